@@ -1,0 +1,81 @@
+// Package controllers lists the built-in loops.
+package controllers
+
+import (
+	"github.com/minikcm/minikcm/controllers/csrsigning"
+	"github.com/minikcm/minikcm/controllers/endpoints"
+	"github.com/minikcm/minikcm/controllers/namespace"
+	"github.com/minikcm/minikcm/controllers/nodelifecycle"
+	"github.com/minikcm/minikcm/controllers/podgc"
+	"github.com/minikcm/minikcm/controllers/rootca"
+	"github.com/minikcm/minikcm/controllers/tainteviction"
+	"github.com/minikcm/minikcm/loop"
+)
+
+// Config holds the settings of each loop that has any.
+type Config struct {
+	CSRSigning    csrsigning.Config
+	Endpoints     endpoints.Config
+	Namespace     namespace.Config
+	NodeLifecycle nodelifecycle.Config
+	PodGC         podgc.Config
+	RootCA        rootca.Config
+	TaintEviction tainteviction.Config
+}
+
+// All lists every controller that upstream knows. One without a Setup is a name
+// that --controllers accepts, with no loop behind it.
+func All(c Config) []loop.Spec {
+	return []loop.Spec{
+		{Name: "bootstrap-signer-controller", Alias: "bootstrapsigner", Account: "bootstrap-signer", OffByDefault: true},
+		{Name: "certificatesigningrequest-approving-controller", Alias: "csrapproving", Account: "certificate-controller"},
+		{Name: "certificatesigningrequest-cleaner-controller", Alias: "csrcleaner", Account: "certificate-controller"},
+		{Name: "certificatesigningrequest-signing-controller", Alias: "csrsigning", Account: "certificate-controller"},
+		{Name: "clusterrole-aggregation-controller", Alias: "clusterrole-aggregation", Account: "clusterrole-aggregation-controller"},
+		{Name: "cronjob-controller", Alias: "cronjob", Account: "cronjob-controller"},
+		{Name: "daemonset-controller", Alias: "daemonset", Account: "daemon-set-controller"},
+		{Name: "deployment-controller", Alias: "deployment", Account: "deployment-controller"},
+		{Name: "disruption-controller", Alias: "disruption", Account: "disruption-controller"},
+		{Name: "endpoints-controller", Alias: "endpoint", Account: "endpoint-controller"},
+		{Name: "endpointslice-controller", Alias: "endpointslice", Account: "endpointslice-controller"},
+		{Name: "endpointslice-mirroring-controller", Alias: "endpointslicemirroring", Account: "endpointslicemirroring-controller"},
+		{Name: "ephemeral-volume-controller", Alias: "ephemeral-volume", Account: "ephemeral-volume-controller"},
+		{Name: "garbage-collector-controller", Alias: "garbagecollector", Account: "generic-garbage-collector"},
+		{Name: "horizontal-pod-autoscaler-controller", Alias: "horizontalpodautoscaling", Account: "horizontal-pod-autoscaler"},
+		{Name: "job-controller", Alias: "job", Account: "job-controller"},
+		{Name: "legacy-serviceaccount-token-cleaner-controller", Alias: "legacy-service-account-token-cleaner", Account: "legacy-service-account-token-cleaner"},
+		{Name: "namespace-controller", Alias: "namespace", Account: "namespace-controller"},
+		{Name: "node-ipam-controller", Alias: "nodeipam", Account: "node-controller"},
+		{Name: "node-lifecycle-controller", Alias: "nodelifecycle", Account: "node-controller"},
+		{Name: "persistentvolume-attach-detach-controller", Alias: "attachdetach", Account: "attachdetach-controller"},
+		{Name: "persistentvolume-binder-controller", Alias: "persistentvolume-binder", Account: "persistent-volume-binder"},
+		{Name: "persistentvolume-expander-controller", Alias: "persistentvolume-expander", Account: "expand-controller"},
+		{Name: "persistentvolume-protection-controller", Alias: "pv-protection", Account: "pv-protection-controller"},
+		{Name: "persistentvolumeclaim-protection-controller", Alias: "pvc-protection", Account: "pvc-protection-controller"},
+		{Name: "pod-garbage-collector-controller", Alias: "podgc", Account: "pod-garbage-collector"},
+		{Name: "replicaset-controller", Alias: "replicaset", Account: "replicaset-controller"},
+		{Name: "replicationcontroller-controller", Alias: "replicationcontroller", Account: "replication-controller"},
+		{Name: "resourceclaim-controller", Alias: "resource-claim-controller", Account: "resource-claim-controller"},
+		{Name: "resourcequota-controller", Alias: "resourcequota", Account: "resourcequota-controller"},
+		{Name: "root-ca-certificate-publisher-controller", Alias: "root-ca-cert-publisher", Account: "root-ca-cert-publisher"},
+		{Name: "service-cidr-controller", Account: "service-cidrs-controller"},
+		{Name: "serviceaccount-controller", Alias: "serviceaccount", Account: "service-account-controller"},
+		{Name: "serviceaccount-token-controller", Alias: "serviceaccount-token"},
+		{Name: "statefulset-controller", Alias: "statefulset", Account: "statefulset-controller"},
+		{Name: "taint-eviction-controller", Account: "node-controller"},
+		{Name: "token-cleaner-controller", Alias: "tokencleaner", Account: "token-cleaner", OffByDefault: true},
+		{Name: "ttl-controller", Alias: "ttl", Account: "ttl-controller"},
+		{Name: "ttl-after-finished-controller", Alias: "ttl-after-finished", Account: "ttl-after-finished-controller"},
+		{Name: "volumeattributesclass-protection-controller", Account: "volumeattributesclass-protection-controller"},
+		{Name: "validatingadmissionpolicy-status-controller"},
+		{Name: "device-taint-eviction-controller"},
+		{Name: "kube-apiserver-serving-clustertrustbundle-publisher-controller"},
+		{Name: "podcertificaterequest-cleaner-controller"},
+		{Name: "selinux-warning-controller", OffByDefault: true},
+		{Name: "storage-version-migrator-controller", Alias: "svm"},
+		{Name: "storageversion-garbage-collector-controller", Alias: "storage-version-gc"},
+		{Name: "service-lb-controller", Alias: "service"},
+		{Name: "node-route-controller", Alias: "route"},
+		{Name: "cloud-node-lifecycle-controller", Alias: "cloud-node-lifecycle"},
+	}
+}

@@ -1,0 +1,5 @@
+package endpoints
+
+import "time"
+
+type Config struct{ BatchPeriod time.Duration }

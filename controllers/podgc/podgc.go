@@ -1,0 +1,3 @@
+package podgc
+
+type Config struct{ TerminatedThreshold int32 }

@@ -1,0 +1,17 @@
+package leaderelection
+
+import "time"
+
+// Config names a Lease and says how it is held.
+type Config struct {
+	Namespace, Name string
+	// Identity tells this candidate from all others, earlier runs on the same host included.
+	Identity string
+	// LeaseDuration is how long rivals wait after the last renewal that they saw.
+	LeaseDuration time.Duration
+	// RenewDeadline is how long the leader may write after it sent its last successful renewal.
+	// It must be shorter than LeaseDuration.
+	RenewDeadline time.Duration
+	// RetryPeriod is the time between renewals, and between attempts that fail.
+	RetryPeriod time.Duration
+}
