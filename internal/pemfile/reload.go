@@ -1,0 +1,134 @@
+package pemfile
+
+import (
+	"crypto"
+	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"slices"
+	"sync"
+
+	"k8s.io/klog/v2"
+)
+
+// A Pair is a certificate and its key, as their files last agreed.
+type Pair struct{ files followed[*tls.Certificate] }
+
+// NewPair reads a certificate file, which may be a bundle, and a key file, which may be the same file.
+func NewPair(certFile, keyFile string) (*Pair, error) {
+	pair := &Pair{}
+	err := pair.files.follow([]string{certFile, keyFile}, func(contents [][]byte) (*tls.Certificate, error) {
+		certificates, err := Certificates(contents[0])
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", certFile, err)
+		}
+		key, err := PrivateKey(contents[1])
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", keyFile, err)
+		}
+		matched := match(certificates, key)
+		if matched == nil {
+			return nil, fmt.Errorf("no certificate in %s matches the key in %s", certFile, keyFile)
+		}
+		return matched, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return pair, nil
+}
+
+// Current rereads the files and returns the last good pair, which the caller must not change.
+// Its Leaf is set, and its PrivateKey is a crypto.Signer.
+func (p *Pair) Current() *tls.Certificate { return p.files.current() }
+
+// match puts the key's certificate first, and the rest of the bundle after it as its chain.
+// Of a certificate and its renewal, it takes the one that lasts longer.
+func match(bundle []*x509.Certificate, key crypto.Signer) *tls.Certificate {
+	public, ok := key.Public().(interface{ Equal(crypto.PublicKey) bool })
+	var leaf *x509.Certificate
+	var chain [][]byte
+	for _, certificate := range bundle {
+		if !ok || !public.Equal(certificate.PublicKey) {
+			chain = append(chain, certificate.Raw)
+		} else if leaf == nil || certificate.NotAfter.After(leaf.NotAfter) {
+			leaf = certificate
+		}
+	}
+	if leaf == nil {
+		return nil
+	}
+	return &tls.Certificate{Certificate: slices.Insert(chain, 0, leaf.Raw), PrivateKey: key, Leaf: leaf}
+}
+
+// A Bundle is the certificates that a file held when it was last whole.
+type Bundle struct{ file followed[[]*x509.Certificate] }
+
+// NewBundle reads a file of one or more certificates.
+func NewBundle(path string) (*Bundle, error) {
+	bundle := &Bundle{}
+	err := bundle.file.follow([]string{path}, func(contents [][]byte) ([]*x509.Certificate, error) {
+		certificates, err := Certificates(contents[0])
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		return certificates, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return bundle, nil
+}
+
+// Current rereads the file and returns its last good certificates, which the caller must not change.
+func (b *Bundle) Current() []*x509.Certificate { return b.file.current() }
+
+// followed is a value parsed from files. It compares their content at each use: that costs less than
+// the signature which follows, and unlike times and inotify it misses no kind of replacement.
+type followed[T any] struct {
+	paths []string
+	parse func(contents [][]byte) (T, error)
+
+	mu        sync.Mutex
+	good      T
+	parsed    [][sha256.Size]byte // of the contents that gave good
+	complaint string              // the last error logged, so that each is logged once
+}
+
+func (f *followed[T]) follow(paths []string, parse func([][]byte) (T, error)) error {
+	f.paths, f.parse = paths, parse
+	return f.reload()
+}
+
+func (f *followed[T]) current() T {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if err := f.reload(); err == nil {
+		f.complaint = ""
+	} else if err.Error() != f.complaint {
+		f.complaint = err.Error()
+		klog.Background().Error(err, "Keeping the last good content of these files", "files", f.paths)
+	}
+	return f.good
+}
+
+func (f *followed[T]) reload() error {
+	var contents [][]byte
+	var sums [][sha256.Size]byte
+	for _, path := range f.paths {
+		data, err := Read(path)
+		if err != nil {
+			return err
+		}
+		contents, sums = append(contents, data), append(sums, sha256.Sum256(data))
+	}
+	if slices.Equal(sums, f.parsed) {
+		return nil
+	}
+	value, err := f.parse(contents)
+	if err == nil {
+		f.good, f.parsed = value, sums
+	}
+	return err
+}
