@@ -31,7 +31,7 @@ type Config struct {
 	// Settings is what /configz shows: each flag's value by its name. It must hold no secret.
 	Settings map[string]string
 	// SetVerbosity changes the log level for PUT /debug/flags/v, and returns a confirmation.
-	// component-base's logs.GlogSetter fits. If it is nil, that path is not served.
+	// component-base's logs.GlogSetter fits. That path is served only if this and Profiling are set.
 	SetVerbosity func(level string) (string, error)
 }
 

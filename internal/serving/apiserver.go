@@ -1,0 +1,135 @@
+package serving
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+)
+
+var (
+	errCannotAsk = errors.New("cannot ask the API server")
+	errNotFound  = errors.New("404 Not Found")
+)
+
+// maxReplyBytes is above the largest object that an API server stores.
+const maxReplyBytes = 4 << 20
+
+// apiServer sends questions with client-go's transport. Its request builder is not
+// used, because that logs bodies at -v=8, and a TokenReview's body is a token.
+type apiServer struct {
+	flag       string
+	kubeconfig Kubeconfig
+	route      atomic.Pointer[route]
+	rereads    rate.Sometimes
+	inFlight   *semaphore.Weighted
+}
+
+type route struct {
+	base      *url.URL
+	transport http.RoundTripper
+}
+
+// newAPIServer returns nil if there is no kubeconfig.
+func newAPIServer(flag string, kubeconfig Kubeconfig) (*apiServer, error) {
+	if kubeconfig == nil {
+		return nil, nil
+	}
+	s := &apiServer{flag: flag, kubeconfig: kubeconfig, rereads: rate.Sometimes{Interval: time.Second}, inFlight: semaphore.NewWeighted(maxReviews)}
+	if err := s.readKubeconfig(); err != nil {
+		return nil, fmt.Errorf("%s: %w", flag, err)
+	}
+	return s, nil
+}
+
+func (s *apiServer) readKubeconfig() error {
+	config, err := s.kubeconfig()
+	if err != nil {
+		return err
+	}
+	config = rest.CopyConfig(config)
+	if config.UserAgent == "" {
+		config.UserAgent = rest.DefaultKubernetesUserAgent()
+	}
+	var r route
+	if r.base, _, err = rest.DefaultServerUrlFor(config); err != nil {
+		return err
+	}
+	if r.transport, err = rest.TransportFor(config); err != nil {
+		return err
+	}
+	s.route.Store(&r)
+	return nil
+}
+
+// ask posts review to path and returns the answered review. If review is nil, it gets the object at path.
+func ask[T any](ctx context.Context, s *apiServer, path string, review *T) (_ *T, err error) {
+	method, body := http.MethodGet, []byte(nil)
+	if review != nil {
+		method = http.MethodPost
+		if body, err = json.Marshal(review); err != nil {
+			return nil, err
+		}
+	}
+	answer := new(T)
+	reply, err := s.exchange(ctx, method, path, body)
+	if err == nil {
+		err = json.Unmarshal(reply, answer)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w with %s: %s %s: %w", errCannotAsk, s.flag, method, path, err)
+	}
+	return answer, nil
+}
+
+func (s *apiServer) exchange(ctx context.Context, method, path string, body []byte) ([]byte, error) {
+	if err := s.inFlight.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer s.inFlight.Release(1)
+	code, reply, err := s.route.Load().send(ctx, method, path, body)
+	if err != nil || code == http.StatusUnauthorized {
+		// The credentials or the CA may have been renewed. If the file is unreadable, the old ones stay.
+		s.rereads.Do(func() { _ = s.readKubeconfig() })
+		code, reply, err = s.route.Load().send(ctx, method, path, body)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case code == http.StatusOK, code == http.StatusCreated:
+		return reply, nil
+	case code == http.StatusNotFound:
+		return nil, errNotFound
+	}
+	var status metav1.Status
+	_ = json.Unmarshal(reply, &status) // a proxy's reply may be anything, even an echo of the token, and is not quoted
+	return nil, fmt.Errorf("%d %s: %s", code, http.StatusText(code), status.Message)
+}
+
+// send follows no redirect, so that a token goes to the kubeconfig's server and nowhere else.
+func (r *route) send(ctx context.Context, method, path string, body []byte) (code int, reply []byte, err error) {
+	request, err := http.NewRequestWithContext(ctx, method, r.base.JoinPath("/", path).String(), bytes.NewReader(body))
+	if err != nil {
+		return 0, nil, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("Accept", "application/json")
+	response, err := r.transport.RoundTrip(request)
+	if err != nil {
+		return 0, nil, err
+	}
+	defer response.Body.Close()
+	reply, err = io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
+	return response.StatusCode, reply, err
+}
