@@ -20,17 +20,21 @@ var shared struct {
 	manager *Manager
 }
 
-// Main is the body of a scenario package's TestMain. Two words mark a test or subtest by its name:
+// Main is the body of a scenario package's TestMain. Three words mark a test or subtest by its name:
 //
 //   - BeyondUpstream: kube-controller-manager 1.34 fails it. It is left out when that is
 //     the manager under test, unless LAB_BEYOND is set.
 //   - WithUpstream: it runs kube-controller-manager too. It is left out where that is not installed.
+//   - WithScheduler: it needs the real kube-scheduler, and is left out likewise.
 func Main(m *testing.M) {
 	flag.Parse()
 	klog.SetLogger(klog.New(nil))
 	Subject() // Builds it before any scenario's clock runs.
 	if !HasUpstream() {
 		leaveOut("WithUpstream", "kube-controller-manager is not installed")
+	}
+	if !hasTool("kube-scheduler") {
+		leaveOut("WithScheduler", "kube-scheduler is not installed")
 	}
 	if OnUpstream() && os.Getenv("LAB_BEYOND") == "" {
 		leaveOut("BeyondUpstream", "the manager under test is upstream's")

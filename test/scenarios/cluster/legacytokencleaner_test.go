@@ -1,0 +1,43 @@
+package cluster
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/minikcm/minikcm/test/lab"
+)
+
+// The cleaner's first pass runs when the manager starts.
+func TestIdentityLegacyTokenCleanerRetiresOnlyUnusedGeneratedTokens(t *testing.T) {
+	s := private(t)
+	const lastUsed, invalidSince, longAgo = "kubernetes.io/legacy-token-last-used", "kubernetes.io/legacy-token-invalid-since", `"2020-01-01"`
+	const tracking = "cm/kube-apiserver-legacy-service-account-token-tracking"
+	s.in("kube-system").await(tracking, "{.kind}", "ConfigMap")
+	s.in("kube-system").patch(tracking, "data: {since: "+longAgo+"}")
+
+	// A token counts as generated when its account lists it.
+	s.create("sa/robot", "secrets: [{name: unused}, {name: invalid}, {name: recent}, {name: mounted}]")
+	for name, labels := range map[string]string{
+		"unused":    lastUsed + ": " + longAgo,
+		"invalid":   lastUsed + ": " + longAgo + ", " + invalidSince + ": " + longAgo,
+		"recent":    fmt.Sprintf("%s: %q", lastUsed, time.Now().UTC().Add(time.Hour).Format(time.DateOnly)),
+		"mounted":   lastUsed + ": " + longAgo,
+		"hand-made": lastUsed + ": " + longAgo,
+	} {
+		s.tokenSecret(name, "robot", "stringData: {token: old, namespace: default}")
+		s.patch("secret/"+name, fmt.Sprintf("metadata: {labels: {%s}}, stringData: {ca.crt: %q}", labels, s.CA.CertPEM))
+	}
+	s.pod("user", pod{spec: "serviceAccountName: robot, volumes: [{name: token, secret: {secretName: mounted}}]"})
+	time.Sleep(2 * time.Second) // The Secrets must be older than the clean-up period.
+	s.Manage(t, "--legacy-service-account-token-clean-up-period=1s")
+
+	s.awaitGone("secret/invalid")
+	s.awaitEach("secret", invalidSince, "{.metadata.name}", "unused")
+	if since := lab.OK(time.Parse(time.DateOnly, s.read("secret/unused", label(invalidSince))))(t); time.Since(since).Abs() > 25*time.Hour {
+		t.Fatalf("the token is marked invalid since %v", since)
+	}
+	lab.Stays(t, lab.Quiet, "the others are untouched", func() error {
+		return s.same(s.each("secret", "!"+invalidSince, "{.metadata.name}"), []string{"recent", "mounted", "hand-made"})
+	})
+}
