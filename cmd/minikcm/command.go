@@ -1,0 +1,128 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	cliflag "k8s.io/component-base/cli/flag"
+	"k8s.io/component-base/logs"
+	"k8s.io/klog/v2"
+
+	"github.com/minikcm/minikcm"
+	"github.com/minikcm/minikcm/loop"
+	"github.com/minikcm/minikcm/options"
+)
+
+// command is the root command, with the values of its flags.
+type command struct {
+	*cobra.Command
+	flags   *options.Flags
+	logging *logging
+	version versionFlag
+	groups  []options.Group
+}
+
+// newCommand builds the command line. The extra loops run beside the built-in ones.
+func newCommand(extra ...loop.Spec) *command {
+	c := &command{flags: options.New(extra...), logging: newLogging(), version: "false"}
+	c.Command = &cobra.Command{
+		Use:               "minikcm [flags]",
+		Short:             "Run Kubernetes' control loops, in place of kube-controller-manager",
+		Args:              refuseArguments,
+		RunE:              func(cmd *cobra.Command, _ []string) error { return c.run(cmd.Context()) },
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+	}
+	c.AddCommand(controllersCommand(c.flags))
+
+	general := pflag.NewFlagSet("", pflag.ContinueOnError)
+	general.BoolP("help", "h", false, "Print this help")
+	general.VarPF(&c.version, "version", "", "Print the version; =raw adds the build's details").NoOptDefVal = "true"
+	c.groups = slices.Concat(
+		[]options.Group{{Title: "General", Flags: general}},
+		[]options.Group{{Title: "Logging", Flags: c.logging.flags}},
+		c.flags.Groups())
+	for _, group := range c.groups {
+		c.Flags().AddFlagSet(group.Flags)
+	}
+	c.Flags().SetNormalizeFunc(cliflag.WordSepNormalizeFunc)
+	c.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return options.Explain(cmd.Flags(), err) })
+	c.SetHelpFunc(c.help)
+	return c
+}
+
+// execute runs the command, reports any failure in one line, and returns the exit status.
+func execute(ctx context.Context, c *command, args []string) int {
+	c.SetArgs(args)
+	err := refuseComments(args)
+	if err == nil {
+		err = c.ExecuteContext(ctx)
+	}
+	switch {
+	case err == nil, ctx.Err() != nil && errors.Is(err, context.Canceled):
+		return 0
+	case c.logging.structured:
+		klog.Background().Error(err, "Exiting")
+	default:
+		c.PrintErrln("minikcm:", strings.NewReplacer("\n", "; ", "\r", `\r`).Replace(err.Error()))
+	}
+	return 1
+}
+
+func (c *command) run(ctx context.Context) error {
+	if c.version.print(c.OutOrStdout()) {
+		return nil
+	}
+	if err := c.logging.start(); err != nil {
+		return err
+	}
+	cfg, err := c.flags.Config()
+	if err != nil {
+		return err
+	}
+	if c.version != "false" {
+		cfg.Warnings = append(cfg.Warnings, "--version has no effect when it names a release. The version reported is always the true one")
+	}
+	cfg.Serving.SetVerbosity = logs.GlogSetter
+	c.logging.flags.VisitAll(func(flag *pflag.Flag) { cfg.Serving.Settings[flag.Name] = flag.Value.String() })
+	return minikcm.Run(ctx, cfg, newRegistry())
+}
+
+// refuseComments recognizes what systemd makes of "--flag \ # comment". It runs before the flags
+// are parsed, because the words of the comment may be anything.
+func refuseComments(args []string) error {
+	for _, arg := range args {
+		if word := strings.TrimSpace(arg); word == "#" || strings.HasPrefix(word, `\`) {
+			return commentError(arg)
+		}
+	}
+	return nil
+}
+
+func commentError(arg string) error {
+	return fmt.Errorf("stray argument %#q: in a systemd unit, a comment after a backslash ends the command; move the comments above ExecStart", arg)
+}
+
+// refuseArguments lets only empty ones pass, which a quoted variable that is not set leaves behind.
+func refuseArguments(cmd *cobra.Command, args []string) error {
+	for _, arg := range args {
+		_, notBool := strconv.ParseBool(arg)
+		switch {
+		case arg == "":
+		case strings.HasPrefix(strings.TrimSpace(arg), "#"):
+			return commentError(arg)
+		case notBool == nil:
+			return fmt.Errorf("stray argument %q: a switch takes its value after an equals sign, as in --leader-elect=%s", arg, arg)
+		default:
+			return fmt.Errorf("%q is neither a flag nor a command: see %s --help", arg, cmd.CommandPath())
+		}
+	}
+	return nil
+}

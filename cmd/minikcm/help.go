@@ -1,0 +1,71 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+const (
+	helpWidth  = 120
+	flagColumn = 44
+)
+
+// help writes without cobra's templates, which would keep the linker from dropping unused methods.
+func (c *command) help(cmd *cobra.Command, _ []string) {
+	out := cmd.OutOrStdout()
+	fmt.Fprintf(out, "%s.\n\nUsage:\n  %s\n", cmd.Short, cmd.UseLine())
+	if cmd.HasParent() {
+		if cmd.HasAvailableLocalFlags() {
+			fmt.Fprintf(out, "\nFlags:\n%s", cmd.LocalFlags().FlagUsages())
+		}
+		return
+	}
+	for _, sub := range cmd.Commands() {
+		if sub.IsAvailableCommand() {
+			fmt.Fprintf(out, "  %-*s  %s\n", flagColumn, sub.CommandPath(), sub.Short)
+		}
+	}
+	for _, group := range c.groups {
+		fmt.Fprintf(out, "\n%s:\n", group.Title)
+		if group.Note != "" {
+			fmt.Fprintf(out, "  %s\n", group.Note)
+			writeNames(out, group.Flags)
+			continue
+		}
+		group.Flags.VisitAll(func(flag *pflag.Flag) {
+			fmt.Fprintf(out, "  %-*s  %s\n", flagColumn, synopsis(flag), flag.Usage)
+		})
+	}
+}
+
+// synopsis shows a flag with its default, or else with the type of its value.
+func synopsis(flag *pflag.Flag) string {
+	name := "--" + flag.Name
+	if flag.Shorthand != "" {
+		name = "-" + flag.Shorthand + ", " + name
+	}
+	switch flag.DefValue {
+	case "false":
+		return name
+	case "":
+		return name + "=" + strings.ToUpper(flag.Value.Type())
+	}
+	return name + "=" + flag.DefValue
+}
+
+func writeNames(out io.Writer, flags *pflag.FlagSet) {
+	line := " "
+	flags.VisitAll(func(flag *pflag.Flag) {
+		name := " --" + flag.Name
+		if len(line)+len(name) > helpWidth {
+			fmt.Fprintln(out, line)
+			line = " "
+		}
+		line += name
+	})
+	fmt.Fprintln(out, line)
+}

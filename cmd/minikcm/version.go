@@ -1,0 +1,44 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"runtime"
+	"strconv"
+
+	utilversion "k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/minikcm/minikcm/internal/version"
+)
+
+// versionFlag is "true", "false", "raw", or a release, which upstream would report as its own.
+type versionFlag string
+
+func (v *versionFlag) Type() string   { return "bool" }
+func (v *versionFlag) String() string { return string(*v) }
+
+func (v *versionFlag) Set(s string) error {
+	if on, err := strconv.ParseBool(s); err == nil {
+		s = strconv.FormatBool(on)
+	} else if _, err := utilversion.ParseSemantic(s); err != nil && s != "raw" {
+		return errors.New("it must be true, false or raw")
+	}
+	*v = versionFlag(s)
+	return nil
+}
+
+// print writes the version if the flag asks for it, and reports whether it did.
+func (v *versionFlag) print(out io.Writer) bool {
+	switch *v {
+	case "true":
+		fmt.Fprintf(out, "minikcm %s (Kubernetes %s)\n", version.Number, version.Kubernetes)
+	case "raw":
+		fmt.Fprintf(out, "version=%s kubernetes=%s commit=%s go=%s platform=%s\n",
+			version.Number, version.Kubernetes, cmp.Or(version.Commit(), "unknown"), runtime.Version(), version.Platform)
+	default:
+		return false
+	}
+	return true
+}

@@ -1,0 +1,18 @@
+package options
+
+import (
+	"math"
+	"time"
+)
+
+// namespaceSettle lets every API server learn that a namespace is going, and stop admitting content, before it is emptied.
+const namespaceSettle = 5 * time.Second
+
+func (f *Flags) cleanupRows() []row {
+	f.loops.Namespace.Settle = namespaceSettle
+	threshold := between[int32](math.MinInt32, math.MaxInt32)
+	return []row{
+		{"terminated-pod-gc-threshold", "12500", threshold.into(&f.loops.PodGC.TerminatedThreshold), "Finished pods to keep; 0 or less keeps all"},
+		{"namespace-sync-period", "5m", delay.into(&f.loops.Namespace.SyncPeriod), "Time between rechecks of a namespace that is being deleted"},
+	}
+}

@@ -1,0 +1,87 @@
+package options
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+// inertRows are flags that mean nothing here. The help of each is the reason.
+func (f *Flags) inertRows() []row {
+	const (
+		noCloud    = "Cloud loops belong to a cloud-controller-manager"
+		noRecycler = "The Recycle policy is not supported"
+		noVersions = "Behaviour follows what the API server serves"
+		allMetrics = "Every metric is always served; filter them where they are scraped"
+	)
+	provider := text.where(func(s string) bool { return s == "" || s == "external" },
+		"no cloud provider is built in: write external, and run the cloud's own manager")
+	release := text.where(regexp.MustCompile(`^(([\w-]+=)?\d+\.\d+)?$`).MatchString, "it must be a release such as 1.33")
+	return []row{
+		{"feature-gates", "", kind[gate]{"name=bool", parseGate}.listInto(&f.gates), "There are no gates: a field that is present is honoured, and a loop runs if its API is served"},
+		{"emulated-version", "", release.listInto(new([]string)), noVersions},
+		{"min-compatibility-version", "", release.listInto(new([]string)), noVersions},
+		{"min-resync-period", "12h", delay.unused(), "Loops wake on changes and deadlines, not on resyncs"},
+		{"controller-start-interval", "0s", delay.unused(), "Each loop starts as soon as its caches are ready"},
+		{"node-sync-period", "0s", delay.unused(), "Upstream ignores it too; see --node-monitor-period"},
+		{"permit-address-sharing", "false", boolean.unused(), "SO_REUSEADDR is always set"},
+		{"concurrent-validating-admission-policy-status-syncs", "5", count.unused(), "There is no such loop"},
+
+		{"cloud-provider", "", provider.unused(), noCloud},
+		{"cloud-config", "", path.unused(), noCloud},
+		{"cluster-name", "kubernetes", text.unused(), noCloud},
+		{"allow-untagged-cloud", "false", boolean.unused(), noCloud},
+		{"configure-cloud-routes", "true", boolean.unused(), noCloud},
+		{"route-reconciliation-period", "10s", delay.unused(), noCloud},
+		{"concurrent-service-syncs", "1", count.unused(), noCloud},
+		{"external-cloud-volume-plugin", "", text.unused(), noCloud},
+		{"enable-leader-migration", "false", boolean.unused(), noCloud},
+		{"leader-migration-config", "", path.unused(), noCloud},
+
+		{"enable-hostpath-provisioner", "false", boolean.unused(), "Only external provisioners create volumes"},
+		{"flex-volume-plugin-dir", "/usr/libexec/kubernetes/kubelet-plugins/volume/exec/", path.unused(), "Flex volumes are not supported"},
+		{"pv-recycler-increment-timeout-nfs", "30", count.unused(), noRecycler},
+		{"pv-recycler-minimum-timeout-hostpath", "60", count.unused(), noRecycler},
+		{"pv-recycler-minimum-timeout-nfs", "300", count.unused(), noRecycler},
+		{"pv-recycler-pod-template-filepath-hostpath", "", path.unused(), noRecycler},
+		{"pv-recycler-pod-template-filepath-nfs", "", path.unused(), noRecycler},
+		{"pv-recycler-timeout-increment-hostpath", "30", count.unused(), noRecycler},
+
+		{"allow-metric-labels", "", text.unused(), allMetrics},
+		{"allow-metric-labels-manifest", "", path.unused(), allMetrics},
+		{"disabled-metrics", "", text.listInto(new([]string)), allMetrics},
+		{"show-hidden-metrics-for-version", "", release.unused(), allMetrics},
+	}
+}
+
+func (f *Flags) resolveInert(cfg *Config) error {
+	for _, g := range f.gates {
+		if !g.on && (g.name == "RemoteRequestHeaderUID" || g.name == "AllowParsingUserUIDFromCertAuth") {
+			return fmt.Errorf("--feature-gates: %s bears on authentication, and cannot be turned off", g.name)
+		}
+	}
+	for _, r := range f.inertRows() {
+		if f.differs(r.name) {
+			cfg.warn("--%s has no effect. %s", r.name, r.help)
+		}
+	}
+	return nil
+}
+
+// A gate is one item of --feature-gates.
+type gate struct {
+	name string
+	on   bool
+}
+
+func (g gate) String() string { return fmt.Sprintf("%s=%t", g.name, g.on) }
+
+func parseGate(s string) (gate, error) {
+	name, state, _ := strings.Cut(strings.TrimPrefix(s, "kube:"), "=")
+	on, err := parseBool(strings.TrimSpace(state))
+	if name == "" || err != nil {
+		return gate{}, errors.New("each gate must be NAME=true or NAME=false")
+	}
+	return gate{strings.TrimSpace(name), on}, nil
+}

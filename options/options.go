@@ -1,0 +1,176 @@
+// Package options turns kube-controller-manager's flags into a validated configuration.
+//
+// Each file holds one area: a table of its flags, and the checks that need several of them or a file.
+package options
+
+import (
+	"fmt"
+	"net/url"
+	"time"
+
+	"github.com/spf13/pflag"
+	"k8s.io/client-go/rest"
+
+	"github.com/minikcm/minikcm/controllers"
+	"github.com/minikcm/minikcm/internal/serving"
+	"github.com/minikcm/minikcm/leaderelection"
+	"github.com/minikcm/minikcm/loop"
+)
+
+// Config is everything that a manager needs in order to run.
+type Config struct {
+	// REST reads the kubeconfig, or the pod's own credentials, afresh at each call. Its result has no rate limit.
+	REST func() (*rest.Config, error)
+	// UseServiceAccounts makes each loop write as its own account in kube-system.
+	UseServiceAccounts bool
+	// QPS and Burst limit each loop's requests. Both are 0 for no limit.
+	QPS   float32
+	Burst int
+	// Loops are the loops to run. Each has a Setup.
+	Loops []loop.Spec
+	// Election is nil if this process leads without one.
+	Election *leaderelection.Config
+	Serving  serving.Config
+	// Warnings are to be logged once, at start.
+	Warnings []string
+}
+
+// Flags holds the values of the command line.
+type Flags struct {
+	groups   []Group
+	all      *pflag.FlagSet
+	defaults map[string]string // by flag, in the form that its value prints
+	extra    []loop.Spec
+
+	// loops receives the flags that a loop's Config takes as they are.
+	loops controllers.Config
+
+	selection          []string
+	collect            bool            // --enable-garbage-collector
+	workers            map[string]*int // by loop
+	gates              []gate
+	podEvictionTimeout time.Duration
+
+	client      clientFlags
+	election    electionFlags
+	serving     servingFlags
+	signing     signingFlags
+	identity    identityFlags
+	slices      sliceFlags
+	ipam        ipamFlags
+	autoscaling autoscalingFlags
+	quota       quotaFlags
+	storage     storageFlags
+}
+
+// A Group is a section of the help.
+type Group struct {
+	Title string
+	// Note, if there is one, says enough about all of the group's flags for the help to give only their names.
+	Note  string
+	Flags *pflag.FlagSet
+}
+
+// New declares every flag but those of logging, which belong to the process.
+// The extra loops join the built-in ones.
+func New(extra ...loop.Spec) *Flags {
+	f := &Flags{all: pflag.NewFlagSet("", pflag.ContinueOnError), defaults: map[string]string{}, extra: extra}
+	f.declare("API server", "", f.clientRows())
+	f.declare("Choice of loops", "", f.selectionRows())
+	f.declare("Leader election", "", f.electionRows())
+	f.declare("Secure port", "", f.servingRows())
+	f.declare("Authentication and authorization", "", f.accessRows())
+	f.declare("Nodes", "", f.nodeRows())
+	f.declare("Pod ranges", "", f.ipamRows())
+	f.declare("Endpoints", "", f.endpointRows())
+	f.declare("Certificate signing", "", f.signingRows())
+	f.declare("Service accounts", "", f.identityRows())
+	f.declare("Clean-up and quota", "", append(f.cleanupRows(), f.quotaRows()...))
+	f.declare("Autoscaling", "", f.autoscalingRows())
+	f.declare("Storage", "", f.storageRows())
+	f.declare("Workers", "Each sets how many objects one loop works on at once, in place of the loop's own number.", f.workerRows())
+	f.declare("Older releases", "These are accepted, with a warning that names the replacement.", f.retiredRows())
+	f.declare("No effect", "These are accepted, with a warning if the value is not the default.", f.inertRows())
+	return f
+}
+
+// Groups returns the flags in the order of the help. Parse them before calling Config.
+func (f *Flags) Groups() []Group { return f.groups }
+
+// Config checks the flags against each other and reads the files that they name.
+// An error is one line that begins with a flag.
+func (f *Flags) Config() (*Config, error) {
+	cfg := &Config{}
+	for _, resolve := range []func(*Config) error{
+		f.resolveElection,
+		f.resolveIPAM,
+		f.resolveRetired,
+		f.resolveInert,
+		f.resolveClient,
+		f.resolveServing,
+		f.resolveAccess,
+		f.resolveSigning,
+		f.resolveIdentity,
+		f.resolveNodes,
+		f.resolveLoops, // last, because it hands each loop what the others have resolved
+	} {
+		if err := resolve(cfg); err != nil {
+			return nil, err
+		}
+	}
+	cfg.Serving.Settings = f.settings()
+	return cfg, nil
+}
+
+// A row declares one flag. Its default is written as on the command line.
+type row struct {
+	name, initial string
+	value         *value
+	help          string
+}
+
+func (f *Flags) declare(title, note string, rows []row) {
+	set := pflag.NewFlagSet(title, pflag.ContinueOnError)
+	set.SortFlags = false
+	for _, r := range rows {
+		if r.initial != "" {
+			if err := r.value.store(r.initial, false); err != nil {
+				panic(fmt.Sprintf("the default of --%s: %v", r.name, err))
+			}
+		}
+		flag := set.VarPF(r.value, r.name, "", r.help)
+		flag.DefValue = r.initial
+		if r.value.kind == boolean.name {
+			flag.NoOptDefVal = "true"
+		}
+		f.defaults[r.name] = r.value.String()
+	}
+	f.all.AddFlagSet(set)
+	f.groups = append(f.groups, Group{Title: title, Note: note, Flags: set})
+}
+
+// given reports whether a flag is on the command line.
+func (f *Flags) given(name string) bool { return f.all.Lookup(name).Changed }
+
+// differs reports whether a flag has another value than its default.
+func (f *Flags) differs(name string) bool {
+	return f.all.Lookup(name).Value.String() != f.defaults[name]
+}
+
+// settings gives each flag's value. Secrets are in files, bar a password in the server's URL.
+func (f *Flags) settings() map[string]string {
+	values := map[string]string{}
+	f.all.VisitAll(func(flag *pflag.Flag) {
+		if flag.Changed || flag.DefValue != "" {
+			values[flag.Name] = flag.Value.String()
+		}
+	})
+	if master, err := url.Parse(f.client.master); err == nil && master.User != nil {
+		values["master"] = master.Redacted()
+	}
+	return values
+}
+
+func (c *Config) warn(format string, args ...any) {
+	c.Warnings = append(c.Warnings, fmt.Sprintf(format, args...))
+}
