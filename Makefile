@@ -1,0 +1,70 @@
+# Needs only Go and make. It keeps to what macOS's GNU Make 3.81 understands.
+
+.DEFAULT_GOAL := build
+.PHONY: build demo test unit scenarios parity bench lint vet help clean
+
+# One configuration for every target, so that they share Go's build cache.
+export CGO_ENABLED := 0
+export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS 2>/dev/null)) -trimpath
+export GOWORK := off
+
+MODULES ?= $(patsubst %/go.mod,%,$(shell find . -name go.mod -not -path './.*' -not -path './dist/*' -not -path '*/testdata/*' | sort))
+PARALLEL ?= 8
+LINT_VERSION := v2.13.2
+GOLANGCI_LINT ?= bin/golangci-lint-$(LINT_VERSION)/golangci-lint
+
+# The value is taken as typed, so that a pattern may end in a dollar sign.
+only = $(if $(value RUN),-run '$(value RUN)')
+unexport RUN
+race = $(shell echo 'int main(void) { return 0; }' | $$(go env CC) -x c -o /dev/null - 2>/dev/null && echo -race)
+run_scenarios = go -C test test -count=1 -p 1 -parallel $(PARALLEL) -timeout 30m $(only) $(ARGS) ./scenarios/$(or $(SUITE),...)
+
+# Runs a command in each of some modules, and fails at the end if it failed in any.
+in_modules = failed=; for module in $(1); do echo "== $@ $$module"; (cd "$$module" && $(2)) || failed=1; done; test -z "$$failed"
+
+build: ## Build bin/minikcm
+	go build -trimpath -ldflags "-s -w" -o bin/minikcm ./cmd/minikcm
+
+demo: build ## Tour a real local cluster that minikcm runs, then try it yourself
+	go -C test build -o ../bin/demo ./demo
+	@cd test && exec ../bin/demo $(ARGS)
+
+test: ## Run the unit tests, then the scenarios (SUITE=core, RUN=pattern, ARGS=-v)
+	@$(if $(SUITE),true,$(MAKE) --no-print-directory unit)
+	@$(MAKE) --no-print-directory scenarios
+
+# The harness is left out of the race detector, for which it would compile all of client-go once more.
+unit: ## Run the unit tests, with the race detector if there is a C compiler (RUN=pattern)
+	@$(if $(race),true,echo "No C compiler was found, so the race detector is left out.")
+	@$(call in_modules,$(filter-out ./test,$(MODULES)),$(if $(race),CGO_ENABLED=1 go test -race,go test) $(only) $(ARGS) ./...)
+	@$(call in_modules,$(filter ./test,$(MODULES)),go test $(only) $(ARGS) $$(go list ./... | grep -v /scenarios/))
+
+scenarios: build ## Run only the scenarios, on a real API server (SUITE, RUN, ARGS)
+	@go -C test run ./setup >/dev/null
+	@echo "Each suite takes a few minutes, and reports when it ends. ARGS=-v shows every scenario."
+	$(run_scenarios)
+
+parity: ## Run the scenarios on upstream's kube-controller-manager (SUITE, RUN, ARGS)
+	@go -C test run ./setup >/dev/null
+	MANAGER=upstream $(run_scenarios)
+
+bench: build ## Measure minikcm beside upstream (ARGS="-pods 1000 -steps footprint")
+	go -C test build -o ../bin/bench ./bench
+	@cd test && exec ../bin/bench $(ARGS)
+
+lint: $(GOLANGCI_LINT) ## Run golangci-lint on every module
+	@$(call in_modules,$(MODULES),'$(abspath $(GOLANGCI_LINT))' run --config '$(CURDIR)/.golangci.yml' ./...)
+
+$(GOLANGCI_LINT):
+	GOBIN='$(abspath $(@D))' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+vet: ## Run go vet on every module, for Linux and for macOS on arm64
+	@$(call in_modules,$(MODULES),GOOS=linux go vet ./... && GOOS=darwin GOARCH=arm64 go vet ./...)
+
+clean: ## Remove what was built
+	rm -rf bin dist
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z][a-z0-9-]*:.*## / { printf "  %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+-include packaging/packaging.mk
