@@ -75,6 +75,9 @@ func TestBadKubeconfigsAreRefused(t *testing.T) {
 		{kubeconfig, "", "no current-context"},
 		{kubeconfig, "just words", "not a kubeconfig"},
 		{"current-context: here", "current-context: there", `"there" is not among its contexts`},
+		{"kind: Config", "\tkind: Config", "line 2"},
+		{"authority: pki", "authority-data: .pki", "illegal base64"},
+		{"users: [", "users: [{name: manager}, ", `duplicate name "manager"`},
 		{"user: manager", "user: nobody", `"nobody" of its current context`},
 		{"cluster: local", "cluster: remote", `"remote" of its current context`},
 		{"pki/ca.crt", "pki/absent", "no such file"},
@@ -90,6 +93,21 @@ func TestBadKubeconfigsAreRefused(t *testing.T) {
 	}
 	t.Setenv("KUBERNETES_SERVICE_HOST", "")
 	refused(t, "--master=", "--kubeconfig: it is required")
+}
+
+func TestKubeconfigErrorsQuoteNoSecret(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for _, users := range []string{
+		"[{name: a, user: {token: s3cret}}, {name: a}]",
+		"[{name: a, user: {token: *s3cret}}]",
+		"[{name: a, user: {token: !!int s3cret}}]",
+		"[{name: a, user: {{token: s3cret}}}]",
+	} {
+		write(t, "conf", "users: "+users)
+		if _, _, err := resolve("--kubeconfig=conf"); err == nil || strings.Contains(err.Error(), "s3cret") {
+			t.Errorf("%s: got the error %v", users, err)
+		}
+	}
 }
 
 func TestBadKeysAndCertificatesAreRefused(t *testing.T) {

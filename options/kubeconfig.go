@@ -2,11 +2,13 @@ package options
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -30,10 +32,14 @@ func readKubeconfig(file, master string) (*rest.Config, error) {
 	return config, nil
 }
 
+// quotable matches the parts of a decoding error that locate the fault. The rest may hold tokens and keys.
+var quotable = regexp.MustCompile(`yaml: line \d+: [^:]+|duplicate name "[^"]*"|cannot unmarshal \w+ into Go struct field \S+|illegal base64 data|no kind "\w+"`)
+
 func parseKubeconfig(data []byte, dir, master string) (*rest.Config, error) {
 	file, err := clientcmd.Load(data)
 	if err != nil {
-		return nil, fmt.Errorf("it is not a kubeconfig: %w", err)
+		fault := cmp.Or(quotable.FindString(err.Error()), "it must be YAML or JSON with kind: Config")
+		return nil, fmt.Errorf("it is not a kubeconfig: %s", fault)
 	}
 	if err := checkContext(file, master); err != nil {
 		return nil, err
