@@ -114,8 +114,8 @@ func (n *Nodes) SetCondition(name string, t corev1.NodeConditionType, status cor
 }
 
 func (n *Nodes) isAlive(name string) bool {
-	alive, _ := n.alive.Load(name)
-	return alive == true
+	alive, known := n.alive.Load(name)
+	return known && alive.(bool)
 }
 
 func (n *Nodes) run() {
