@@ -1,0 +1,9 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - rbac.yaml
+  - deployment.yaml
+images:
+  - name: minikcm
+    newName: localhost/minikcm
+    newTag: local

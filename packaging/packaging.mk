@@ -1,0 +1,35 @@
+# Ways to ship minikcm. The root Makefile includes this file, so paths start at the top of the checkout.
+
+PREFIX ?= /usr/local
+DIST ?= dist
+ARCHES ?= amd64 arm64
+IMAGE ?= localhost/minikcm:local
+
+host_arch = $(shell go env GOHOSTARCH)
+# The binary is the one place that knows its version.
+release = $(or $(VERSION),$(shell go run -trimpath ./cmd/minikcm --version | grep -oE '[0-9]+\.[0-9]+\.[0-9]+[-+.0-9A-Za-z]*' | head -n 1))
+lab_programs = $(shell go -C test run ./setup)
+
+.PHONY: install image dist systemd kubeadm always
+
+# Under sudo, go is often off PATH. What `make build` left is installed then.
+install: $(if $(shell command -v go),build) ## Install the binary, the units and the environment file (PREFIX, DESTDIR)
+	DESTDIR='$(DESTDIR)' PREFIX='$(PREFIX)' packaging/install
+
+$(DIST)/linux-%/minikcm: always
+	CGO_ENABLED=0 GOOS=linux GOARCH=$* go build -trimpath -ldflags='-s -w' -o $@ ./cmd/minikcm
+
+image: $(ARCHES:%=$(DIST)/linux-%/minikcm) ## Write an OCI image archive to dist/, with no container engine (IMAGE, ARCHES)
+	go -C packaging/image run . -name '$(IMAGE)' -o '$(abspath $(DIST))/minikcm-image.tar' \
+		-zoneinfo "$$(go env GOROOT)/lib/time/zoneinfo.zip" $(abspath $^)
+
+dist: $(ARCHES:%=$(DIST)/linux-%/minikcm) ## Write static archives, Debian packages and their checksums to dist/ (ARCHES)
+	packaging/dist '$(DIST)' '$(release)' $(ARCHES)
+
+systemd: ## Try the Debian package and its units under a real systemd (needs root)
+	$(MAKE) dist ARCHES=$(host_arch) DIST=$(DIST)/systemd VERSION=0.0.0
+	packaging/hosts/systemd '$(lab_programs)' $(DIST)/systemd/minikcm_0.0.0_$(host_arch).deb
+
+kubeadm: ## Try the image and the manifests in a real two-node kubeadm cluster (needs root)
+	$(MAKE) image ARCHES=$(host_arch) DIST=$(DIST)/kubeadm IMAGE=localhost/minikcm:local
+	packaging/hosts/kubeadm '$(lab_programs)' $(DIST)/kubeadm/minikcm-image.tar manifests
