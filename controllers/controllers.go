@@ -7,7 +7,9 @@ import (
 	"github.com/minikcm/minikcm/controllers/namespace"
 	"github.com/minikcm/minikcm/controllers/nodelifecycle"
 	"github.com/minikcm/minikcm/controllers/podgc"
+	"github.com/minikcm/minikcm/controllers/replicaset"
 	"github.com/minikcm/minikcm/controllers/rootca"
+	"github.com/minikcm/minikcm/controllers/serviceaccount"
 	"github.com/minikcm/minikcm/controllers/tainteviction"
 	"github.com/minikcm/minikcm/loop"
 )
@@ -53,13 +55,13 @@ func All(c Config) []loop.Spec {
 		{Name: "persistentvolume-protection-controller", Alias: "pv-protection", Account: "pv-protection-controller"},
 		{Name: "persistentvolumeclaim-protection-controller", Alias: "pvc-protection", Account: "pvc-protection-controller"},
 		{Name: "pod-garbage-collector-controller", Alias: "podgc", Account: "pod-garbage-collector"},
-		{Name: "replicaset-controller", Alias: "replicaset", Account: "replicaset-controller"},
-		{Name: "replicationcontroller-controller", Alias: "replicationcontroller", Account: "replication-controller"},
+		{Name: "replicaset-controller", Alias: "replicaset", Account: "replicaset-controller", Setup: replicaset.Setup},
+		{Name: "replicationcontroller-controller", Alias: "replicationcontroller", Account: "replication-controller", Setup: replicaset.SetupLegacy},
 		{Name: "resourceclaim-controller", Alias: "resource-claim-controller", Account: "resource-claim-controller"},
 		{Name: "resourcequota-controller", Alias: "resourcequota", Account: "resourcequota-controller"},
-		{Name: "root-ca-certificate-publisher-controller", Alias: "root-ca-cert-publisher", Account: "root-ca-cert-publisher"},
+		{Name: "root-ca-certificate-publisher-controller", Alias: "root-ca-cert-publisher", Account: "root-ca-cert-publisher", Setup: c.RootCA.Setup},
 		{Name: "service-cidr-controller", Account: "service-cidrs-controller"},
-		{Name: "serviceaccount-controller", Alias: "serviceaccount", Account: "service-account-controller"},
+		{Name: "serviceaccount-controller", Alias: "serviceaccount", Account: "service-account-controller", Setup: serviceaccount.Setup},
 		{Name: "serviceaccount-token-controller", Alias: "serviceaccount-token"},
 		{Name: "statefulset-controller", Alias: "statefulset", Account: "statefulset-controller"},
 		{Name: "taint-eviction-controller", Account: "node-controller"},

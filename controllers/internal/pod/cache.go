@@ -1,0 +1,38 @@
+package pod
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/minikcm/minikcm/loop"
+)
+
+// Kind is the pod cache with a loop's client.
+type Kind = loop.Kind[*Pod]
+
+// ByNode indexes pods by the node that they are bound to.
+func ByNode(pods *Kind) loop.Index[*Pod, string] {
+	return loop.NewIndex(pods, "node", func(p *Pod) []string {
+		if p.NodeName == "" {
+			return nil
+		}
+		return []string{p.NodeName}
+	})
+}
+
+// ConditionPatch sets one condition of a pod. It names nothing else, so a pod that
+// a whole update or an apply would refuse, such as one with duplicate ports, takes it.
+func ConditionPatch(p *Pod, to Condition, message string, now time.Time) loop.Patch {
+	condition := loop.Fields{"type": to.Type, "status": to.Status, "reason": to.Reason, "message": message, "observedGeneration": p.Generation}
+	if p.Condition(to.Type).Status != to.Status {
+		condition["lastTransitionTime"] = metav1.NewTime(now)
+	}
+	return loop.Patch{Strategic: true, Subresource: "status", Fields: loop.Fields{"status": loop.Fields{"conditions": []loop.Fields{condition}}}}
+}
+
+// DisruptionPatch marks a pod as about to be deleted through no fault of its own.
+func DisruptionPatch(p *Pod, reason, message string, now time.Time) loop.Patch {
+	return ConditionPatch(p, Condition{corev1.DisruptionTarget, corev1.ConditionTrue, reason}, message, now)
+}

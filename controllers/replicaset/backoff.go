@@ -1,0 +1,48 @@
+package replicaset
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/minikcm/minikcm/controllers/internal/pod"
+)
+
+// The pause doubles with each round of rejected pods. A single rejected pod is replaced at once.
+const firstPause, maxPause = time.Second, 5 * time.Minute
+
+// backOff tells until when no pod is to be created, because kubelets have rejected the latest ones. Without
+// a pause, a pod that no node admits leaves thousands of failed twins within minutes. It returns the last
+// of them too. All is worked out from the failed pods, so it holds across restarts.
+func backOff(pods []*pod.Pod) (last *pod.Pod, until time.Time) {
+	var lastAdmitted time.Time
+	for _, p := range pods {
+		if ran(p) && p.Created.After(lastAdmitted) {
+			lastAdmitted = p.Created
+		}
+	}
+	// Pods created in one second make one round, so a single burst that meets a full node costs only the first pause.
+	var rounds []int64
+	for _, p := range pods {
+		if p.Phase != corev1.PodFailed || ran(p) || p.Created.Before(lastAdmitted) {
+			continue
+		}
+		rounds = append(rounds, p.Created.Unix())
+		if last == nil || p.Created.After(last.Created) {
+			last = p
+		}
+	}
+	if len(rounds) <= 1 {
+		return nil, time.Time{}
+	}
+	slices.Sort(rounds)
+	doublings := min(len(slices.Compact(rounds))-1, 16)
+	return last, last.Created.Add(min(firstPause<<doublings, maxPause))
+}
+
+// ran reports whether a node has admitted the pod: it is running, or one of its containers has.
+func ran(p *pod.Pod) bool {
+	return p.Phase == corev1.PodRunning || p.Phase == corev1.PodSucceeded ||
+		slices.ContainsFunc(p.States, func(s pod.ContainerState) bool { return s.Running || s.Exit != nil })
+}

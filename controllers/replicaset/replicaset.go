@@ -1,0 +1,98 @@
+// Package replicaset keeps the number of pods that a ReplicaSet or a ReplicationController asks for.
+//
+// It reads those and pods. It creates, deletes, adopts and releases pods, and writes the owner's status.
+package replicaset
+
+import (
+	"errors"
+
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+
+	"github.com/minikcm/minikcm/controllers/internal/family"
+	"github.com/minikcm/minikcm/controllers/internal/kinds"
+	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/loop"
+)
+
+// Setup is the loop for ReplicaSets.
+func Setup(l *loop.Loop) {
+	view := func(rs *appsv1.ReplicaSet) *appsv1.ReplicaSet { return rs }
+	setup(l, kinds.ReplicaSets, "replicaset", view, func(rs *appsv1.ReplicaSet, status appsv1.ReplicaSetStatus) { rs.Status = status })
+}
+
+// controller serves both kinds of owner by viewing each as a ReplicaSet.
+type controller[O loop.Object] struct {
+	pods      family.Pods[O]
+	siblings  loop.Index[O, types.UID]
+	view      func(O) *appsv1.ReplicaSet
+	setStatus func(O, appsv1.ReplicaSetStatus)
+}
+
+func setup[O loop.Object](l *loop.Loop, resource loop.Resource[O], queueName string, view func(O) *appsv1.ReplicaSet, setStatus func(O, appsv1.ReplicaSetStatus)) {
+	owners := loop.Watch(l, resource)
+	c := &controller[O]{siblings: loop.ByOwner(owners), view: view, setStatus: setStatus}
+	c.pods = family.NewPods(l, owners, func(o O) *metav1.LabelSelector { return view(o).Spec.Selector })
+	c.pods.Adoptable = (*pod.Pod).Active
+	queue := loop.Reconcile(owners, queueName, c.sync)
+	c.pods.Wake(queue.Add, func(old, current *pod.Pod) bool {
+		return old.Meta != current.Meta || old.Ready() != current.Ready() || old.ReadyChanged != current.ReadyChanged ||
+			old.Finished() != current.Finished() || old.Terminating() != current.Terminating()
+	})
+}
+
+func (c *controller[O]) sync(p *loop.Pass, owner O) error {
+	pods, err := c.pods.Claim(p, owner)
+	if err != nil {
+		return err
+	}
+	rs := c.view(owner)
+	failure, scaleErr := c.scale(p, owner, rs, pods)
+	status, nextAvailable := summarize(rs, pods, failure, p.Now())
+	p.WakeAt(nextAvailable)
+	_, err = c.pods.Owners.UpdateStatus(p, owner, func(o O) { c.setStatus(o, status) })
+	return errors.Join(scaleErr, err)
+}
+
+// scale creates or deletes pods. Beside an error it returns what the ReplicaFailure condition is to say.
+func (c *controller[O]) scale(p *loop.Pass, owner O, rs *appsv1.ReplicaSet, pods []*pod.Pod) (*failure, error) {
+	active := family.Active(pods)
+	missing := int(ptr.Deref(rs.Spec.Replicas, 1)) - len(active)
+	switch {
+	case loop.Terminating(owner) || missing == 0:
+		return nil, nil
+	case missing < 0:
+		family.SortForDeletion(active, c.crowding(owner), p.Now())
+		err := c.pods.Delete(p, owner, active[:min(-missing, family.MaxPerPass)]...)
+		return failureOf("FailedDelete", err, rs), err
+	}
+	if rejected, until := backOff(pods); p.Now().Before(until) {
+		c.pods.Owners.Warn(p, owner, "FailedPodBackOff", "Waiting before the next pod, since nodes keep rejecting them: %s", rejected.Reason)
+		p.WakeAt(until)
+		return nil, nil
+	}
+	err := family.SlowStart(make([]struct{}, min(missing, family.MaxPerPass)), func(struct{}) error {
+		_, err := c.pods.Create(p, owner, c.pods.Stamp(owner, &rs.Spec.Template))
+		return err
+	})
+	return failureOf("FailedCreate", err, rs), err
+}
+
+// crowding counts, for each node, the active pods of all sets that have the same controller, as a Deployment's do.
+func (c *controller[O]) crowding(owner O) map[string]int {
+	ref := loop.ControllerOf(owner)
+	if ref == nil {
+		return nil
+	}
+	counts := map[string]int{}
+	for _, sibling := range c.siblings.Get(ref.UID) {
+		for _, p := range c.pods.Controlled(sibling) {
+			if p.Active() {
+				counts[p.NodeName]++
+			}
+		}
+	}
+	return counts
+}

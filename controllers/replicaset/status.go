@@ -1,0 +1,74 @@
+package replicaset
+
+import (
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/minikcm/minikcm/controllers/internal/family"
+	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/loop"
+)
+
+// failure is why pods could not be created or deleted.
+type failure struct{ reason, message string }
+
+func failureOf(reason string, err error, rs *appsv1.ReplicaSet) *failure {
+	if err == nil || loop.Routine(err) {
+		return nil
+	}
+	return &failure{reason, family.Refusal(err, rs.Name+"-")}
+}
+
+// summarize returns a set's status, and the next time at which one of its pods becomes available.
+func summarize(rs *appsv1.ReplicaSet, pods []*pod.Pod, failed *failure, now time.Time) (status appsv1.ReplicaSetStatus, next time.Time) {
+	status = appsv1.ReplicaSetStatus{ObservedGeneration: rs.Generation, Conditions: conditions(rs.Status.Conditions, failed, now)}
+	fullyLabeled := labels.ValidatedSetSelector(rs.Spec.Template.Labels)
+	var terminating int32
+	for _, p := range pods {
+		if p.Terminating() && !p.Finished() {
+			terminating++
+		}
+		if !p.Active() {
+			continue
+		}
+		status.Replicas++
+		if fullyLabeled.Matches(labels.Set(p.Labels)) {
+			status.FullyLabeledReplicas++
+		}
+		if p.Ready() {
+			status.ReadyReplicas++
+		}
+		if available, at := p.Available(rs.Spec.MinReadySeconds, now); available {
+			status.AvailableReplicas++
+		} else if !at.IsZero() && (next.IsZero() || at.Before(next)) {
+			next = at
+		}
+	}
+	// Servers that lack the field drop it, and it would then be written for ever. So it is
+	// offered along with a change of generation, and kept up only where it has stuck.
+	if rs.Status.TerminatingReplicas != nil || rs.Status.ObservedGeneration != rs.Generation {
+		status.TerminatingReplicas = &terminating
+	}
+	return status, next
+}
+
+// conditions keeps the wording of a failure for as long as that lasts, which spares a write for each retry.
+func conditions(current []appsv1.ReplicaSetCondition, failed *failure, now time.Time) []appsv1.ReplicaSetCondition {
+	isFailure := func(c appsv1.ReplicaSetCondition) bool { return c.Type == appsv1.ReplicaSetReplicaFailure }
+	if i := slices.IndexFunc(current, isFailure); i >= 0 && failed != nil && current[i].Reason == failed.reason {
+		return current
+	}
+	others := slices.DeleteFunc(slices.Clone(current), isFailure)
+	if failed == nil {
+		return others
+	}
+	return append(others, appsv1.ReplicaSetCondition{
+		Type: appsv1.ReplicaSetReplicaFailure, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(now),
+		Reason: failed.reason, Message: failed.message,
+	})
+}

@@ -1,0 +1,29 @@
+// Package serviceaccount gives every namespace its default ServiceAccount, without which no pod is admitted.
+package serviceaccount
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/minikcm/minikcm/controllers/internal/kinds"
+	"github.com/minikcm/minikcm/loop"
+)
+
+const name = "default"
+
+// Setup is the loop.
+func Setup(l *loop.Loop) {
+	namespaces, accounts := loop.Watch(l, kinds.Namespaces), loop.Watch(l, kinds.ServiceAccounts)
+	queue := loop.Reconcile(namespaces, "serviceaccount", func(p *loop.Pass, ns *corev1.Namespace) error {
+		if _, exists := accounts.Get(ns.Name, name); exists || loop.Terminating(ns) {
+			return nil
+		}
+		_, err := accounts.Create(p, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: ns.Name, Name: name}})
+		return err
+	})
+	accounts.OnLaterChange(func(old, current *corev1.ServiceAccount) {
+		if current == nil && old.Name == name {
+			queue.Add(loop.Key{Name: old.Namespace})
+		}
+	})
+}

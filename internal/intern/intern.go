@@ -1,0 +1,44 @@
+// Package intern stores equal values once, for as long as anything refers to them.
+package intern
+
+import (
+	"crypto/sha256"
+	"runtime"
+	"sync"
+	"weak"
+)
+
+// Table shares values that the standard library's unique cannot, because they hold maps or slices.
+// The zero value is ready to use.
+type Table[T any] struct {
+	mu     sync.Mutex
+	values map[digest]weak.Pointer[T]
+}
+
+type digest [sha256.Size]byte
+
+// Get returns the value that encoding stands for, and calls build if there is none yet.
+// The result is shared, so nobody may change it.
+func (t *Table[T]) Get(encoding []byte, build func() *T) *T {
+	key := digest(sha256.Sum256(encoding))
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if value := t.values[key].Value(); value != nil {
+		return value
+	}
+	if t.values == nil {
+		t.values = map[digest]weak.Pointer[T]{}
+	}
+	value := build()
+	t.values[key] = weak.Make(value)
+	runtime.AddCleanup(value, t.forget, key)
+	return value
+}
+
+func (t *Table[T]) forget(key digest) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.values[key].Value() == nil { // else it was built again before this clean-up ran
+		delete(t.values, key)
+	}
+}

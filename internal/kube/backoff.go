@@ -1,0 +1,26 @@
+package kube
+
+import (
+	"context"
+	"math/rand/v2"
+	"time"
+)
+
+// Backoff returns the pause after some failures in a row: it doubles from first up to limit,
+// less a random share of up to a quarter.
+func Backoff(failures int, first, limit time.Duration) time.Duration {
+	pause := min(first<<min(max(failures-1, 0), 20), limit)
+	return pause - rand.N(pause/4+1) //nolint:gosec // jitter needs no secrecy
+}
+
+// Sleep waits for d, and reports whether ctx outlasted it.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

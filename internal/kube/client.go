@@ -1,0 +1,229 @@
+package kube
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/time/rate"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/minikcm/minikcm/internal/version"
+)
+
+const (
+	// requestTimeout is a little longer than the API server's own, so that its verdict arrives first.
+	requestTimeout = 65 * time.Second
+	// throttledTries is how often a request that meets 429 is sent before its caller hears of it.
+	throttledTries = 3
+	maxRetryAfter  = 10 * time.Second
+	maxBody        = 64 << 20
+)
+
+// Client sends requests under one identity.
+type Client struct {
+	cluster *Cluster
+	purpose string
+	account *account // nil for the kubeconfig's identity
+	rate    *rate.Limiter
+	fence   func() error
+	urgent  bool
+}
+
+// Request is one call. Path, if it is set, stands in for Target.
+type Request struct {
+	Method      string
+	Target      Target
+	Path        string
+	Query       url.Values
+	Accept      string
+	ContentType string
+	IfNoneMatch string
+	Body        []byte
+}
+
+// Reply is a whole answer.
+type Reply struct {
+	Body []byte
+	ETag string
+}
+
+// uncertainError marks a write that the server may have carried out, or may yet.
+type uncertainError struct{ error }
+
+func (e uncertainError) Unwrap() error { return e.error }
+
+// Uncertain reports whether the write that failed with err may have happened all the same.
+func Uncertain(err error) bool { return errors.As(err, new(uncertainError)) }
+
+// Do sends a request and reads the answer. Once a write is sent it outlives ctx, so that
+// a process which is stopping learns the outcome.
+func (c *Client) Do(ctx context.Context, r Request) (Reply, error) {
+	var reply Reply
+	err := c.stream(ctx, r, requestTimeout, func(response *http.Response) (err error) {
+		reply.ETag = response.Header.Get("ETag")
+		body := bytes.NewBuffer(make([]byte, 0, min(max(response.ContentLength, 0), 1<<20)+bytes.MinRead))
+		_, err = body.ReadFrom(http.MaxBytesReader(nil, response.Body, maxBody))
+		reply.Body = body.Bytes()
+		return err
+	})
+	return reply, err
+}
+
+// stream sends a request and hands a successful response to read. It sends again only what
+// the server has certainly not carried out: after 429, and after a refused token.
+func (c *Client) stream(ctx context.Context, r Request, timeout time.Duration, read func(*http.Response) error) error {
+	var refused string
+	for try := 1; ; try++ {
+		var token string
+		var err error
+		if c.account != nil {
+			if token, err = c.account.bearer(ctx, refused); err != nil {
+				return err
+			}
+		}
+		err = c.admit(ctx, r, func(ctx context.Context) error {
+			ctx, cancel := context.WithTimeout(ctx, timeout)
+			defer cancel()
+			return c.send(ctx, r, token, read)
+		})
+		seconds, told := apierrors.SuggestsClientDelay(err)
+		switch {
+		case apierrors.IsUnauthorized(err) && token != "" && refused == "":
+			refused = token
+		case apierrors.IsTooManyRequests(err) && told && try < throttledTries:
+			if !Sleep(ctx, min(time.Duration(seconds)*time.Second, maxRetryAfter)) {
+				return err
+			}
+		default:
+			return err
+		}
+	}
+}
+
+// admit calls send when the limits allow. The fence comes last, since the limits take time.
+func (c *Client) admit(ctx context.Context, r Request, send func(context.Context) error) (err error) {
+	if c.rate != nil {
+		if err := c.rate.Wait(ctx); err != nil {
+			return err
+		}
+	}
+	if r.Method == http.MethodGet {
+		return send(ctx)
+	}
+	if !c.urgent {
+		if err := c.cluster.writes.enter(ctx); err != nil {
+			return err
+		}
+		defer func() { c.cluster.writes.leave(overloaded(err)) }()
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if c.fence == nil {
+		return send(ctx)
+	}
+	if err := c.fence(); err != nil {
+		return err
+	}
+	return send(c.cluster.life)
+}
+
+func overloaded(err error) bool {
+	return apierrors.IsTooManyRequests(err) || apierrors.IsTimeout(err) || apierrors.IsServerTimeout(err) ||
+		errors.Is(err, context.DeadlineExceeded)
+}
+
+func (c *Client) send(ctx context.Context, r Request, token string, read func(*http.Response) error) error {
+	request, err := c.build(ctx, r)
+	if err != nil {
+		return err
+	}
+	client := c.cluster.own
+	if token != "" {
+		client = c.cluster.bearer
+		request.Header.Set("Authorization", "Bearer "+token)
+	}
+	began, host := time.Now(), c.cluster.base.Host
+	response, err := client.Do(request)
+	c.cluster.latency.WithLabelValues(r.Method, host).Observe(time.Since(began).Seconds())
+	if err != nil {
+		c.cluster.requests.WithLabelValues("<error>", r.Method, host).Inc()
+		return uncertainError{err}
+	}
+	defer func() { _ = response.Body.Close() }()
+	code := response.StatusCode
+	c.cluster.requests.WithLabelValues(strconv.Itoa(code), r.Method, host).Inc()
+	if token == "" {
+		c.cluster.noteAnswer(code)
+	}
+	if code < http.StatusMultipleChoices || code == http.StatusNotModified {
+		if err := read(response); err != nil {
+			return uncertainError{err}
+		}
+		return nil
+	}
+	body, _ := io.ReadAll(io.LimitReader(response.Body, 1<<20)) // what did arrive is enough to go by
+	err = refusal(r, response, body)
+	if code >= http.StatusInternalServerError || code == http.StatusRequestTimeout {
+		return uncertainError{err}
+	}
+	return err
+}
+
+func (c *Client) build(ctx context.Context, r Request) (*http.Request, error) {
+	if r.Path == "" {
+		var err error
+		if r.Path, err = r.Target.path(); err != nil {
+			return nil, err
+		}
+	}
+	address := *c.cluster.base
+	address.Path, address.RawPath = strings.TrimSuffix(address.Path, "/")+r.Path, ""
+	address.RawQuery = r.Query.Encode()
+	request, err := http.NewRequestWithContext(ctx, r.Method, address.String(), bytes.NewReader(r.Body))
+	if err != nil {
+		return nil, err
+	}
+	// The first word becomes the field manager. Tools such as Argo CD are told to ignore
+	// upstream's by name, so it stays the same.
+	request.Header.Set("User-Agent", "kube-controller-manager/"+version.Kubernetes+" (minikcm) "+c.purpose)
+	request.Header.Set("Accept", cmp.Or(r.Accept, JSON))
+	if r.Body != nil {
+		request.Header.Set("Content-Type", cmp.Or(r.ContentType, JSON))
+	}
+	if r.IfNoneMatch != "" {
+		request.Header.Set("If-None-Match", r.IfNoneMatch)
+	}
+	return request, nil
+}
+
+// refusal turns a failed response into a StatusError, also where a proxy answered in plain text.
+func refusal(r Request, response *http.Response, body []byte) error {
+	retryAfter, _ := strconv.Atoi(response.Header.Get("Retry-After"))
+	if err := decodeStatus(body); err != nil && int(err.ErrStatus.Code) == response.StatusCode {
+		if _, told := apierrors.SuggestsClientDelay(err); told || retryAfter == 0 || !apierrors.IsTooManyRequests(err) {
+			return err
+		}
+		return apierrors.NewTooManyRequests(err.Error(), retryAfter)
+	}
+	text := strings.TrimSpace(string(body[:min(len(body), 256)]))
+	return apierrors.NewGenericServerResponse(response.StatusCode, r.Method, r.Target.API.GroupResource(), r.Target.Name, text, retryAfter, true)
+}
+
+// Absent reports whether err says that an object does not exist. A 404 also comes for a
+// resource that is not served, or from a proxy, and that proves nothing about the object.
+func Absent(err error) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok || !apierrors.IsNotFound(err) || apierrors.IsUnexpectedServerError(err) {
+		return false
+	}
+	return status.ErrStatus.Details != nil && status.ErrStatus.Details.Name != ""
+}

@@ -1,0 +1,205 @@
+package kube
+
+import (
+	"bufio"
+	"context"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"google.golang.org/protobuf/encoding/protowire"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const pageSize = 500
+
+// Selection is the part of a resource that is listed or watched.
+type Selection struct {
+	API            API
+	Namespace      string
+	Labels, Fields string
+	// Accept is the header to send. Metadata turns into MetadataList where that is needed.
+	Accept string
+}
+
+func (s Selection) request() Request {
+	query := url.Values{}
+	if s.Labels != "" {
+		query.Set("labelSelector", s.Labels)
+	}
+	if s.Fields != "" {
+		query.Set("fieldSelector", s.Fields)
+	}
+	return Request{Method: http.MethodGet, Target: Target{API: s.API, Namespace: s.Namespace}, Query: query, Accept: s.Accept}
+}
+
+// List calls each for the objects as they arrive, and returns the list's resourceVersion.
+// The list is current: it never comes from a cache that lags. It ends after limit objects, unless that is 0.
+func (c *Client) List(ctx context.Context, s Selection, limit int, each func(Raw) error) (string, error) {
+	request := s.request()
+	if s.Accept == Metadata {
+		request.Accept = MetadataList
+	}
+	for seen := 0; ; {
+		size := pageSize
+		if limit > 0 {
+			size = min(size, limit-seen)
+		}
+		request.Query.Set("limit", strconv.Itoa(size))
+		var page metav1.ListMeta
+		err := c.stream(ctx, request, requestTimeout, func(response *http.Response) error {
+			read := readJSONList
+			if isProtobuf(response) {
+				read = readProtobufList
+			}
+			return read(response.Body, &page, func(raw Raw) error { seen++; return each(raw) })
+		})
+		if err != nil {
+			return "", err
+		}
+		if page.Continue == "" || limit > 0 && seen >= limit {
+			return page.ResourceVersion, nil
+		}
+		request.Query.Set("continue", page.Continue)
+	}
+}
+
+func isProtobuf(response *http.Response) bool {
+	return strings.HasPrefix(response.Header.Get("Content-Type"), Protobuf)
+}
+
+// countingReader tells how far into a message the reader is.
+type countingReader struct {
+	*bufio.Reader
+	offset uint64
+	buffer []byte
+}
+
+func (r *countingReader) ReadByte() (byte, error) {
+	r.offset++
+	return r.Reader.ReadByte()
+}
+
+// header reads the start of a length-delimited field, the only sort that lists and envelopes have.
+func (r *countingReader) header() (protowire.Number, uint64, error) {
+	tag, err := binary.ReadUvarint(r)
+	if err != nil {
+		return 0, 0, cutShort(err)
+	}
+	number, kind := protowire.DecodeTag(tag)
+	if kind != protowire.BytesType {
+		return 0, 0, fmt.Errorf("field %d of a list has the wire type %d", number, kind)
+	}
+	size, err := binary.ReadUvarint(r)
+	return number, size, cutShort(err)
+}
+
+func (r *countingReader) value(size uint64) (_ []byte, err error) {
+	r.offset += size
+	r.buffer, err = readSized(r.Reader, r.buffer, size)
+	return r.buffer, err
+}
+
+// readSized reads size bytes, into buffer if they fit.
+func readSized(r io.Reader, buffer []byte, size uint64) ([]byte, error) {
+	if size > maxBody {
+		return nil, fmt.Errorf("an object of %d bytes is too large", size)
+	}
+	buffer = slices.Grow(buffer[:0], int(size))[:size]
+	_, err := io.ReadFull(r, buffer)
+	return buffer, cutShort(err)
+}
+
+// cutShort makes sure that a list which breaks off is never taken for a short one.
+func cutShort(err error) error {
+	if errors.Is(err, io.EOF) {
+		return io.ErrUnexpectedEOF
+	}
+	return err
+}
+
+func readProtobufList(body io.Reader, meta *metav1.ListMeta, each func(Raw) error) error {
+	const listMeta, listItem = 1, 2
+	r := &countingReader{Reader: bufio.NewReader(body)}
+	if start, err := r.value(uint64(len(magic))); err != nil || string(start) != magic {
+		return errors.Join(errors.New("the list does not start as protobuf does"), err)
+	}
+	var end uint64 // of the payload, once it has begun
+	for end == 0 || r.offset < end {
+		number, size, err := r.header()
+		if err != nil {
+			return err
+		}
+		if end == 0 && number == envelopePayload {
+			end = r.offset + size
+			continue
+		}
+		value, err := r.value(size)
+		switch {
+		case err != nil || end == 0:
+		case number == listMeta:
+			err = meta.Unmarshal(value)
+		case number == listItem:
+			err = each(Raw{Data: value, Protobuf: true})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	_, _ = io.Copy(io.Discard, r) // the envelope's end; reading it keeps the connection usable
+	return nil
+}
+
+func readJSONList(body io.Reader, meta *metav1.ListMeta, each func(Raw) error) error {
+	decoder := json.NewDecoder(body)
+	if start, err := decoder.Token(); err != nil || start != json.Delim('{') {
+		return errors.Join(errors.New("the list is not a JSON object"), cutShort(err))
+	}
+	sawItems := false
+	for decoder.More() {
+		name, err := decoder.Token()
+		switch {
+		case err != nil:
+		case name == "metadata":
+			err = decoder.Decode(meta)
+		case name == "items":
+			sawItems, err = true, readJSONItems(decoder, each)
+		default:
+			err = decoder.Decode(new(json.RawMessage))
+		}
+		if err != nil {
+			return cutShort(err)
+		}
+	}
+	if _, err := decoder.Token(); err != nil {
+		return cutShort(err)
+	}
+	if !sawItems {
+		return errors.New("the answer is not a list")
+	}
+	return nil
+}
+
+func readJSONItems(decoder *json.Decoder, each func(Raw) error) error {
+	if start, err := decoder.Token(); err != nil || start == nil {
+		return err
+	}
+	var item json.RawMessage
+	for decoder.More() {
+		if err := decoder.Decode(&item); err != nil {
+			return err
+		}
+		if err := each(Raw{Data: item}); err != nil {
+			return err
+		}
+	}
+	_, err := decoder.Token()
+	return err
+}

@@ -1,0 +1,58 @@
+package kube
+
+import (
+	"fmt"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// API says where a kind is served.
+type API struct {
+	Group, Version, Kind, Resource string
+	Namespaced                     bool
+}
+
+// GroupVersion returns the apiVersion of the kind's objects.
+func (a API) GroupVersion() schema.GroupVersion {
+	return schema.GroupVersion{Group: a.Group, Version: a.Version}
+}
+
+// GroupResource names the resource whatever its version.
+func (a API) GroupResource() schema.GroupResource {
+	return schema.GroupResource{Group: a.Group, Resource: a.Resource}
+}
+
+// GroupKind names the kind whatever its version.
+func (a API) GroupKind() schema.GroupKind { return schema.GroupKind{Group: a.Group, Kind: a.Kind} }
+
+// Target is a collection, an object or a subresource.
+type Target struct {
+	API                          API
+	Namespace, Name, Subresource string
+}
+
+// path refuses names that would lead elsewhere, since owner references and the like hold any text.
+func (t Target) path() (string, error) {
+	segments := []string{"/apis", t.API.Group, t.API.Version}
+	if t.API.Group == "" {
+		segments = []string{"/api", t.API.Version}
+	}
+	if t.API.Namespaced && t.Namespace != "" {
+		segments = append(segments, "namespaces", t.Namespace)
+	}
+	segments = append(segments, t.API.Resource)
+	if t.Name != "" || t.Subresource != "" {
+		segments = append(segments, t.Name)
+	}
+	if t.Subresource != "" {
+		segments = append(segments, t.Subresource)
+	}
+	for _, segment := range segments[1:] {
+		if segment == "" || segment == "." || segment == ".." || strings.ContainsAny(segment, "/%") {
+			return "", apierrors.NewBadRequest(fmt.Sprintf("%q is not a valid name", segment))
+		}
+	}
+	return strings.Join(segments, "/"), nil
+}

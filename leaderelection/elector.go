@@ -1,0 +1,208 @@
+// Package leaderelection holds the Lease that kube-controller-manager holds, so that the two exclude each other.
+//
+// client-go's elector polls, does not stop a deposed leader's writes, and releases without
+// waiting for them. This one watches the Lease, fences writes, and hands over cleanly.
+// It is package minikcm's; other programs only fill in a [Config].
+package leaderelection
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/klog/v2"
+	"k8s.io/utils/ptr"
+
+	"github.com/minikcm/minikcm/internal/kube"
+	"github.com/minikcm/minikcm/internal/telemetry"
+)
+
+// noteKey is the annotation in which a leader that releases leaves a note for the next.
+const noteKey = "minikcm.io/handover"
+
+var leases = kube.API{Group: "coordination.k8s.io", Version: "v1", Kind: "Lease", Resource: "leases", Namespaced: true}
+
+// Elector campaigns for one term.
+type Elector struct {
+	config  Config
+	client  *kube.Client
+	leading prometheus.Gauge
+
+	lease  *coordinationv1.Lease // as last seen; nil if there was none
+	freeAt time.Time             // by our own clock, since rivals' clocks cannot be trusted
+
+	writeUntil atomic.Pointer[time.Time]
+	failure    atomic.Pointer[error]
+}
+
+// New returns an elector that does not lead yet.
+func New(config Config, client *kube.Client, metrics prometheus.Registerer) *Elector {
+	status := telemetry.Gauge(metrics, "leader_election_master_status", "1 while this process holds the Lease.", "name")
+	return &Elector{config: config, client: client, leading: status.WithLabelValues(config.Name)}
+}
+
+// Problem returns why the Lease could not be read or taken at the last attempt, or nil.
+func (e *Elector) Problem() error { return ptr.Deref(e.failure.Load(), nil) }
+
+// Acquire waits for the Lease. It returns the last leader's note, if that left one, or ctx's error.
+func (e *Elector) Acquire(ctx context.Context) (note string, err error) {
+	logger := klog.FromContext(ctx)
+	for failures := 0; ctx.Err() == nil; {
+		err := e.read(ctx)
+		if err == nil {
+			e.failure.Store(nil)
+			err = e.awaitVacancy(ctx)
+		}
+		if err == nil {
+			note = noteOf(e.lease)
+			if err = e.claim(ctx); err == nil {
+				e.leading.Set(1)
+				return note, nil
+			}
+		}
+		if errors.Is(err, errStillHeld) || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
+			failures = 0
+			kube.Sleep(ctx, kube.Backoff(1, min(e.config.RetryPeriod, 100*time.Millisecond), time.Second))
+			continue
+		}
+		e.failure.Store(&err)
+		if failures++; failures%30 == 1 && ctx.Err() == nil {
+			logger.Error(err, "Cannot campaign for the Lease; trying again", "lease", klog.KRef(e.config.Namespace, e.config.Name))
+		}
+		kube.Sleep(ctx, kube.Backoff(failures, 200*time.Millisecond, e.config.RetryPeriod))
+	}
+	return "", ctx.Err()
+}
+
+func (e *Elector) target(name string) kube.Target {
+	return kube.Target{API: leases, Namespace: e.config.Namespace, Name: name}
+}
+
+func (e *Elector) read(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, e.config.RenewDeadline/2)
+	defer cancel()
+	lease, err := kube.Exchange[coordinationv1.Lease](ctx, e.client, http.MethodGet, e.target(e.config.Name), nil)
+	if err != nil && !kube.Absent(err) {
+		return err
+	}
+	e.observe(lease)
+	return nil
+}
+
+func holderOf(lease *coordinationv1.Lease) string {
+	if lease == nil {
+		return ""
+	}
+	return ptr.Deref(lease.Spec.HolderIdentity, "")
+}
+
+// observe restarts the wait whenever the Lease has changed. If it was deleted, its last holder may not know that yet.
+func (e *Elector) observe(lease *coordinationv1.Lease) {
+	switch holder := holderOf(lease); {
+	case lease == nil:
+	case holder == "" || holder == e.config.Identity:
+		e.freeAt = time.Time{}
+	case e.lease == nil || lease.ResourceVersion != e.lease.ResourceVersion:
+		duration := e.config.LeaseDuration
+		if seconds := lease.Spec.LeaseDurationSeconds; seconds != nil {
+			duration = time.Duration(*seconds) * time.Second
+		}
+		e.freeAt = time.Now().Add(duration)
+	}
+	e.lease = lease
+}
+
+var (
+	errStillHeld = errors.New("the Lease is held")
+	errVacant    = errors.New("the Lease is vacant")
+)
+
+// awaitVacancy follows the Lease until it is released or lapses. A watch that lags does no harm,
+// because the claim then carries a stale resourceVersion. Where there is no watch, it amounts to polling.
+func (e *Elector) awaitVacancy(ctx context.Context) error {
+	if time.Now().Before(e.freeAt) && e.lease != nil {
+		watching, stop := context.WithCancel(ctx)
+		lapse := time.AfterFunc(time.Until(e.freeAt), stop)
+		selection := kube.Selection{API: leases, Namespace: e.config.Namespace, Fields: fields.OneTermEqualSelector(metav1.ObjectNameField, e.config.Name).String()}
+		_ = e.client.Watch(watching, selection, e.lease.ResourceVersion, 10*time.Minute, func() {}, func(kind watch.EventType, raw kube.Raw) error {
+			if kind == watch.Bookmark {
+				return nil
+			}
+			lease := &coordinationv1.Lease{}
+			if err := raw.Into(lease); err != nil || kind == watch.Deleted {
+				return errStillHeld
+			}
+			if e.observe(lease); e.freeAt.IsZero() {
+				return errVacant
+			}
+			lapse.Reset(time.Until(e.freeAt))
+			return nil
+		})
+		lapse.Stop()
+		stop()
+	}
+	if remaining := time.Until(e.freeAt); remaining > 0 {
+		kube.Sleep(ctx, min(remaining, e.config.RetryPeriod))
+		return errStillHeld
+	}
+	return ctx.Err()
+}
+
+// claim takes or renews the Lease as it was last seen, and moves the fence on.
+func (e *Elector) claim(ctx context.Context) error {
+	sent := time.Now()
+	err := e.write(ctx, func(lease *coordinationv1.Lease) {
+		if holderOf(lease) != e.config.Identity {
+			lease.Spec.HolderIdentity, lease.Spec.AcquireTime = &e.config.Identity, &metav1.MicroTime{Time: sent}
+			lease.Spec.LeaseTransitions = new(ptr.Deref(lease.Spec.LeaseTransitions, -1) + 1)
+		}
+		// Rounded up: rivals must never wait less than the renew deadline.
+		lease.Spec.LeaseDurationSeconds = new(int32((e.config.LeaseDuration + time.Second - 1) / time.Second)) //nolint:gosec // far below 68 years
+		lease.Spec.RenewTime = &metav1.MicroTime{Time: sent}
+		delete(lease.Annotations, noteKey)
+	})
+	if err == nil {
+		e.writeUntil.Store(new(sent.Add(e.config.RenewDeadline)))
+	}
+	return err
+}
+
+func (e *Elector) write(ctx context.Context, edit func(*coordinationv1.Lease)) error {
+	ctx, cancel := context.WithTimeout(ctx, e.config.RenewDeadline/2)
+	defer cancel()
+	method, target, lease := http.MethodPut, e.target(e.config.Name), e.lease.DeepCopy()
+	if lease == nil {
+		method, target = http.MethodPost, e.target("")
+		lease = &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: e.config.Namespace, Name: e.config.Name}}
+	}
+	edit(lease)
+	written, err := kube.Exchange(ctx, e.client, method, target, lease)
+	if err == nil {
+		e.observe(written)
+	}
+	return err
+}
+
+// noteOf trusts a note only if nobody has held the Lease since it was left. Upstream keeps annotations that it does not know.
+func noteOf(lease *coordinationv1.Lease) string {
+	if lease == nil || holderOf(lease) != "" {
+		return ""
+	}
+	if note, current := strings.CutPrefix(lease.Annotations[noteKey], stamp(lease)); current {
+		return note
+	}
+	return ""
+}
+
+func stamp(lease *coordinationv1.Lease) string {
+	return ptr.Deref(lease.Spec.RenewTime, metav1.MicroTime{}).UTC().Format(metav1.RFC3339Micro) + " "
+}

@@ -1,0 +1,108 @@
+package loop
+
+import (
+	"errors"
+	"net/http"
+	"net/url"
+
+	"k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/minikcm/minikcm/internal/kube"
+)
+
+// Client reads and writes one kind on the API server, as the loop's account. Errors are the
+// server's own, for [k8s.io/apimachinery/pkg/api/errors] to classify.
+type Client[T Object] struct {
+	loop   *Loop
+	source *source
+	cache  *informer // nil without a Kind
+}
+
+// Connect gives the loop a client with no cache, so no pass waits for its writes. It may be called at any time.
+func Connect[T Object](l *Loop, r Resource[T]) *Client[T] {
+	return &Client[T]{loop: l, source: &r.source}
+}
+
+// API says where the kind is served.
+func (c *Client[T]) API() API { return c.source.api() }
+
+func (c *Client[T]) request(method string, key Key, subresource string) kube.Request {
+	target := kube.Target{API: c.API(), Namespace: key.Namespace, Name: key.Name, Subresource: subresource}
+	return kube.Request{Method: method, Target: target, Accept: c.source.selection.Accept}
+}
+
+func (c *Client[T]) decode(reply kube.Reply) (Object, error) {
+	raw, err := kube.Open(reply.Body)
+	if err != nil {
+		return nil, err
+	}
+	return c.source.decode(raw)
+}
+
+var errNoName = errors.New("an object's name may not be empty")
+
+// Live asks the API server for an object. Found is false, with no error, only if the server says that it does not exist.
+func (c *Client[T]) Live(p *Pass, key Key) (object T, found bool, err error) {
+	if key.Name == "" {
+		return object, false, errNoName
+	}
+	reply, err := c.loop.asLoop.Do(p.ctx, c.request(http.MethodGet, key, ""))
+	if kube.Absent(err) {
+		return object, false, nil
+	}
+	if err != nil {
+		return object, false, err
+	}
+	o, err := c.decode(reply)
+	return as[T](o), err == nil, err
+}
+
+// Filter narrows a live list.
+type Filter struct {
+	// Namespace is empty for all.
+	Namespace string
+	// Labels and Fields are selectors, built by the labels and fields packages.
+	Labels, Fields string
+	// Limit, if it is not 0, is the most objects that are wanted.
+	Limit int
+}
+
+// LiveEach calls each for what is on the API server now, whatever [Resource.Where] says, without holding
+// the whole list. Like the caches it uses the kubeconfig's identity, which may list everything.
+func (c *Client[T]) LiveEach(p *Pass, f Filter, each func(T)) error {
+	selection := kube.Selection{API: c.API(), Namespace: f.Namespace, Labels: f.Labels, Fields: f.Fields, Accept: c.source.selection.Accept}
+	_, err := c.loop.asManager.List(p.ctx, selection, f.Limit, func(raw kube.Raw) error {
+		o, err := c.source.decode(raw)
+		if err == nil {
+			each(as[T](o))
+		}
+		return err
+	})
+	return err
+}
+
+// LiveList is [Client.LiveEach] into a slice.
+func (c *Client[T]) LiveList(p *Pass, f Filter) ([]T, error) {
+	var all []T
+	if err := c.LiveEach(p, f, func(o T) { all = append(all, o) }); err != nil {
+		return nil, err
+	}
+	return all, nil
+}
+
+// LiveByList is [Client.Live] for a loop whose account may not get the kind. It is slower.
+func (c *Client[T]) LiveByList(p *Pass, key Key) (object T, found bool, err error) {
+	err = c.LiveEach(p, Filter{Namespace: key.Namespace, Fields: withName("", key.Name)}, func(o T) { object, found = o, true })
+	return object, found && err == nil, err
+}
+
+// GetJSON reads an API path that has no [Client], such as one of a metrics API, as the loop's account.
+// The caller makes sure that names in the path are valid.
+func GetJSON[T any](p *Pass, path string, query url.Values) (*T, error) {
+	reply, err := p.loop.asLoop.Do(p.ctx, kube.Request{Method: http.MethodGet, Path: path, Query: query})
+	if err != nil {
+		return nil, err
+	}
+	answer := new(T)
+	return answer, json.Unmarshal(reply.Body, answer)
+}

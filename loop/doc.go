@@ -1,0 +1,31 @@
+// Package loop is the runtime that every minikcm loop is written on.
+//
+// A loop is a [Spec]. Its Setup declares the kinds that it watches and the queues that their
+// changes wake. The runtime then calls the loop's sync function with a [Pass] for one key at a time:
+//
+//	func setup(l *loop.Loop) {
+//		namespaces := loop.Watch(l, namespaceResource)
+//		accounts := loop.Watch(l, accountResource)
+//		queue := loop.Reconcile(namespaces, "serviceaccount", func(p *loop.Pass, ns *corev1.Namespace) error {
+//			if _, ok := accounts.Get(ns.Name, "default"); ok {
+//				return nil
+//			}
+//			_, err := accounts.Create(p, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: ns.Name, Name: "default"}})
+//			return err
+//		})
+//		loop.Wake(accounts, queue, func(a *corev1.ServiceAccount) []loop.Key { return []loop.Key{{Name: a.Namespace}} })
+//	}
+//
+// The runtime guarantees that:
+//
+//   - Every write passes through a [Client], and none leaves a process that is not the leader.
+//   - A key's next pass sees what its last one wrote through a [Kind]. That includes a write whose
+//     reply was lost, and what a conflict showed to have changed. Other keys may not see it yet.
+//   - A pass that returns an error is tried again, for ever, after at most 30 seconds.
+//   - A panic fails one pass.
+//   - No pass starts while one of the loop's caches is cut off from the API server.
+//
+// In return, a loop decides from the current state alone, never changes an object that
+// a cache gave it, takes the time from [Pass.Now], and asks the API server before it destroys
+// something because something else is absent.
+package loop

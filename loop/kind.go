@@ -1,0 +1,114 @@
+package loop
+
+import (
+	"cmp"
+	"time"
+)
+
+// Kind is a shared cache together with one loop's client. What is written through it, the same key's next pass sees.
+type Kind[T Object] struct {
+	*Client[T]
+	informer *informer
+}
+
+// Watch gives the loop a cache of a resource. The loop starts when all its caches are filled. Call it in Setup.
+func Watch[T Object](l *Loop, r Resource[T]) *Kind[T] {
+	i := l.manager.informerFor(&r.source)
+	l.informers = append(l.informers, i)
+	return newKind[T](l, &r.source, i)
+}
+
+func newKind[T Object](l *Loop, s *source, i *informer) *Kind[T] {
+	return &Kind[T]{Client: &Client[T]{loop: l, source: s, cache: i}, informer: i}
+}
+
+// Get returns a cached object.
+func (k *Kind[T]) Get(namespace, name string) (T, bool) {
+	o := k.informer.store.get(Key{namespace, name})
+	return as[T](o), o != nil
+}
+
+// List returns the cached objects of one namespace or, for "", of all. They are in no
+// particular order, and the slice is the caller's.
+func (k *Kind[T]) List(namespace string) []T { return collect[T](&k.informer.store, namespace, nil) }
+
+// Count returns the length that List would have.
+func (k *Kind[T]) Count(namespace string) int { return k.informer.store.count(namespace) }
+
+// Served is false for an [Resource.Optional] kind that the API server lacks.
+func (k *Kind[T]) Served() bool { return k.informer.link.get().served }
+
+// Problem returns nil while the cache follows the API server, and otherwise why it does not.
+func (k *Kind[T]) Problem() error { return k.informer.link.problem() }
+
+// ConnectedFor returns for how long the cache has followed the API server without a break, time as a standby included.
+func (k *Kind[T]) ConnectedFor() time.Duration {
+	if s := k.informer.link.get(); s.up {
+		return time.Since(s.upSince)
+	}
+	return 0
+}
+
+// OnChange calls handle when an object is added (old is nil), changed, or removed (current is nil).
+// When the loop starts, every object counts as added. The cache waits for handle, which should
+// only read caches and wake keys; a lock that it takes must never be held during a request. Call OnChange in Setup.
+func (k *Kind[T]) OnChange(handle func(old, current T)) {
+	k.subscribe(true, func(old, current Object) { handle(as[T](old), as[T](current)) })
+}
+
+// OnLaterChange is OnChange without the calls for objects that are there when the loop starts.
+// It suits a handler that only wakes keys which get a first pass anyway.
+func (k *Kind[T]) OnLaterChange(handle func(old, current T)) {
+	k.subscribe(false, func(old, current Object) { handle(as[T](old), as[T](current)) })
+}
+
+func (k *Kind[T]) subscribe(replay bool, handle func(old, current Object)) {
+	k.loop.subscriptions = append(k.loop.subscriptions, func() { k.informer.subscribe(handle, replay) })
+}
+
+// Reconcile makes a queue, named for its metrics, that calls sync for each object of a kind:
+// when the loop starts, when the object changes, and when its key is woken. An object that is gone gets no pass.
+func Reconcile[T Object](k *Kind[T], name string, sync func(*Pass, T) error) *Queue[Key] {
+	q := NewQueue(k.loop, name, func(p *Pass, key Key) error {
+		if o, ok := k.Get(key.Namespace, key.Name); ok {
+			return sync(p, o)
+		}
+		return nil
+	})
+	k.subscribe(true, func(old, current Object) {
+		q.Add(KeyOf(cmp.Or(current, old))) // a removal too, which cancels the key's timers
+	})
+	return q
+}
+
+// Wake wakes the keys of an object's old and new state whenever it changes.
+// As with [Kind.OnLaterChange], objects that are there when the loop starts wake nothing.
+func Wake[T Object, K comparable](k *Kind[T], q *Queue[K], keys func(T) []K) {
+	k.subscribe(false, func(old, current Object) {
+		for _, o := range [...]Object{old, current} {
+			if o == nil {
+				continue
+			}
+			for _, key := range keys(as[T](o)) {
+				q.Add(key)
+			}
+		}
+	})
+}
+
+// ControllerKey returns, for [Wake], the key of an object's controller if that is of the given kind.
+func ControllerKey[T Object](owner API) func(T) []Key {
+	return func(o T) []Key {
+		ref := ControllerOf(o)
+		if ref == nil || ref.Kind != owner.Kind {
+			return nil
+		}
+		if !owner.Namespaced {
+			return []Key{{Name: ref.Name}}
+		}
+		return []Key{{o.GetNamespace(), ref.Name}}
+	}
+}
+
+// OwnKey returns, for [Wake], the object's own key.
+func OwnKey[T Object](o T) []Key { return []Key{KeyOf(o)} }

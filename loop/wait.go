@@ -1,0 +1,234 @@
+package loop
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/minikcm/minikcm/internal/kube"
+)
+
+// A debt counts what the caches have yet to show, and calls settled when nothing is left.
+// It starts at one, for whoever is still adding to it.
+type debt struct {
+	open    atomic.Int32
+	settled func()
+}
+
+func newDebt(settled func()) *debt {
+	d := &debt{settled: settled}
+	d.open.Store(1)
+	return d
+}
+
+func (d *debt) pay() {
+	if d.open.Add(-1) == 0 {
+		d.settled()
+	}
+}
+
+// A wait ends when the cache reaches a revision or, if until is set, when that accepts what is under key.
+type wait struct {
+	revision revision
+	key      Key
+	until    func(cached Object) bool
+	debt     *debt
+}
+
+// waits holds what is expected of one cache. Its methods are called after the handlers of
+// a change have run, so whatever a handler maintains is as fresh as the cache.
+type waits struct {
+	mu         sync.Mutex
+	at         progress
+	byRevision []*wait // sorted
+	byKey      map[Key][]*wait
+}
+
+type progress struct {
+	reached revision
+	changed revision // of the last list or real event, which unlike a bookmark every cache comes to see
+}
+
+func (w *waits) progress() progress {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.at
+}
+
+func (w *waits) advance(to revision, changed bool) {
+	w.mu.Lock()
+	w.at.reached = max(w.at.reached, to)
+	if changed {
+		w.at.changed = max(w.at.changed, to)
+	}
+	n := 0
+	for n < len(w.byRevision) && w.byRevision[n].revision <= to {
+		n++
+	}
+	ended := slices.Clone(w.byRevision[:n])
+	w.byRevision = slices.Delete(w.byRevision, 0, n)
+	w.mu.Unlock()
+	pay(ended)
+}
+
+func (w *waits) observe(key Key, cached Object) {
+	pay(w.take(key, func(c *wait) bool { return c.until(cached) }))
+}
+
+// take removes and returns some of the waits on a key.
+func (w *waits) take(key Key, ends func(*wait) bool) (ended []*wait) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	open, waiting := w.byKey[key]
+	if !waiting {
+		return nil
+	}
+	open = slices.DeleteFunc(open, func(c *wait) bool {
+		if !ends(c) {
+			return false
+		}
+		ended = append(ended, c)
+		return true
+	})
+	if w.byKey[key] = open; len(open) == 0 {
+		delete(w.byKey, key)
+	}
+	return ended
+}
+
+// never is the revision of a cache that has been stopped, for which nothing waits.
+const never = ^revision(0)
+
+// reset ends every wait, and starts again from no revision.
+func (w *waits) reset() {
+	w.advance(never, false)
+	w.mu.Lock()
+	open := w.byKey
+	w.at, w.byKey = progress{}, nil
+	w.mu.Unlock()
+	for _, ended := range open {
+		pay(ended)
+	}
+}
+
+func pay(ended []*wait) {
+	for _, w := range ended {
+		w.debt.pay()
+	}
+}
+
+// awaitRevision adds to d unless the cache has reached r. The cache must be sure to reach it.
+func (i *informer) awaitRevision(d *debt, r revision) {
+	w := &i.waits
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if r <= w.at.reached {
+		return
+	}
+	d.open.Add(1)
+	at, _ := slices.BinarySearchFunc(w.byRevision, r, func(c *wait, r revision) int { return cmp.Compare(c.revision, r) })
+	w.byRevision = slices.Insert(w.byRevision, at, &wait{revision: r, debt: d})
+}
+
+// awaitObject adds to d until the cache's object under key, which may be nil, is accepted.
+// It returns nil if that is so already.
+func (i *informer) awaitObject(d *debt, key Key, until func(cached Object) bool) *wait {
+	i.delivery.Lock()
+	defer i.delivery.Unlock()
+	w := &i.waits
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if until(i.store.get(key)) || w.at.reached == never {
+		return nil
+	}
+	if w.byKey == nil {
+		w.byKey = map[Key][]*wait{}
+	}
+	d.open.Add(1)
+	added := &wait{key: key, until: until, debt: d}
+	w.byKey[key] = append(w.byKey[key], added)
+	return added
+}
+
+// expect is awaitObject for what is only likely to happen. If it has not after patience,
+// the API server is asked what is under key, and the cache has to show that instead.
+func (i *informer) expect(d *debt, key Key, patience time.Duration, until func(cached Object) bool) {
+	added := i.awaitObject(d, key, until)
+	if added == nil {
+		return
+	}
+	time.AfterFunc(patience, func() {
+		if len(i.waits.take(key, func(w *wait) bool { return w == added })) > 0 && i.compare(i.manager.life, d, &key) {
+			d.pay()
+		}
+	})
+}
+
+func goneOrReplaced(uid types.UID) func(Object) bool {
+	return func(cached Object) bool { return cached == nil || cached.GetUID() != uid }
+}
+
+// compare lists one object, or all, and adds to d what the cache has yet to show of the answer.
+// It tries until it succeeds or ctx ends. The list's own revision would be no use to wait for:
+// a quiet cache reaches it only by a bookmark, a minute later.
+func (i *informer) compare(ctx context.Context, d *debt, only *Key) bool {
+	for failures := 1; i.waits.progress().reached != never; failures++ {
+		if i.compareOnce(ctx, d, only) == nil {
+			break
+		}
+		if !kube.Sleep(ctx, kube.Backoff(failures, firstReconnect, maxReconnect)) {
+			return false
+		}
+	}
+	return true
+}
+
+func (i *informer) compareOnce(ctx context.Context, d *debt, only *Key) error {
+	s := Metadata(i.source.api()).source
+	s.selection.Namespace, s.selection.Fields = i.source.selection.Namespace, i.source.selection.Fields
+	if only != nil {
+		if s.selection.Namespace != "" && s.selection.Namespace != only.Namespace {
+			return nil
+		}
+		s.selection.Namespace, s.selection.Fields = only.Namespace, withName(s.selection.Fields, only.Name)
+	}
+	var newest revision
+	live := map[types.UID]bool{}
+	version, err := i.manager.reader.List(ctx, s.selection, 0, func(raw kube.Raw) error {
+		o, err := s.decode(raw)
+		if err == nil {
+			live[o.GetUID()], newest = true, max(newest, revisionOf(o))
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	i.awaitRevision(d, newest)
+	var cached []Object
+	if only == nil {
+		cached = collect[Object](&i.store, "", nil)
+	} else if o := i.store.get(*only); o != nil {
+		cached = append(cached, o)
+	}
+	for _, o := range cached {
+		if !live[o.GetUID()] && revisionOf(o) <= parseRevision(version) {
+			i.awaitObject(d, KeyOf(o), goneOrReplaced(o.GetUID()))
+		}
+	}
+	return nil
+}
+
+func withName(selector, name string) string {
+	if selector != "" {
+		selector += ","
+	}
+	return selector + fields.OneTermEqualSelector(metav1.ObjectNameField, name).String()
+}

@@ -1,0 +1,208 @@
+package loop
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/minikcm/minikcm/internal/kube"
+)
+
+// A Whole is an object in the form that the API server takes.
+type Whole interface {
+	metav1.Object
+	runtime.Object
+}
+
+// Create creates an object, and may change its argument. If that has a generateName and no name,
+// a create whose reply was lost is never followed by a twin.
+func (c *Client[T]) Create(p *Pass, o Whole) (T, error) {
+	var none T
+	generated := o.GetName() == "" && o.GetGenerateName() != ""
+	if generated {
+		o.SetName(c.loop.names.pick(o))
+	}
+	request := c.request(http.MethodPost, Key{Namespace: o.GetNamespace()}, "")
+	var err error
+	if request.Body, request.ContentType, err = c.source.encode(o); err != nil {
+		return none, err
+	}
+	created, err := c.write(p, request, KeyOf(o), nil)
+	if generated && kube.Uncertain(err) {
+		c.loop.names.doubt(o)
+	}
+	return created, err
+}
+
+// Update lets edit change a copy of o, and sends that if it differs. It returns the object as it now is.
+// It fails with a conflict if the object has changed since o was read.
+func (c *Client[T]) Update(p *Pass, o T, edit func(T)) (T, error) {
+	return c.UpdateSubresource(p, o, "", edit)
+}
+
+// UpdateStatus is [Client.Update] for the status subresource.
+func (c *Client[T]) UpdateStatus(p *Pass, o T, edit func(T)) (T, error) {
+	return c.UpdateSubresource(p, o, "status", edit)
+}
+
+// UpdateSubresource is [Client.Update] for a subresource that takes the whole object.
+func (c *Client[T]) UpdateSubresource(p *Pass, o T, subresource string, edit func(T)) (T, error) {
+	whole, ok := Object(o).(runtime.Object)
+	if !ok || c.source.trimmed != "" {
+		return o, fmt.Errorf("only part of each %s is cached, so it can be patched but not updated", c.API().Kind)
+	}
+	edited := whole.DeepCopyObject()
+	before, _, err := c.source.encode(edited)
+	if err != nil {
+		return o, err
+	}
+	edit(edited.(T)) //nolint:errcheck // a copy of a T
+	request := c.request(http.MethodPut, KeyOf(o), subresource)
+	request.Body, request.ContentType, err = c.source.encode(edited)
+	if err != nil || bytes.Equal(before, request.Body) {
+		return o, err
+	}
+	return c.write(p, request, KeyOf(o), o)
+}
+
+// Fields is a JSON object in a patch.
+type Fields = map[string]any
+
+// Patch is a change to part of an object. It never applies to another object of the same name.
+type Patch struct {
+	// Fields is a JSON merge patch, in which a list is replaced whole and nil removes a field.
+	Fields Fields
+	// Strategic merges lists by their keys instead, which works for built-in kinds only.
+	Strategic bool
+	// Subresource is empty, or for instance "status".
+	Subresource string
+	// IfUnchanged makes it fail with a conflict if the object has changed since it was read.
+	IfUnchanged bool
+}
+
+// Patch changes part of an object, and returns the object as it now is.
+func (c *Client[T]) Patch(p *Pass, o T, patch Patch) (T, error) {
+	meta := Fields{"uid": o.GetUID()}
+	if given, ok := patch.Fields["metadata"].(Fields); ok {
+		maps.Copy(meta, given)
+	} else if patch.Fields["metadata"] != nil {
+		return o, fmt.Errorf("a patch's metadata must be of the type Fields, not %T", patch.Fields["metadata"])
+	}
+	if patch.IfUnchanged {
+		meta["resourceVersion"] = o.GetResourceVersion()
+	}
+	body := Fields{}
+	maps.Copy(body, patch.Fields)
+	body["metadata"] = meta
+
+	request := c.request(http.MethodPatch, KeyOf(o), patch.Subresource)
+	if request.ContentType = string(types.MergePatchType); patch.Strategic {
+		request.ContentType = string(types.StrategicMergePatchType)
+	}
+	var err error
+	if request.Body, err = json.Marshal(body); err != nil {
+		return o, err
+	}
+	return c.write(p, request, KeyOf(o), o)
+}
+
+// A DeleteOption refines a delete.
+type DeleteOption func(Object, *metav1.DeleteOptions)
+
+// IfUnchanged makes a delete fail with a conflict if the object has changed since it was read.
+func IfUnchanged() DeleteOption {
+	return func(o Object, d *metav1.DeleteOptions) { d.Preconditions.ResourceVersion = new(o.GetResourceVersion()) }
+}
+
+// AtOnce deletes with no grace period.
+func AtOnce() DeleteOption {
+	return func(_ Object, d *metav1.DeleteOptions) { d.GracePeriodSeconds = new(int64(0)) }
+}
+
+// Propagate says what becomes of the object's dependents.
+func Propagate(policy metav1.DeletionPropagation) DeleteOption {
+	return func(_ Object, d *metav1.DeleteOptions) { d.PropagationPolicy = &policy }
+}
+
+// Delete deletes an object, and never another of the same name. One that is already gone is no error.
+func (c *Client[T]) Delete(p *Pass, o T, options ...DeleteOption) error {
+	d := &metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(o.GetUID()))}
+	for _, apply := range options {
+		apply(o, d)
+	}
+	if o.GetName() == "" {
+		return errNoName
+	}
+	err := c.remove(p, KeyOf(o), o, d)
+	if kube.Absent(err) || apierrors.IsConflict(err) && d.Preconditions.ResourceVersion == nil && c.replaced(p, o) {
+		return nil
+	}
+	return err
+}
+
+// replaced reports whether o's name is certain to be free, or another object's.
+func (c *Client[T]) replaced(p *Pass, o T) bool {
+	live, found, err := c.LiveByList(p, KeyOf(o))
+	return err == nil && (!found || live.GetUID() != o.GetUID())
+}
+
+// DeleteAll deletes every object of the kind in a namespace, leaving their dependents to the
+// garbage collector. No pass waits for the cache to show it.
+func (c *Client[T]) DeleteAll(p *Pass, namespace string) error {
+	if namespace == "" || !c.API().Namespaced {
+		return fmt.Errorf("%s can be deleted together only within a namespace", c.API().Resource)
+	}
+	return c.remove(p, Key{Namespace: namespace}, nil, &metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
+}
+
+func (c *Client[T]) remove(p *Pass, key Key, o Object, d *metav1.DeleteOptions) (err error) {
+	request := c.request(http.MethodDelete, key, "")
+	if request.Accept = kube.Metadata; o == nil { // the answer is not read, so it may as well be short
+		request.Accept = kube.MetadataList
+	}
+	d.APIVersion, d.Kind = "v1", "DeleteOptions"
+	if request.Body, err = json.Marshal(d); err != nil {
+		return err
+	}
+	if _, err = c.send(p, request, key, o); err == nil && o != nil && c.cache != nil {
+		c.cache.deleted(p.debt, o)
+	}
+	return err
+}
+
+// write sends a request that answers with the object. On failure it returns base, the object as it was read.
+func (c *Client[T]) write(p *Pass, request kube.Request, key Key, base Object) (T, error) {
+	reply, err := c.send(p, request, key, base)
+	if err != nil {
+		return as[T](base), err
+	}
+	written, err := c.decode(reply)
+	if err != nil {
+		if c.cache != nil {
+			c.cache.inDoubt(p.debt, key)
+		}
+		return as[T](base), err
+	}
+	if c.cache != nil {
+		c.cache.written(p.debt, written)
+	}
+	return as[T](written), nil
+}
+
+func (c *Client[T]) send(p *Pass, request kube.Request, key Key, base Object) (kube.Reply, error) {
+	if err := c.loop.cutOff(c.cache); err != nil {
+		return kube.Reply{}, err
+	}
+	reply, err := c.loop.asLoop.Do(p.ctx, request)
+	if err != nil && c.cache != nil && key.Name != "" {
+		c.cache.failed(p.debt, key, base, err)
+	}
+	return reply, err
+}

@@ -1,0 +1,123 @@
+// Package minikcm runs Kubernetes' controllers: as the minikcm command, or inside another program.
+package minikcm
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/klog/v2"
+
+	"github.com/minikcm/minikcm/internal/kube"
+	"github.com/minikcm/minikcm/internal/serving"
+	"github.com/minikcm/minikcm/internal/telemetry"
+	"github.com/minikcm/minikcm/internal/version"
+	"github.com/minikcm/minikcm/leaderelection"
+	"github.com/minikcm/minikcm/loop"
+	"github.com/minikcm/minikcm/options"
+)
+
+// Run is the minikcm command once its flags are read. It serves its ports, campaigns for the Lease and runs
+// the loops until ctx ends, and then returns nil. It outlasts an API server that is away, the loss of
+// the Lease and a restore of etcd, and returns an error only for what needs an operator.
+func Run(ctx context.Context, config *options.Config, metrics *prometheus.Registry) error {
+	logger := klog.FromContext(ctx)
+	for _, warning := range config.Warnings {
+		logger.Info("Warning: " + warning)
+	}
+	server, err := serving.Listen(config.Serving)
+	if err != nil {
+		return err
+	}
+	logger.Info("Starting", "version", version.Number, "loops", len(config.Loops))
+	p := &process{config: config, metrics: metrics}
+
+	// The ports outlast the loops, so that no probe fails during a hand-over.
+	ports, closePorts := context.WithCancel(context.WithoutCancel(ctx))
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		return server.Serve(ports, serving.Sources{Metrics: metrics, Live: p.live, Ready: p.ready, Debug: p.debugPage})
+	})
+	group.Go(func() error {
+		notifySystemd(ctx, func() { p.ready() })
+		return nil
+	})
+	group.Go(func() error {
+		defer closePorts()
+		return p.run(ctx)
+	})
+	return group.Wait()
+}
+
+// process is what outlasts sessions.
+type process struct {
+	config  *options.Config
+	metrics *prometheus.Registry
+	session atomic.Pointer[session]
+}
+
+// run starts afresh whenever a session's caches, term or credentials can no longer be trusted.
+func (p *process) run(ctx context.Context) error {
+	rebuilds := telemetry.Counter(p.metrics, "minikcm_rebuilds_total", "Times that the manager started afresh, by cause.", "reason")
+	for reread := false; ; {
+		s, err := newSession(ctx, p.config, p.metrics)
+		if err != nil {
+			return err
+		}
+		p.session.Store(s)
+		err = s.run(ctx)
+		p.session.Store(nil)
+		_, accepted := s.cluster.Refusal()
+		var reason string
+		switch {
+		case ctx.Err() != nil:
+			return nil
+		case errors.Is(err, leaderelection.ErrNotLeader):
+			reason = "lease_lost"
+		case errors.Is(err, loop.ErrRestored):
+			reason = "restore"
+		case errors.Is(err, errRefused) && (accepted || !reread):
+			reason, reread = "credentials", true
+		default:
+			return err
+		}
+		rebuilds.WithLabelValues(reason).Inc()
+		klog.FromContext(ctx).Error(err, "Stopped all loops, and starting afresh")
+		kube.Sleep(ctx, time.Second)
+	}
+}
+
+// live asks nothing of the API server: a restart would not bring that back.
+func (p *process) live() []serving.Check { return []serving.Check{{Name: "ping"}} }
+
+func (p *process) ready() []serving.Check {
+	s := p.session.Load()
+	if s == nil {
+		return []serving.Check{{Name: "manager", Err: errors.New("starting")}}
+	}
+	checks := []serving.Check{{Name: "credentials", Err: s.credentialsProblem()}}
+	if s.elector != nil {
+		checks = append(checks, serving.Check{Name: "leaderElection", Err: s.elector.Problem()})
+	}
+	problems := s.manager.Problems()
+	for _, name := range slices.Sorted(maps.Keys(problems)) {
+		checks = append(checks, serving.Check{Name: name, Err: problems[name]})
+	}
+	return checks
+}
+
+func (p *process) debugPage(path string) http.Handler {
+	s := p.session.Load()
+	if s == nil {
+		return nil
+	}
+	name, page, _ := strings.Cut(strings.TrimPrefix(path, "/debug/controllers/"), "/")
+	return s.manager.DebugPage(name, page)
+}

@@ -1,0 +1,129 @@
+package minikcm
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
+
+	"github.com/minikcm/minikcm/internal/kube"
+	"github.com/minikcm/minikcm/leaderelection"
+	"github.com/minikcm/minikcm/loop"
+	"github.com/minikcm/minikcm/options"
+)
+
+// session is one set of credentials, one set of caches, and one term as leader at most.
+type session struct {
+	config  *options.Config
+	rest    *rest.Config
+	metrics prometheus.Registerer
+	cluster *kube.Cluster
+	manager *loop.Manager
+	elector *leaderelection.Elector // nil without leader election
+	misfit  atomic.Pointer[error]   // set if the credentials cannot do the loops' work
+}
+
+func newSession(ctx context.Context, config *options.Config, metrics prometheus.Registerer) (_ *session, err error) {
+	s := &session{config: config, metrics: metrics}
+	if s.rest, err = config.REST(); err != nil {
+		return nil, err
+	}
+	s.cluster, err = kube.Connect(s.rest, kube.Options{
+		UseServiceAccounts: config.UseServiceAccounts, QPS: config.QPS, Burst: config.Burst, Fence: s.fence, Metrics: metrics,
+	})
+	if err != nil {
+		return nil, err
+	}
+	if config.Election != nil {
+		s.elector = leaderelection.New(*config.Election, s.cluster.Unfenced("leader-election"), metrics)
+	}
+	if s.manager, err = loop.NewManager(ctx, s.cluster, config.Loops, clock.RealClock{}, metrics); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *session) fence() error {
+	if s.elector == nil {
+		return nil
+	}
+	return s.elector.Fence()
+}
+
+// run returns why the session ended.
+func (s *session) run(parent context.Context) error {
+	ctx, end := context.WithCancelCause(parent)
+	var chores sync.WaitGroup
+	chores.Go(func() { end(s.watchCredentials(ctx)) })
+	chores.Go(func() { s.checkIdentity(ctx) })
+	chores.Go(func() {
+		select {
+		case <-s.manager.Failed():
+			end(nil)
+		case <-ctx.Done():
+		}
+	})
+	if s.elector == nil {
+		s.manager.Lead(ctx, time.Time{}, "")
+	} else {
+		end(s.campaign(ctx, parent))
+	}
+	end(nil)
+	s.cluster.Close()
+	chores.Wait()
+	if err := s.manager.Close(); err != nil {
+		return err
+	}
+	return context.Cause(ctx)
+}
+
+// campaign waits for the Lease and leads. It releases the Lease only if the whole process is stopping.
+func (s *session) campaign(ctx, process context.Context) error {
+	logger := klog.FromContext(ctx).WithValues("identity", s.config.Election.Identity)
+	logger.Info("Standing by for the Lease")
+	note, err := s.elector.Acquire(ctx)
+	if err != nil {
+		return err
+	}
+	began, announce := time.Now(), s.elector.Announcement()
+	logger.Info("Leading")
+
+	term, endTerm := context.WithCancel(ctx)
+	holding, stopHolding := context.WithCancel(context.WithoutCancel(ctx)) // goes on while the loops drain
+	var lost error
+	var background sync.WaitGroup
+	background.Go(func() {
+		defer endTerm()
+		if lost = s.elector.Hold(holding); lost != nil {
+			s.cluster.Close()
+		}
+	})
+	background.Go(func() {
+		if err := announce(term); err != nil {
+			logger.V(2).Info("Could not record the election's event", "err", err)
+		}
+	})
+	note, idle := s.manager.Lead(term, began, note)
+	stopHolding()
+	background.Wait()
+	if lost != nil || process.Err() == nil {
+		return lost
+	}
+	if !idle {
+		err = errors.New("a write is still in flight")
+	} else {
+		err = s.elector.Release(context.WithoutCancel(ctx), note)
+	}
+	if err != nil {
+		logger.Error(err, "Leaving the Lease to lapse")
+	} else {
+		logger.Info("Released the Lease")
+	}
+	return nil
+}
