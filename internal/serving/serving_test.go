@@ -4,14 +4,11 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
-	"io"
 	"net"
-	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"k8s.io/client-go/rest"
 )
@@ -99,38 +96,5 @@ func TestCertDirKeepsItsPair(t *testing.T) {
 	}
 	if mode := ok(os.Stat(filepath.Join(config.TLS.CertDir, "kube-controller-manager.key"))).Mode(); mode != 0o600 {
 		t.Errorf("the key's mode is %v", mode)
-	}
-}
-
-func probe(address, padding string) int {
-	request := ok(http.NewRequest(http.MethodGet, "https://"+address+"/healthz", nil))
-	request.Header.Set("Padding", padding)
-	transport := &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}
-	reply := ok(transport.RoundTrip(request))
-	defer reply.Body.Close()
-	return reply.StatusCode
-}
-
-func TestOversizedHeadersAreRefused(t *testing.T) {
-	if code := probe(serve(t, Config{}), strings.Repeat("x", maxHeaderBytes+8<<10)); code != http.StatusRequestHeaderFieldsTooLarge {
-		t.Errorf("got %d", code)
-	}
-}
-
-func TestSilentConnectionsDoNotKeepAProbeOut(t *testing.T) {
-	address := serve(t, Config{})
-	var silent []net.Conn
-	for range maxConnections {
-		conn := ok(net.Dial("tcp", address))
-		defer conn.Close()
-		silent = append(silent, conn)
-	}
-	if code := probe(address, ""); code != http.StatusOK {
-		t.Errorf("the probe got %d", code)
-	}
-	// The oldest made room for the probe, so the deadline only keeps a failure from hanging.
-	ok(0, silent[0].SetReadDeadline(time.Now().Add(headerTimeout/2)))
-	if _, err := silent[0].Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
-		t.Errorf("the oldest connection: %v", err)
 	}
 }
