@@ -3,6 +3,7 @@ package controllers
 
 import (
 	"github.com/minikcm/minikcm/controllers/csrsigning"
+	"github.com/minikcm/minikcm/controllers/deployment"
 	"github.com/minikcm/minikcm/controllers/endpoints"
 	"github.com/minikcm/minikcm/controllers/namespace"
 	"github.com/minikcm/minikcm/controllers/nodelifecycle"
@@ -36,7 +37,7 @@ func All(c Config) []loop.Spec {
 		{Name: "clusterrole-aggregation-controller", Alias: "clusterrole-aggregation", Account: "clusterrole-aggregation-controller"},
 		{Name: "cronjob-controller", Alias: "cronjob", Account: "cronjob-controller"},
 		{Name: "daemonset-controller", Alias: "daemonset", Account: "daemon-set-controller"},
-		{Name: "deployment-controller", Alias: "deployment", Account: "deployment-controller"},
+		{Name: "deployment-controller", Alias: "deployment", Account: "deployment-controller", Setup: deployment.Setup},
 		{Name: "disruption-controller", Alias: "disruption", Account: "disruption-controller"},
 		{Name: "endpoints-controller", Alias: "endpoint", Account: "endpoint-controller"},
 		{Name: "endpointslice-controller", Alias: "endpointslice", Account: "endpointslice-controller"},

@@ -1,0 +1,156 @@
+package deployment
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
+
+	"github.com/minikcm/minikcm/loop"
+)
+
+const (
+	revisionKey = "deployment.kubernetes.io/revision"
+	historyKey  = "deployment.kubernetes.io/revision-history"
+	desiredKey  = "deployment.kubernetes.io/desired-replicas"
+	ceilingKey  = "deployment.kubernetes.io/max-replicas"
+	rollbackKey = "deprecated.deployment.rollback.to"
+	// madeForKey holds the digest of the template that a ReplicaSet was made for, whatever admission did to its own.
+	madeForKey = "minikcm.io/made-for-template"
+
+	hashLabel = appsv1.DefaultDeploymentUniqueLabelKey
+)
+
+// rollout is a Deployment with its ReplicaSets, as one pass knows them.
+type rollout struct {
+	*appsv1.Deployment
+	current *appsv1.ReplicaSet   // the one for the present template, or nil
+	old     []*appsv1.ReplicaSet // oldest first
+	altered bool                 // current stands for the template without being equal to it
+
+	// What the pass has done, for the status.
+	created, collided bool
+	refusal           string
+}
+
+func newRollout(d *appsv1.Deployment, sets []*appsv1.ReplicaSet) *rollout {
+	slices.SortFunc(sets, byAge)
+	r := &rollout{Deployment: d, old: sets}
+	i := slices.IndexFunc(sets, r.hasTemplate)
+	if i < 0 {
+		want := digest(&d.Spec.Template)
+		i = slices.IndexFunc(sets, func(rs *appsv1.ReplicaSet) bool { return rs.Annotations[madeForKey] == want })
+		r.altered = i >= 0
+	}
+	if i >= 0 {
+		r.current = sets[i]
+		r.old = slices.Delete(sets, i, i+1)
+	}
+	return r
+}
+
+func (r *rollout) hasTemplate(rs *appsv1.ReplicaSet) bool {
+	return equality.Semantic.DeepEqual(unhashed(r.Spec.Template), unhashed(rs.Spec.Template))
+}
+
+func unhashed(template corev1.PodTemplateSpec) *corev1.PodTemplateSpec {
+	template.Labels = maps.Clone(template.Labels)
+	delete(template.Labels, hashLabel)
+	return &template
+}
+
+func digest(template *corev1.PodTemplateSpec) string {
+	sum := sha256.New()
+	_ = json.NewEncoder(sum).Encode(template) // API types always encode
+	return hex.EncodeToString(sum.Sum(nil)[:16])
+}
+
+func byAge(a, b *appsv1.ReplicaSet) int {
+	return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+}
+
+// all returns a fresh slice, with the current ReplicaSet last.
+func (r *rollout) all() []*appsv1.ReplicaSet {
+	if r.current == nil {
+		return slices.Clone(r.old)
+	}
+	return append(slices.Clone(r.old), r.current)
+}
+
+func (r *rollout) active() []*appsv1.ReplicaSet {
+	return slices.DeleteFunc(r.all(), func(rs *appsv1.ReplicaSet) bool { return size(rs) == 0 })
+}
+
+// replace takes in a ReplicaSet as it has just been written.
+func (r *rollout) replace(written *appsv1.ReplicaSet) {
+	if i := slices.IndexFunc(r.old, func(rs *appsv1.ReplicaSet) bool { return rs.Name == written.Name }); i >= 0 {
+		r.old[i] = written
+	} else {
+		r.current = written
+	}
+}
+
+func (r *rollout) halted() bool { return r.Spec.Paused || loop.Terminating(r.Deployment) }
+
+func (r *rollout) replicas() int { return int(ptr.Deref(r.Spec.Replicas, 1)) }
+
+// bounds returns the fewest pods that must stay available, and the most that may be asked for.
+func (r *rollout) bounds() (floor, ceiling int) {
+	replicas, rule := r.replicas(), r.Spec.Strategy.RollingUpdate
+	if recreates(r.Deployment) || rule == nil || replicas == 0 {
+		return replicas, replicas
+	}
+	// The API server has validated both.
+	surge, _ := intstr.GetScaledValueFromIntOrPercent(rule.MaxSurge, replicas, true)
+	unavailable, _ := intstr.GetScaledValueFromIntOrPercent(rule.MaxUnavailable, replicas, false)
+	if surge == 0 && unavailable == 0 { // a percentage was rounded down, and nothing could ever move
+		unavailable = 1
+	}
+	return max(replicas-unavailable, 0), min(replicas+surge, math.MaxInt32)
+}
+
+// setSize also records the Deployment's size, from which a later pass tells that it has been scaled.
+func (r *rollout) setSize(rs *appsv1.ReplicaSet, to int) {
+	_, ceiling := r.bounds()
+	rs.Spec.Replicas = new(int32(to)) //nolint:gosec // at most the ceiling
+	metav1.SetMetaDataAnnotation(&rs.ObjectMeta, desiredKey, strconv.Itoa(r.replicas()))
+	metav1.SetMetaDataAnnotation(&rs.ObjectMeta, ceilingKey, strconv.Itoa(ceiling))
+}
+
+func recreates(d *appsv1.Deployment) bool {
+	return d.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType
+}
+
+func size(rs *appsv1.ReplicaSet) int { return int(ptr.Deref(rs.Spec.Replicas, 1)) }
+
+func totalSize(sets []*appsv1.ReplicaSet) (total int) {
+	for _, rs := range sets {
+		total += size(rs)
+	}
+	return total
+}
+
+// idle reports whether a ReplicaSet is known to want no pods and to have none that are active.
+func idle(rs *appsv1.ReplicaSet) bool {
+	return size(rs) == 0 && rs.Status.Replicas == 0 && rs.Status.ObservedGeneration >= rs.Generation
+}
+
+// number reads an annotation. One that is missing, or is not a number that can be counted on from, gives 0 and false.
+func number(rs *appsv1.ReplicaSet, key string) (int64, bool) {
+	n, err := strconv.ParseInt(rs.Annotations[key], 10, 64)
+	if err != nil || n < 0 || n == math.MaxInt64 {
+		return 0, false
+	}
+	return n, true
+}

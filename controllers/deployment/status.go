@@ -1,0 +1,171 @@
+package deployment
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+)
+
+// The reasons of the Progressing condition.
+const (
+	reasonCreated     = "NewReplicaSetCreated"
+	reasonCreateError = "ReplicaSetCreateError"
+	reasonFound       = "FoundNewReplicaSet"
+	reasonUpdated     = "ReplicaSetUpdated"
+	reasonDone        = "NewReplicaSetAvailable"
+	reasonTimedOut    = "ProgressDeadlineExceeded"
+	reasonPaused      = "DeploymentPaused"
+	reasonResumed     = "DeploymentResumed"
+)
+
+// status returns the Deployment's status, and the time at which the rollout will have stalled, if there is one.
+func (r *rollout) status(now time.Time) (status appsv1.DeploymentStatus, deadline time.Time) {
+	status = r.counts()
+	status.CollisionCount = r.Status.CollisionCount
+	if r.collided {
+		status.CollisionCount = new(ptr.Deref(status.CollisionCount, 0) + 1)
+	}
+	c := &conditions{slices.Clone(r.Status.Conditions), metav1.NewTime(now).Rfc3339Copy()}
+	if floor, _ := r.bounds(); int(status.AvailableReplicas) >= floor {
+		c.set(appsv1.DeploymentAvailable, corev1.ConditionTrue, "MinimumReplicasAvailable", "Deployment has minimum availability.")
+	} else {
+		c.set(appsv1.DeploymentAvailable, corev1.ConditionFalse, "MinimumReplicasUnavailable", "Deployment does not have minimum availability.")
+	}
+	if seconds := ptr.Deref(r.Spec.ProgressDeadlineSeconds, math.MaxInt32); seconds == math.MaxInt32 {
+		c.remove(appsv1.DeploymentProgressing)
+	} else {
+		deadline = r.judgeProgress(c, &status, time.Duration(seconds)*time.Second)
+	}
+	if failure := r.replicaFailure(); failure != nil {
+		c.set(appsv1.DeploymentReplicaFailure, failure.Status, failure.Reason, failure.Message)
+	} else {
+		c.remove(appsv1.DeploymentReplicaFailure)
+	}
+	status.Conditions = c.list
+	return status, deadline
+}
+
+func (r *rollout) counts() appsv1.DeploymentStatus {
+	status := appsv1.DeploymentStatus{ObservedGeneration: r.Generation}
+	all := r.all()
+	for _, rs := range all {
+		status.Replicas += rs.Status.Replicas
+		status.ReadyReplicas += rs.Status.ReadyReplicas
+		status.AvailableReplicas += rs.Status.AvailableReplicas
+		if terminating := rs.Status.TerminatingReplicas; terminating != nil { // only where the API server keeps the field
+			status.TerminatingReplicas = new(ptr.Deref(status.TerminatingReplicas, 0) + *terminating)
+		}
+	}
+	if r.current != nil {
+		status.UpdatedReplicas = r.current.Status.Replicas
+	}
+	status.UnavailableReplicas = int32(min(max(totalSize(all)-int(status.AvailableReplicas), 0), math.MaxInt32)) //nolint:gosec // clamped
+	return status
+}
+
+// judgeProgress sets the Progressing condition, whose lastUpdateTime is when the rollout last moved.
+func (r *rollout) judgeProgress(c *conditions, status *appsv1.DeploymentStatus, patience time.Duration) (deadline time.Time) {
+	const progressing = appsv1.DeploymentProgressing
+	subject := fmt.Sprintf("Deployment %q", r.Name)
+	if r.current != nil {
+		subject = fmt.Sprintf("ReplicaSet %q", r.current.Name)
+	}
+	was := c.get(progressing)
+	switch {
+	case r.Spec.Paused && was.Reason != reasonTimedOut:
+		c.set(progressing, corev1.ConditionUnknown, reasonPaused, "Deployment is paused")
+		return time.Time{}
+	case r.halted():
+		return time.Time{}
+	case r.refusal != "":
+		c.set(progressing, corev1.ConditionFalse, reasonCreateError, r.refusal)
+		return time.Time{}
+	case was.Reason == reasonDone && status.Replicas == status.UpdatedReplicas && !r.created:
+		return time.Time{} // pods that fall ill after a rollout do not reopen it
+	case r.current != nil && complete(r.Deployment, status):
+		c.renew(progressing, corev1.ConditionTrue, reasonDone, subject+" has successfully progressed.")
+	case r.created:
+		c.renew(progressing, corev1.ConditionTrue, reasonCreated, fmt.Sprintf("Created new replica set %q", r.current.Name))
+	case moved(&r.Status, status):
+		c.renew(progressing, corev1.ConditionTrue, reasonUpdated, subject+" is progressing.")
+	case was.Reason == reasonPaused:
+		c.set(progressing, corev1.ConditionUnknown, reasonResumed, "Deployment is resumed")
+	case r.current != nil && (was.Type == "" || was.Reason == reasonCreateError):
+		c.set(progressing, corev1.ConditionTrue, reasonFound, fmt.Sprintf("Found new replica set %q", r.current.Name))
+	}
+	is := c.get(progressing)
+	if is.Type == "" || is.Reason == reasonDone || is.Reason == reasonTimedOut {
+		return time.Time{}
+	}
+	// The stored time was rounded down, so a second more keeps the verdict from coming early.
+	if deadline = is.LastUpdateTime.Add(patience + time.Second); c.now.Time.Before(deadline) {
+		return deadline
+	}
+	c.set(progressing, corev1.ConditionFalse, reasonTimedOut, subject+" has timed out progressing.")
+	return time.Time{}
+}
+
+func complete(d *appsv1.Deployment, s *appsv1.DeploymentStatus) bool {
+	want := ptr.Deref(d.Spec.Replicas, 1)
+	return s.Replicas == want && s.UpdatedReplicas == want && s.AvailableReplicas == want
+}
+
+func moved(from, to *appsv1.DeploymentStatus) bool {
+	return to.UpdatedReplicas > from.UpdatedReplicas || to.Replicas-to.UpdatedReplicas < from.Replicas-from.UpdatedReplicas ||
+		to.ReadyReplicas > from.ReadyReplicas || to.AvailableReplicas > from.AvailableReplicas
+}
+
+// replicaFailure prefers the current ReplicaSet's.
+func (r *rollout) replicaFailure() *appsv1.ReplicaSetCondition {
+	for _, rs := range slices.Backward(r.all()) {
+		for _, c := range rs.Status.Conditions {
+			if c.Type == appsv1.ReplicaSetReplicaFailure {
+				return &c
+			}
+		}
+	}
+	return nil
+}
+
+// conditions edits a list of conditions at one moment.
+type conditions struct {
+	list []appsv1.DeploymentCondition
+	now  metav1.Time
+}
+
+func (c *conditions) get(kind appsv1.DeploymentConditionType) appsv1.DeploymentCondition {
+	for _, condition := range c.list {
+		if condition.Type == kind {
+			return condition
+		}
+	}
+	return appsv1.DeploymentCondition{}
+}
+
+// set leaves a condition as it is unless its status or reason changes.
+func (c *conditions) set(kind appsv1.DeploymentConditionType, status corev1.ConditionStatus, reason, message string) {
+	if was := c.get(kind); was.Status != status || was.Reason != reason {
+		c.renew(kind, status, reason, message)
+	}
+}
+
+func (c *conditions) renew(kind appsv1.DeploymentConditionType, status corev1.ConditionStatus, reason, message string) {
+	since := c.now
+	if was := c.get(kind); was.Status == status {
+		since = was.LastTransitionTime
+	}
+	c.remove(kind)
+	c.list = append(c.list, appsv1.DeploymentCondition{
+		Type: kind, Status: status, Reason: reason, Message: message, LastUpdateTime: c.now, LastTransitionTime: since,
+	})
+}
+
+func (c *conditions) remove(kind appsv1.DeploymentConditionType) {
+	c.list = slices.DeleteFunc(c.list, func(condition appsv1.DeploymentCondition) bool { return condition.Type == kind })
+}
