@@ -30,15 +30,8 @@ func Main(m *testing.M) {
 	flag.Parse()
 	klog.SetLogger(klog.New(nil))
 	Subject() // Builds it before any scenario's clock runs.
-	if !HasUpstream() {
-		leaveOut("WithUpstream", "kube-controller-manager is not installed")
-	}
-	if !hasTool("kube-scheduler") {
-		leaveOut("WithScheduler", "kube-scheduler is not installed")
-	}
-	if OnUpstream() && os.Getenv("LAB_BEYOND") == "" {
-		leaveOut("BeyondUpstream", "the manager under test is upstream's")
-	}
+	skip := flag.Lookup("test.skip").Value
+	check(skip.Set(skipPattern(skip.String(), wordsLeftOut())))
 	code := m.Run()
 	if shared.cluster != nil {
 		if code != 0 {
@@ -49,11 +42,30 @@ func Main(m *testing.M) {
 	os.Exit(code)
 }
 
-// leaveOut adds a word to go test's -skip, for tests and for two levels of subtests.
-func leaveOut(word, why string) {
-	fmt.Printf("Leaving out the %s scenarios: %s.\n", word, why)
-	skip := flag.Lookup("test.skip").Value
-	check(skip.Set(strings.TrimPrefix(fmt.Sprintf("%s|%[2]s|/%[2]s|//%[2]s", skip, word), "|")))
+func wordsLeftOut() (words []string) {
+	for _, rule := range []struct {
+		word, why string
+		applies   bool
+	}{
+		{"BeyondUpstream", "the manager under test is upstream's", OnUpstream() && os.Getenv("LAB_BEYOND") == ""},
+		{"WithUpstream", "kube-controller-manager is not installed", !HasUpstream()},
+		{"WithScheduler", "kube-scheduler is not installed", !hasTool("kube-scheduler")},
+	} {
+		if rule.applies {
+			fmt.Printf("Leaving out the %s scenarios: %s.\n", rule.word, rule.why)
+			words = append(words, rule.word)
+		}
+	}
+	return words
+}
+
+// skipPattern adds words to go test's -skip, for tests and for two levels of subtests.
+// The levels must come in order: go test stops at the first alternative that matches even in part.
+func skipPattern(given string, words []string) string {
+	if len(words) == 0 {
+		return given
+	}
+	return strings.TrimPrefix(fmt.Sprintf("%s|(%[2]s)|/(%[2]s)|//(%[2]s)", given, strings.Join(words, "|")), "|")
 }
 
 // Shared marks t parallel and gives it a fresh namespace in the package's common cluster:

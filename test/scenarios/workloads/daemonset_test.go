@@ -59,7 +59,10 @@ func TestDaemonSetFollowsTheNodes(t *testing.T) {
 		c.Nodes.Add("node-3", nil)
 		s.reaches("the status", "desired=4 current=4 updated=4 ready=4 available=4 unavailable=0 misscheduled=0", s.daemonSetCounts("agent"))
 		s.kubectl("delete", "node", "node-3")
-		s.reaches("the status", "desired=3 current=3 updated=3 ready=3 available=3 unavailable=0 misscheduled=0", s.daemonSetCounts("agent"))
+		// Upstream may notice only when the pod collector removes the node's pod, a minute later.
+		lab.Within(t, 2*lab.Patience, "the status counts three nodes", func() error {
+			return same(s.daemonSetCounts("agent")(), "desired=3 current=3 updated=3 ready=3 available=3 unavailable=0 misscheduled=0")
+		})
 	})
 }
 
