@@ -16,7 +16,10 @@ func probe(address, padding string) int {
 	request := ok(http.NewRequest(http.MethodGet, "https://"+address+"/healthz", nil))
 	request.Header.Set("Padding", padding)
 	transport := &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}
-	reply := ok(transport.RoundTrip(request))
+	reply, err := transport.RoundTrip(request)
+	if err != nil {
+		panic(err)
+	}
 	defer reply.Body.Close()
 	return reply.StatusCode
 }
