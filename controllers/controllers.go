@@ -2,15 +2,20 @@
 package controllers
 
 import (
+	"github.com/minikcm/minikcm/controllers/csrapproving"
+	"github.com/minikcm/minikcm/controllers/csrcleaner"
 	"github.com/minikcm/minikcm/controllers/csrsigning"
+	"github.com/minikcm/minikcm/controllers/daemonset"
 	"github.com/minikcm/minikcm/controllers/deployment"
 	"github.com/minikcm/minikcm/controllers/endpoints"
+	"github.com/minikcm/minikcm/controllers/garbagecollector"
 	"github.com/minikcm/minikcm/controllers/namespace"
 	"github.com/minikcm/minikcm/controllers/nodelifecycle"
 	"github.com/minikcm/minikcm/controllers/podgc"
 	"github.com/minikcm/minikcm/controllers/replicaset"
 	"github.com/minikcm/minikcm/controllers/rootca"
 	"github.com/minikcm/minikcm/controllers/serviceaccount"
+	"github.com/minikcm/minikcm/controllers/statefulset"
 	"github.com/minikcm/minikcm/controllers/tainteviction"
 	"github.com/minikcm/minikcm/loop"
 )
@@ -31,31 +36,31 @@ type Config struct {
 func All(c Config) []loop.Spec {
 	return []loop.Spec{
 		{Name: "bootstrap-signer-controller", Alias: "bootstrapsigner", Account: "bootstrap-signer", OffByDefault: true},
-		{Name: "certificatesigningrequest-approving-controller", Alias: "csrapproving", Account: "certificate-controller"},
-		{Name: "certificatesigningrequest-cleaner-controller", Alias: "csrcleaner", Account: "certificate-controller"},
-		{Name: "certificatesigningrequest-signing-controller", Alias: "csrsigning", Account: "certificate-controller"},
+		{Name: "certificatesigningrequest-approving-controller", Alias: "csrapproving", Account: "certificate-controller", Setup: csrapproving.Setup},
+		{Name: "certificatesigningrequest-cleaner-controller", Alias: "csrcleaner", Account: "certificate-controller", Setup: csrcleaner.Setup},
+		{Name: "certificatesigningrequest-signing-controller", Alias: "csrsigning", Account: "certificate-controller", Setup: c.CSRSigning.Setup},
 		{Name: "clusterrole-aggregation-controller", Alias: "clusterrole-aggregation", Account: "clusterrole-aggregation-controller"},
 		{Name: "cronjob-controller", Alias: "cronjob", Account: "cronjob-controller"},
-		{Name: "daemonset-controller", Alias: "daemonset", Account: "daemon-set-controller"},
+		{Name: "daemonset-controller", Alias: "daemonset", Account: "daemon-set-controller", Setup: daemonset.Setup},
 		{Name: "deployment-controller", Alias: "deployment", Account: "deployment-controller", Setup: deployment.Setup},
 		{Name: "disruption-controller", Alias: "disruption", Account: "disruption-controller"},
-		{Name: "endpoints-controller", Alias: "endpoint", Account: "endpoint-controller"},
+		{Name: "endpoints-controller", Alias: "endpoint", Account: "endpoint-controller", Setup: c.Endpoints.Setup},
 		{Name: "endpointslice-controller", Alias: "endpointslice", Account: "endpointslice-controller"},
 		{Name: "endpointslice-mirroring-controller", Alias: "endpointslicemirroring", Account: "endpointslicemirroring-controller"},
 		{Name: "ephemeral-volume-controller", Alias: "ephemeral-volume", Account: "ephemeral-volume-controller"},
-		{Name: "garbage-collector-controller", Alias: "garbagecollector", Account: "generic-garbage-collector"},
+		{Name: "garbage-collector-controller", Alias: "garbagecollector", Account: "generic-garbage-collector", Workers: 20, Setup: garbagecollector.Setup},
 		{Name: "horizontal-pod-autoscaler-controller", Alias: "horizontalpodautoscaling", Account: "horizontal-pod-autoscaler"},
 		{Name: "job-controller", Alias: "job", Account: "job-controller"},
 		{Name: "legacy-serviceaccount-token-cleaner-controller", Alias: "legacy-service-account-token-cleaner", Account: "legacy-service-account-token-cleaner"},
-		{Name: "namespace-controller", Alias: "namespace", Account: "namespace-controller"},
+		{Name: "namespace-controller", Alias: "namespace", Account: "namespace-controller", Workers: 10, Setup: c.Namespace.Setup},
 		{Name: "node-ipam-controller", Alias: "nodeipam", Account: "node-controller"},
-		{Name: "node-lifecycle-controller", Alias: "nodelifecycle", Account: "node-controller"},
+		{Name: "node-lifecycle-controller", Alias: "nodelifecycle", Account: "node-controller", Urgent: true, Workers: 8, Setup: c.NodeLifecycle.Setup},
 		{Name: "persistentvolume-attach-detach-controller", Alias: "attachdetach", Account: "attachdetach-controller"},
 		{Name: "persistentvolume-binder-controller", Alias: "persistentvolume-binder", Account: "persistent-volume-binder"},
 		{Name: "persistentvolume-expander-controller", Alias: "persistentvolume-expander", Account: "expand-controller"},
 		{Name: "persistentvolume-protection-controller", Alias: "pv-protection", Account: "pv-protection-controller"},
 		{Name: "persistentvolumeclaim-protection-controller", Alias: "pvc-protection", Account: "pvc-protection-controller"},
-		{Name: "pod-garbage-collector-controller", Alias: "podgc", Account: "pod-garbage-collector"},
+		{Name: "pod-garbage-collector-controller", Alias: "podgc", Account: "pod-garbage-collector", Setup: c.PodGC.Setup},
 		{Name: "replicaset-controller", Alias: "replicaset", Account: "replicaset-controller", Setup: replicaset.Setup},
 		{Name: "replicationcontroller-controller", Alias: "replicationcontroller", Account: "replication-controller", Setup: replicaset.SetupLegacy},
 		{Name: "resourceclaim-controller", Alias: "resource-claim-controller", Account: "resource-claim-controller"},
@@ -64,8 +69,8 @@ func All(c Config) []loop.Spec {
 		{Name: "service-cidr-controller", Account: "service-cidrs-controller"},
 		{Name: "serviceaccount-controller", Alias: "serviceaccount", Account: "service-account-controller", Setup: serviceaccount.Setup},
 		{Name: "serviceaccount-token-controller", Alias: "serviceaccount-token"},
-		{Name: "statefulset-controller", Alias: "statefulset", Account: "statefulset-controller"},
-		{Name: "taint-eviction-controller", Account: "node-controller"},
+		{Name: "statefulset-controller", Alias: "statefulset", Account: "statefulset-controller", Setup: statefulset.Setup},
+		{Name: "taint-eviction-controller", Account: "node-controller", Workers: 8, Setup: c.TaintEviction.Setup},
 		{Name: "token-cleaner-controller", Alias: "tokencleaner", Account: "token-cleaner", OffByDefault: true},
 		{Name: "ttl-controller", Alias: "ttl", Account: "ttl-controller"},
 		{Name: "ttl-after-finished-controller", Alias: "ttl-after-finished", Account: "ttl-after-finished-controller"},

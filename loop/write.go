@@ -140,7 +140,7 @@ func (c *Client[T]) Delete(p *Pass, o T, options ...DeleteOption) error {
 	if o.GetName() == "" {
 		return errNoName
 	}
-	err := c.remove(p, KeyOf(o), o, d)
+	_, err := c.remove(p, KeyOf(o), o, d)
 	if kube.Absent(err) || apierrors.IsConflict(err) && d.Preconditions.ResourceVersion == nil && c.replaced(p, o) {
 		return nil
 	}
@@ -154,27 +154,28 @@ func (c *Client[T]) replaced(p *Pass, o T) bool {
 }
 
 // DeleteAll deletes every object of the kind in a namespace, leaving their dependents to the
-// garbage collector. No pass waits for the cache to show it.
-func (c *Client[T]) DeleteAll(p *Pass, namespace string) error {
+// garbage collector, and reports whether there was any. No pass waits for the cache to show it.
+func (c *Client[T]) DeleteAll(p *Pass, namespace string) (some bool, err error) {
 	if namespace == "" || !c.API().Namespaced {
-		return fmt.Errorf("%s can be deleted together only within a namespace", c.API().Resource)
+		return false, fmt.Errorf("%s can be deleted together only within a namespace", c.API().Resource)
 	}
-	return c.remove(p, Key{Namespace: namespace}, nil, &metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
+	reply, err := c.remove(p, Key{Namespace: namespace}, nil, &metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
+	return err == nil && kube.HasItems(reply), err
 }
 
-func (c *Client[T]) remove(p *Pass, key Key, o Object, d *metav1.DeleteOptions) (err error) {
+func (c *Client[T]) remove(p *Pass, key Key, o Object, d *metav1.DeleteOptions) (reply kube.Reply, err error) {
 	request := c.request(http.MethodDelete, key, "")
-	if request.Accept = kube.Metadata; o == nil { // the answer is not read, so it may as well be short
+	if request.Accept = kube.Metadata; o == nil {
 		request.Accept = kube.MetadataList
 	}
 	d.APIVersion, d.Kind = "v1", "DeleteOptions"
 	if request.Body, err = json.Marshal(d); err != nil {
-		return err
+		return reply, err
 	}
-	if _, err = c.send(p, request, key, o); err == nil && o != nil && c.cache != nil {
+	if reply, err = c.send(p, request, key, o); err == nil && o != nil && c.cache != nil {
 		c.cache.deleted(p.debt, o)
 	}
-	return err
+	return reply, err
 }
 
 // write sends a request that answers with the object. On failure it returns base, the object as it was read.

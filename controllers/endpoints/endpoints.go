@@ -1,5 +1,149 @@
+// Package endpoints keeps an Endpoints object for each Service that has a selector.
+//
+// It reads Services, pods and Endpoints. It also deletes Endpoints whose Service is gone.
 package endpoints
 
-import "time"
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"sync"
+	"time"
 
-type Config struct{ BatchPeriod time.Duration }
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/minikcm/minikcm/controllers/internal/backends"
+	"github.com/minikcm/minikcm/controllers/internal/kinds"
+	"github.com/minikcm/minikcm/loop"
+)
+
+// Config holds the loop's settings.
+type Config struct {
+	// BatchPeriod is how long pods' changes are gathered before they are written.
+	BatchPeriod time.Duration
+}
+
+const (
+	managedByLabel, manager = "endpoints.kubernetes.io/managed-by", "endpoint-controller"
+	// lockAnnotation marks Endpoints that some old program uses to elect a leader.
+	lockAnnotation = "control-plane.alpha.kubernetes.io/leader"
+)
+
+//nolint:staticcheck // the kind is deprecated, and still served
+type (
+	endpoints = corev1.Endpoints
+	subset    = corev1.EndpointSubset
+)
+
+type controller struct {
+	*backends.Backends
+	endpoints *loop.Kind[*endpoints]
+	queue     *loop.Queue[loop.Key]
+	// leftovers holds the UIDs of Endpoints that had no Service when the loop started, or lost it since.
+	// One that is made later, by hand, may only be ahead of its Service.
+	leftovers sync.Map
+}
+
+// Setup is the loop.
+func (cfg Config) Setup(l *loop.Loop) {
+	l.ReportAs(manager)
+	c := &controller{Backends: backends.Watch(l), endpoints: loop.Watch(l, kinds.Endpoints)}
+	c.queue = loop.NewQueue(l, "endpoint", c.sync)
+	c.OnPodChange(func(service loop.Key) { c.queue.AddAfter(service, cfg.BatchPeriod) })
+	c.Services.OnChange(func(old, current *corev1.Service) {
+		key := loop.KeyOf(cmp.Or(current, old))
+		if e, ok := c.endpoints.Get(key.Namespace, key.Name); ok && current == nil {
+			c.leftovers.Store(e.UID, true)
+		}
+		c.queue.Add(key)
+	})
+	c.endpoints.OnLaterChange(func(old, current *endpoints) {
+		if current == nil {
+			c.leftovers.Delete(old.UID)
+		}
+		if old == nil || current == nil {
+			c.queue.Add(loop.KeyOf(cmp.Or(current, old)))
+		}
+	})
+	loop.NewQueue(l, "endpoint_leftovers", c.findLeftovers).Add(struct{}{})
+}
+
+func (c *controller) findLeftovers(*loop.Pass, struct{}) error {
+	for _, e := range c.endpoints.List("") {
+		if _, served := c.Services.Get(e.Namespace, e.Name); !served && e.Annotations[lockAnnotation] == "" {
+			c.leftovers.Store(e.UID, true)
+			c.queue.Add(loop.KeyOf(e))
+		}
+	}
+	return nil
+}
+
+func (c *controller) sync(p *loop.Pass, key loop.Key) error {
+	current, exists := c.endpoints.Get(key.Namespace, key.Name)
+	service, served := c.Services.Get(key.Namespace, key.Name)
+	switch {
+	case !served && exists:
+		return c.removeIfLeftOver(p, current)
+	case !served || !backends.Selects(service):
+		return nil
+	case !exists:
+		current = &endpoints{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
+	}
+	pods := c.Of(service)
+	want := listingFor(service, pods)
+	subsets, truncated := truncate(want.subsets())
+	labels := backends.Labels(service)
+	labels[managedByLabel] = manager
+	have := listingOf(current.Subsets)
+	if _, marked := current.Annotations[corev1.EndpointsOverCapacity]; exists && marked == truncated &&
+		maps.Equal(current.Labels, labels) && have.equal(listingOf(subsets)) {
+		return nil
+	}
+
+	trigger := service.CreationTimestamp.Time
+	if exists {
+		trigger = triggerTime(have, pods)
+	}
+	fill := func(e *endpoints) {
+		e.Labels, e.Subsets = labels, subsets
+		annotate(e, corev1.EndpointsOverCapacity, "truncated", truncated)
+		annotate(e, corev1.EndpointsLastChangeTriggerTime, trigger.UTC().Format(time.RFC3339Nano), !trigger.IsZero())
+	}
+	var err error
+	failure := "FailedToUpdateEndpoint"
+	if exists {
+		_, err = c.endpoints.Update(p, current, fill)
+	} else {
+		fill(current)
+		_, err = c.endpoints.Create(p, current)
+		failure = "FailedToCreateEndpoint"
+	}
+	if err != nil && !loop.Routine(err) {
+		c.endpoints.Warn(p, current, failure, "Cannot write the endpoints of the Service %s: %v", key, err)
+	}
+	return err
+}
+
+func annotate(e *endpoints, key, value string, present bool) {
+	if present {
+		metav1.SetMetaDataAnnotation(&e.ObjectMeta, key, value)
+	} else {
+		delete(e.Annotations, key)
+	}
+}
+
+func (c *controller) removeIfLeftOver(p *loop.Pass, e *endpoints) error {
+	if _, left := c.leftovers.Load(e.UID); !left && e.Labels[managedByLabel] != manager || loop.Terminating(e) {
+		return nil
+	}
+	_, found, err := c.Services.Live(p, loop.KeyOf(e))
+	if err != nil {
+		return fmt.Errorf("checking that the Service is gone: %w", err)
+	}
+	if found {
+		p.WakeAfter(time.Minute) // in case the cache never shows it
+		return nil
+	}
+	return c.endpoints.Delete(p, e)
+}

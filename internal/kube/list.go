@@ -2,6 +2,7 @@ package kube
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"encoding/binary"
 	"encoding/json"
@@ -69,6 +70,16 @@ func (c *Client) List(ctx context.Context, s Selection, limit int, each func(Raw
 		}
 		request.Query.Set("continue", page.Continue)
 	}
+}
+
+// HasItems reports whether a reply is a list with something in it.
+func HasItems(reply Reply) (some bool) {
+	read := readJSONList
+	if bytes.HasPrefix(reply.Body, []byte(magic)) {
+		read = readProtobufList
+	}
+	_ = read(bytes.NewReader(reply.Body), &metav1.ListMeta{}, func(Raw) error { some = true; return io.EOF })
+	return some
 }
 
 func isProtobuf(response *http.Response) bool {

@@ -25,14 +25,20 @@ func ByNode(pods *Kind) loop.Index[*Pod, string] {
 // ConditionPatch sets one condition of a pod. It names nothing else, so a pod that
 // a whole update or an apply would refuse, such as one with duplicate ports, takes it.
 func ConditionPatch(p *Pod, to Condition, message string, now time.Time) loop.Patch {
+	status := loop.Fields{"conditions": ConditionFields(p, to, message, now)}
+	return loop.Patch{Strategic: true, Subresource: "status", Fields: loop.Fields{"status": status}}
+}
+
+// ConditionFields is the list of conditions in a ConditionPatch.
+func ConditionFields(p *Pod, to Condition, message string, now time.Time) []loop.Fields {
 	condition := loop.Fields{"type": to.Type, "status": to.Status, "reason": to.Reason, "message": message, "observedGeneration": p.Generation}
 	if p.Condition(to.Type).Status != to.Status {
 		condition["lastTransitionTime"] = metav1.NewTime(now)
 	}
-	return loop.Patch{Strategic: true, Subresource: "status", Fields: loop.Fields{"status": loop.Fields{"conditions": []loop.Fields{condition}}}}
+	return []loop.Fields{condition}
 }
 
-// DisruptionPatch marks a pod as about to be deleted through no fault of its own.
-func DisruptionPatch(p *Pod, reason, message string, now time.Time) loop.Patch {
-	return ConditionPatch(p, Condition{corev1.DisruptionTarget, corev1.ConditionTrue, reason}, message, now)
+// Disruption is the condition of a pod that is about to be deleted through no fault of its own.
+func Disruption(reason string) Condition {
+	return Condition{corev1.DisruptionTarget, corev1.ConditionTrue, reason}
 }

@@ -1,0 +1,175 @@
+// Package garbagecollector deletes objects whose owners are gone, and carries out foreground and orphan deletion.
+//
+// It reads the metadata of every kind. It keeps no graph of its own: the caches' index by owner is the graph.
+package garbagecollector
+
+import (
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/minikcm/minikcm/loop"
+)
+
+type kind = loop.Kind[loop.Object]
+
+// object is an object of any kind, and address says where to find one.
+type (
+	object struct {
+		loop.Object
+		kind *kind
+	}
+	address struct {
+		kind *kind
+		key  loop.Key
+	}
+)
+
+func (o object) address() address { return address{o.kind, loop.KeyOf(o)} }
+
+func (a address) String() string { return a.kind.API().GroupResource().String() + "/" + a.key.String() }
+
+func (a address) cached() (object, bool) {
+	o, ok := a.kind.Get(a.key.Namespace, a.key.Name)
+	return object{o, a.kind}, ok
+}
+
+// scopeBatch gathers the departures of an owner's dependents, each of which would otherwise cost a look at all the rest.
+const scopeBatch = 100 * time.Millisecond
+
+type collector struct {
+	loop   *loop.Loop
+	kinds  *loop.Kinds
+	owners *verdicts
+	// dependents holds objects that may have lost an owner. Scopes holds the namespaces,
+	// and "" for the cluster, in which an owner waits for its finalizer to be removed.
+	dependents *loop.Queue[address]
+	scopes     *loop.Queue[string]
+
+	mu           sync.Mutex
+	byOwner      map[schema.GroupResource]ownerIndex // only for kinds that have had dependents
+	finalizing   map[string]map[address]bool         // by scope
+	failingSince map[schema.GroupResource]time.Time  // of live lists
+}
+
+type ownerIndex struct {
+	kind  *kind
+	index loop.Index[loop.Object, types.UID]
+}
+
+// Setup is the loop.
+func Setup(l *loop.Loop) {
+	c := &collector{
+		loop: l, owners: newVerdicts(), byOwner: map[schema.GroupResource]ownerIndex{},
+		finalizing: map[string]map[address]bool{}, failingSince: map[schema.GroupResource]time.Time{},
+	}
+	c.kinds = loop.WatchAll(l, c.changed)
+	c.dependents = loop.NewQueue(l, "garbage_collector_attempt_to_delete", c.collect)
+	c.scopes = loop.NewQueue(l, "garbage_collector_attempt_to_orphan", c.finalize)
+	l.Debug("graph", graph{c})
+}
+
+func (c *collector) changed(k *kind, old, current loop.Object) {
+	if current == nil {
+		c.removed(object{old, k})
+		return
+	}
+	o := object{current, k}
+	if old == nil && finalizerOf(o) != "" || old != nil && finalizerOf(old) != finalizerOf(o) {
+		c.setFinalizing(o.address(), finalizerOf(o) != "")
+	}
+	if old != nil && sameOwners(old, current) {
+		return
+	}
+	if len(o.GetOwnerReferences()) > 0 {
+		c.indexOwners(k) // before the owners are looked for, so that one which goes meanwhile finds this object
+		if slices.ContainsFunc(o.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return !c.cachedAndStaying(o, ref) }) {
+			c.dependents.Add(o.address())
+		}
+	}
+	if old != nil {
+		c.wakeWaitingOwners(object{old, k})
+	}
+}
+
+func sameOwners(a, b loop.Object) bool {
+	first, second := a.GetOwnerReferences(), b.GetOwnerReferences()
+	return len(first) == len(second) && (len(first) == 0 || &first[0] == &second[0] || reflect.DeepEqual(first, second))
+}
+
+func (c *collector) removed(o object) {
+	if finalizerOf(o) != "" {
+		c.setFinalizing(o.address(), false)
+	}
+	c.wakeWaitingOwners(o)
+	dependents := c.cachedDependents(o.GetUID())
+	// Only a watch that is in order proves a deletion. Otherwise the API server will be asked.
+	if len(dependents) > 0 && o.kind.Problem() == nil {
+		c.owners.remember(identityOf(o), gone)
+	}
+	for _, dependent := range dependents {
+		c.dependents.Add(dependent.address())
+	}
+}
+
+func (c *collector) wakeWaitingOwners(o object) {
+	for _, ref := range o.GetOwnerReferences() {
+		if owner, ok := c.cachedOwner(o, ref); ok && finalizerOf(owner) != "" {
+			c.scopes.AddAfter(owner.GetNamespace(), scopeBatch)
+		}
+	}
+}
+
+func (c *collector) indexOwners(k *kind) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if resource := k.API().GroupResource(); c.byOwner[resource].kind != k {
+		c.byOwner[resource] = ownerIndex{k, loop.ByOwner(k)}
+	}
+}
+
+// cachedDependents returns all that refer to a UID, rightly or not.
+func (c *collector) cachedDependents(uid types.UID) (found []object) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, i := range c.byOwner {
+		for _, o := range i.index.Get(uid) {
+			found = append(found, object{o, i.kind})
+		}
+	}
+	return found
+}
+
+func (c *collector) setFinalizing(a address, finalizing bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	scope := a.key.Namespace
+	if !finalizing {
+		if delete(c.finalizing[scope], a); len(c.finalizing[scope]) == 0 {
+			delete(c.finalizing, scope)
+		}
+		return
+	}
+	if c.finalizing[scope] == nil {
+		c.finalizing[scope] = map[address]bool{}
+	}
+	c.finalizing[scope][a] = true
+	c.scopes.Add(scope)
+}
+
+// finalizerOf returns the collector's finalizer that holds up an object's deletion, or "".
+func finalizerOf(o loop.Object) string {
+	if loop.Terminating(o) {
+		for _, finalizer := range [...]string{metav1.FinalizerOrphanDependents, metav1.FinalizerDeleteDependents} {
+			if slices.Contains(o.GetFinalizers(), finalizer) {
+				return finalizer
+			}
+		}
+	}
+	return ""
+}

@@ -1,0 +1,157 @@
+package garbagecollector
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/lru"
+
+	"github.com/minikcm/minikcm/loop"
+)
+
+// A verdict is what has become of an owner.
+type verdict int
+
+const (
+	unknown  verdict = iota // it cannot be told, which proves nothing
+	staying                 // it exists, and keeps its dependents for now
+	waiting                 // it is being deleted in the foreground
+	gone                    // it does not exist
+	orphaned                // it is gone, and asked for its dependents to be kept
+)
+
+func verdictOn(owner loop.Object) verdict {
+	if finalizerOf(owner) == metav1.FinalizerDeleteDependents {
+		return waiting
+	}
+	return staying
+}
+
+// identity is all that a reference says. One with the wrong kind or namespace means another,
+// absent owner, so that it cannot affect the dependents of the real one.
+type identity struct {
+	kind schema.GroupKind
+	key  loop.Key
+	uid  types.UID
+}
+
+func identityOf(o object) identity {
+	return identity{o.kind.API().GroupKind(), loop.KeyOf(o), o.GetUID()}
+}
+
+// verdicts remembers the final ones, gone and orphaned. An absence that is forgotten is asked about again.
+type verdicts struct {
+	gone, orphaned *lru.Cache
+	lookups        singleflight.Group
+}
+
+func newVerdicts() *verdicts { return &verdicts{gone: lru.New(2_000), orphaned: lru.New(20_000)} }
+
+func (v *verdicts) remember(id identity, final verdict) {
+	if final == orphaned {
+		v.orphaned.Add(id, nil)
+	} else {
+		v.gone.Add(id, nil)
+	}
+}
+
+func (v *verdicts) recall(id identity) verdict {
+	if _, ok := v.orphaned.Get(id); ok {
+		return orphaned
+	}
+	if _, ok := v.gone.Get(id); ok {
+		return gone
+	}
+	return unknown
+}
+
+// resolve tells which object a dependent's reference means, if its kind is served.
+func (c *collector) resolve(dependent loop.Object, ref metav1.OwnerReference) (identity, loop.API, bool) {
+	id := identity{kind: schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind(), key: loop.Key{Name: ref.Name}, uid: ref.UID}
+	offer, served := c.kinds.Catalog().Find(id.kind)
+	if offer.Namespaced {
+		id.key.Namespace = dependent.GetNamespace()
+	}
+	return id, offer.API, served
+}
+
+func (c *collector) cachedOwner(dependent loop.Object, ref metav1.OwnerReference) (object, bool) {
+	id, api, _ := c.resolve(dependent, ref)
+	k, watched := c.kinds.Of(api.GroupResource())
+	if !watched {
+		return object{}, false
+	}
+	owner, found := address{k, id.key}.cached()
+	return owner, found && owner.GetUID() == id.uid
+}
+
+func (c *collector) cachedAndStaying(dependent loop.Object, ref metav1.OwnerReference) bool {
+	owner, found := c.cachedOwner(dependent, ref)
+	return found && verdictOn(owner) == staying
+}
+
+// unseenOwnerPeriod is how often an owner that no cache shows is asked about, since no watch may report its end.
+const unseenOwnerPeriod = 30 * time.Second
+
+// judge finds out what has become of an owner. Its absence from a cache proves nothing.
+func (c *collector) judge(p *loop.Pass, dependent object, ref metav1.OwnerReference) (verdict, error) {
+	if owner, found := c.cachedOwner(dependent, ref); found {
+		if verdictOn(owner) == waiting && owner.kind.Problem() != nil {
+			return unknown, fmt.Errorf("the cache of %s is behind: %w", ref.Kind, owner.kind.Problem())
+		}
+		return verdictOn(owner), nil
+	}
+	id, api, served := c.resolve(dependent, ref)
+	if !served {
+		// Its CRD may have gone since the owner was seen to go.
+		if v := max(c.owners.recall(id), c.owners.recall(identity{id.kind, loop.Key{Namespace: dependent.GetNamespace(), Name: ref.Name}, id.uid})); v != unknown {
+			return v, nil
+		}
+		return unknown, fmt.Errorf("the owner %q is of the kind %q, which the API server does not serve", ref.Name, id.kind)
+	}
+	if api.Namespaced && dependent.GetNamespace() == "" {
+		warnOfNamespace(p, dependent, ref)
+		return staying, nil
+	}
+	if v := c.owners.recall(id); v != unknown {
+		return v, nil
+	}
+	answer, err, _ := c.owners.lookups.Do(fmt.Sprint(id), func() (any, error) { return c.ask(p, id, api) })
+	v, _ := answer.(verdict)
+	if v == staying {
+		p.WakeAfter(unseenOwnerPeriod)
+	} else if v == gone && c.livesElsewhere(id, api) {
+		warnOfNamespace(p, dependent, ref)
+	}
+	return v, err
+}
+
+func (c *collector) ask(p *loop.Pass, id identity, api loop.API) (verdict, error) {
+	owner, found, err := loop.Connect(c.loop, loop.Metadata(api)).Live(p, id.key)
+	switch {
+	case err != nil:
+		return unknown, fmt.Errorf("looking for the owner %s %q: %w", api.Kind, id.key.Name, err)
+	case found && owner.UID == id.uid:
+		return verdictOn(owner), nil
+	}
+	c.owners.remember(id, gone)
+	return c.owners.recall(id), nil
+}
+
+func (c *collector) livesElsewhere(id identity, api loop.API) bool {
+	k, watched := c.kinds.Of(api.GroupResource())
+	return watched && slices.ContainsFunc(k.List(""), func(o loop.Object) bool {
+		return o.GetUID() == id.uid && o.GetNamespace() != id.key.Namespace
+	})
+}
+
+func warnOfNamespace(p *loop.Pass, dependent object, ref metav1.OwnerReference) {
+	dependent.kind.Warn(p, dependent.Object, "OwnerRefInvalidNamespace",
+		"The owner %s %q (UID %s) cannot be in the namespace %q: an owner is cluster-scoped, or in its dependent's namespace",
+		ref.Kind, ref.Name, ref.UID, dependent.GetNamespace())
+}
