@@ -1,2 +1,174 @@
 // Package revision keeps the history of a workload's templates in ControllerRevisions.
+//
+// A revision is recognised by what its template means, never by its name or its bytes. Both
+// differ between releases, and a revision that goes unrecognised restarts every pod.
 package revision
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
+
+	"github.com/minikcm/minikcm/controllers/internal/family"
+	"github.com/minikcm/minikcm/controllers/internal/kinds"
+	"github.com/minikcm/minikcm/loop"
+)
+
+// Revision is one template that a workload has had.
+type Revision = appsv1.ControllerRevision
+
+// Keeper keeps the histories of one kind of owner.
+type Keeper[O loop.Whole] struct {
+	family    *family.Family[O, *Revision]
+	byMeaning loop.Index[*Revision, meaning]
+	hashLabel string
+}
+
+// NewKeeper makes a keeper that puts a revision's hash in the given label, and wakes owners whose revisions change. Call it in Setup.
+func NewKeeper[O loop.Whole](l *loop.Loop, pods family.Pods[O], hashLabel string, wake func(loop.Key)) *Keeper[O] {
+	revisions := loop.Watch(l, kinds.ControllerRevisions)
+	k := &Keeper[O]{family: family.New(pods.Owners, revisions, pods.Selector), hashLabel: hashLabel}
+	// With the index, a revision is parsed when it changes, and not at each pass.
+	k.byMeaning = loop.NewIndex(revisions, "meaning", func(r *Revision) []meaning {
+		template, _ := Template(r)
+		return []meaning{meaningOf(r.Namespace, template)}
+	})
+	k.family.Wake(wake, nil)
+	return k
+}
+
+// Present is what an owner says of its present template.
+type Present struct {
+	Template   *corev1.PodTemplateSpec
+	Collisions *int32
+	// Observed tells that the status is of this very spec, so that the template has already been given a revision.
+	Observed bool
+	// Name is what the status calls that revision, if it does.
+	Name string
+}
+
+// History is an owner's revisions.
+type History struct {
+	// All is in order, oldest first.
+	All []*Revision
+	// Latest is the revision of the present template, and Equal holds it with all that mean the same.
+	Latest *Revision
+	Equal  []*Revision
+	// Collisions is for the owner's status.
+	Collisions *int32
+}
+
+// Sync returns an owner's history, having made sure that the present template is its newest revision.
+// For an owner that is being deleted it writes nothing, so Latest may not be stored.
+func (k *Keeper[O]) Sync(p *loop.Pass, owner O, present Present) (*History, error) {
+	all, err := k.family.Claim(p, owner)
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(all, func(a, b *Revision) int {
+		return cmp.Or(cmp.Compare(a.Revision, b.Revision), a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+	})
+	for _, broken := range k.having(all, meaningOf(owner.GetNamespace(), nil)) {
+		_, err := Template(broken)
+		k.family.Owners.Warn(p, owner, "InvalidRevision", "Cannot roll back to %v", err)
+	}
+	h := &History{All: all, Equal: k.having(all, meaningOf(owner.GetNamespace(), present.Template)), Collisions: present.Collisions}
+	if len(h.Equal) == 0 {
+		if h.Latest, err = k.create(p, owner, present, h); err != nil {
+			return nil, err
+		}
+		h.Equal = []*Revision{h.Latest}
+		return h, nil
+	}
+	if h.Latest = h.Equal[len(h.Equal)-1]; h.Latest != all[len(all)-1] && !loop.Terminating(owner) {
+		if _, err := k.family.Children.Update(p, h.Latest, func(r *Revision) { r.Revision = h.nextNumber() }); err != nil {
+			return nil, fmt.Errorf("renumbering ControllerRevision %s: %w", h.Latest.Name, err)
+		}
+	}
+	return h, nil
+}
+
+func (k *Keeper[O]) having(revisions []*Revision, m meaning) []*Revision {
+	matches := k.byMeaning.Get(m)
+	return slices.DeleteFunc(slices.Clone(revisions), func(r *Revision) bool {
+		return !slices.ContainsFunc(matches, func(match *Revision) bool { return match.UID == r.UID })
+	})
+}
+
+func (k *Keeper[O]) create(p *loop.Pass, owner O, present Present, h *History) (*Revision, error) {
+	hash := Hash(present.Template, h.Collisions)
+	name := Name(owner.GetName(), hash)
+	if present.Observed {
+		// The pods carry the name that the template was given. It holds even if that revision was since damaged or deleted.
+		name = cmp.Or(present.Name, name)
+		hash = name[strings.LastIndex(name, "-")+1:]
+		if known := h.Named(name); known != nil {
+			return known, nil
+		}
+	}
+	for k.taken(owner, name) {
+		h.Collisions = new(ptr.Deref(h.Collisions, 0) + 1)
+		hash = Hash(present.Template, h.Collisions)
+		name = Name(owner.GetName(), hash)
+	}
+	data, err := encode(present.Template)
+	if err != nil {
+		return nil, err
+	}
+	fresh := &Revision{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: owner.GetNamespace(), Name: name, OwnerReferences: []metav1.OwnerReference{k.family.Reference(owner)},
+			Labels: With(present.Template.Labels, k.hashLabel, hash), Annotations: owner.GetAnnotations(),
+		},
+		Data: runtime.RawExtension{Raw: data}, Revision: h.nextNumber(),
+	}
+	if loop.Terminating(owner) {
+		return fresh, nil
+	}
+	created, err := k.family.Children.Create(p, fresh)
+	if err != nil {
+		if !loop.Routine(err) {
+			k.family.Owners.Warn(p, owner, "FailedCreate", "Error creating ControllerRevision %s: %v", name, err)
+		}
+		return nil, fmt.Errorf("creating ControllerRevision %s: %w", name, err)
+	}
+	return created, nil
+}
+
+func (k *Keeper[O]) taken(owner O, name string) bool {
+	_, found := k.family.Children.Get(owner.GetNamespace(), name)
+	return found
+}
+
+// Trim deletes the oldest of the revisions that are out of use, until no more than limit of them are left.
+func (k *Keeper[O]) Trim(p *loop.Pass, h *History, limit *int32, inUse func(*Revision) bool) error {
+	keep := max(int(ptr.Deref(limit, 10)), 0)
+	if len(h.All) <= keep {
+		return nil
+	}
+	unused := slices.DeleteFunc(slices.Clone(h.All), func(r *Revision) bool { return r == h.Latest || loop.Terminating(r) || inUse(r) })
+	return loop.Parallel(unused[:max(len(unused)-keep, 0)], func(r *Revision) error { return k.family.Children.Delete(p, r, loop.IfUnchanged()) })
+}
+
+// Named returns the revision of that name, or nil.
+func (h *History) Named(name string) *Revision {
+	if i := slices.IndexFunc(h.All, func(r *Revision) bool { return r.Name == name }); i >= 0 {
+		return h.All[i]
+	}
+	return nil
+}
+
+func (h *History) nextNumber() int64 {
+	if len(h.All) == 0 {
+		return 1
+	}
+	last := h.All[len(h.All)-1].Revision
+	return max(last+1, last) // an edited number may have no successor
+}

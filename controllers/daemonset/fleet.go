@@ -1,0 +1,98 @@
+package daemonset
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+
+	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/controllers/internal/revision"
+)
+
+// fleet is a DaemonSet with its nodes, pods and revisions, at one moment.
+type fleet struct {
+	*appsv1.DaemonSet
+	*survey
+	history *revision.History
+	now     time.Time
+
+	on map[string][]*pod.Pod // by node, oldest first
+	// others are the nodes that have pods without being wanted, sorted.
+	others []string
+}
+
+func newFleet(ds *appsv1.DaemonSet, s *survey, pods []*pod.Pod, history *revision.History, now time.Time) *fleet {
+	f := &fleet{DaemonSet: ds, survey: s, history: history, now: now, on: make(map[string][]*pod.Pod, len(pods))}
+	for _, p := range pods {
+		if node := nodeOf(p); node != "" && (!p.Finished() || !p.Terminating()) { // a pod that is both holds nothing on its node
+			f.on[node] = append(f.on[node], p)
+		}
+	}
+	for node, pods := range f.on {
+		slices.SortFunc(pods, func(a, b *pod.Pod) int {
+			// A pod that is bound comes before one that is not.
+			return cmp.Or(cmp.Compare(b.NodeName, a.NodeName), a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name))
+		})
+		if f.fits[node] != wanted {
+			f.others = append(f.others, node)
+		}
+	}
+	slices.Sort(f.others)
+	return f
+}
+
+func nodeOf(p *pod.Pod) string { return cmp.Or(p.NodeName, p.TargetNode) }
+
+func hashOf(r *revision.Revision) string { return cmp.Or(r.Labels[hashLabel], r.Name) }
+
+func (f *fleet) updated(p *pod.Pod) bool {
+	if generation := p.Labels[generationLabel]; generation != "" && generation == f.Annotations[appsv1.DeprecatedTemplateGeneration] {
+		return true
+	}
+	return slices.ContainsFunc(f.history.Equal, func(r *revision.Revision) bool { return hashOf(r) == p.Labels[hashLabel] })
+}
+
+func (f *fleet) available(p *pod.Pod) bool {
+	available, _ := p.Available(f.Spec.MinReadySeconds, f.now)
+	return available
+}
+
+func (f *fleet) uses(r *revision.Revision) bool {
+	for _, pods := range f.on {
+		if slices.ContainsFunc(pods, func(p *pod.Pod) bool { return p.Labels[hashLabel] == hashOf(r) }) {
+			return true
+		}
+	}
+	return false
+}
+
+// status judges each node by its oldest pod, so one that is surging counts as updated only when the old pod has gone.
+func (f *fleet) status() appsv1.DaemonSetStatus {
+	status := appsv1.DaemonSetStatus{ObservedGeneration: f.Generation, CollisionCount: f.history.Collisions, Conditions: f.Status.Conditions}
+	for _, node := range f.wanted {
+		status.DesiredNumberScheduled++
+		if len(f.on[node]) == 0 {
+			continue
+		}
+		oldest := f.on[node][0]
+		status.CurrentNumberScheduled++
+		if oldest.Ready() {
+			status.NumberReady++
+		}
+		if f.available(oldest) {
+			status.NumberAvailable++
+		}
+		if f.updated(oldest) {
+			status.UpdatedNumberScheduled++
+		}
+	}
+	for _, node := range f.others {
+		if f.fits[node] != absent {
+			status.NumberMisscheduled++
+		}
+	}
+	status.NumberUnavailable = status.DesiredNumberScheduled - status.NumberAvailable
+	return status
+}

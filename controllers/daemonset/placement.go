@@ -1,0 +1,82 @@
+package daemonset
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	scheduling "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/klog/v2"
+)
+
+// fit is how well a node suits a DaemonSet.
+type fit uint8
+
+const (
+	absent    fit = iota // there is no such node
+	unfit                // a pod there must go
+	tolerable            // a pod there may stay, but none is started
+	wanted
+)
+
+// placement returns the function that judges nodes for a template. It takes nil for a node that does not exist.
+func placement(spec *corev1.PodSpec) func(*corev1.Node) fit {
+	affinity, tolerated := nodeaffinity.NewRequiredNodeAffinity(spec.NodeSelector, spec.Affinity), tolerations(spec)
+	return func(node *corev1.Node) fit {
+		if node == nil {
+			return absent
+		}
+		// A term that is malformed matches no node, as for the scheduler.
+		if matches, _ := affinity.Match(node); !matches || spec.NodeName != "" && spec.NodeName != node.Name {
+			return unfit
+		}
+		verdict := wanted
+		for _, taint := range node.Spec.Taints {
+			switch {
+			case scheduling.TolerationsTolerateTaint(klog.Logger{}, tolerated, &taint, true):
+			case taint.Effect == corev1.TaintEffectNoExecute:
+				return unfit
+			case taint.Effect == corev1.TaintEffectNoSchedule:
+				verdict = tolerable
+			}
+		}
+		return verdict
+	}
+}
+
+// tolerations adds to a template's own those that keep a daemon on a node in trouble.
+func tolerations(spec *corev1.PodSpec) []corev1.Toleration {
+	all := slices.Clone(spec.Tolerations)
+	add := func(effect corev1.TaintEffect, keys ...string) {
+		for _, key := range keys {
+			forever := corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: effect}
+			if i := slices.IndexFunc(all, func(t corev1.Toleration) bool { return t.MatchToleration(&forever) }); i >= 0 {
+				all[i] = forever
+			} else {
+				all = append(all, forever)
+			}
+		}
+	}
+	add(corev1.TaintEffectNoExecute, corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable)
+	add(corev1.TaintEffectNoSchedule,
+		corev1.TaintNodeDiskPressure, corev1.TaintNodeMemoryPressure, corev1.TaintNodePIDPressure, corev1.TaintNodeUnschedulable)
+	if spec.HostNetwork {
+		add(corev1.TaintEffectNoSchedule, corev1.TaintNodeNetworkUnavailable)
+	}
+	return all
+}
+
+// pin leaves the scheduler one node to choose. It replaces the required terms, which that node is known to meet.
+func pin(spec *corev1.PodSpec, node string) {
+	if spec.Affinity == nil {
+		spec.Affinity = &corev1.Affinity{}
+	}
+	if spec.Affinity.NodeAffinity == nil {
+		spec.Affinity.NodeAffinity = &corev1.NodeAffinity{}
+	}
+	byName := corev1.NodeSelectorRequirement{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{node}}
+	spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution = &corev1.NodeSelector{
+		NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchFields: []corev1.NodeSelectorRequirement{byName}}},
+	}
+}

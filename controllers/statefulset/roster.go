@@ -1,0 +1,143 @@
+package statefulset
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/controllers/internal/revision"
+)
+
+// roster is a StatefulSet with its pods and revisions, at one moment.
+type roster struct {
+	*appsv1.StatefulSet
+	history *revision.History
+	// current is the revision that the last finished rollout left, which pods below the partition keep.
+	current *revision.Revision
+	now     time.Time
+
+	first, end int        // the ordinals wanted are from first up to, but without, end
+	pods       []*pod.Pod // by ordinal
+	at         map[int]*pod.Pod
+}
+
+func newRoster(set *appsv1.StatefulSet, pods []*pod.Pod, history *revision.History, now time.Time) *roster {
+	r := &roster{StatefulSet: set, history: history, now: now, pods: pods, at: make(map[int]*pod.Pod, len(pods))}
+	r.current = cmp.Or(history.Named(set.Status.CurrentRevision), history.Latest)
+	if set.Spec.Ordinals != nil {
+		r.first = int(set.Spec.Ordinals.Start)
+	}
+	r.end = r.first + int(ptr.Deref(set.Spec.Replicas, 1))
+	// The names differ only in their numbers, so the shorter is the lower.
+	slices.SortFunc(pods, func(a, b *pod.Pod) int { return cmp.Or(len(a.Name)-len(b.Name), cmp.Compare(a.Name, b.Name)) })
+	for _, p := range pods {
+		r.at[ordinalOf(p)] = p
+	}
+	return r
+}
+
+// splitName takes "db-2" apart. The parent is empty if the name does not end in an ordinal.
+func splitName(name string) (parent string, ordinal int) {
+	dash := strings.LastIndexByte(name, '-')
+	ordinal, err := strconv.Atoi(name[dash+1:])
+	if dash < 0 || err != nil || strconv.Itoa(ordinal) != name[dash+1:] {
+		return "", 0
+	}
+	return name[:dash], ordinal
+}
+
+func ordinalOf(p *pod.Pod) int {
+	_, ordinal := splitName(p.Name)
+	return ordinal
+}
+
+func (r *roster) podName(ordinal int) string { return r.Name + "-" + strconv.Itoa(ordinal) }
+
+// condemned reports whether the set has been scaled so as to leave the pod out.
+func (r *roster) condemned(p *pod.Pod) bool {
+	ordinal := ordinalOf(p)
+	return ordinal < r.first || ordinal >= r.end
+}
+
+func ready(p *pod.Pod) bool { return p.Phase == corev1.PodRunning && p.Ready() }
+
+func (r *roster) available(p *pod.Pod) bool {
+	available, _ := p.Available(r.Spec.MinReadySeconds, r.now)
+	return available && ready(p)
+}
+
+// healthy takes nil for a pod that is missing.
+func (r *roster) healthy(p *pod.Pod) bool { return p != nil && !p.Terminating() && r.available(p) }
+
+func revisionOf(p *pod.Pod) string { return p.Labels[appsv1.StatefulSetRevisionLabel] }
+
+// isLatest reports whether the revision of that name holds the present template.
+func (r *roster) isLatest(name string) bool {
+	return slices.ContainsFunc(r.history.Equal, func(equal *revision.Revision) bool { return equal.Name == name })
+}
+
+func (r *roster) uses(rev *revision.Revision) bool {
+	return rev == r.current || slices.ContainsFunc(r.pods, func(p *pod.Pod) bool { return revisionOf(p) == rev.Name })
+}
+
+func (r *roster) rolls() bool {
+	return r.Spec.UpdateStrategy.Type != appsv1.OnDeleteStatefulSetStrategyType
+}
+
+// partition is the lowest ordinal that a rolling update replaces.
+func (r *roster) partition() int {
+	if rule := r.Spec.UpdateStrategy.RollingUpdate; rule != nil {
+		return r.first + int(ptr.Deref(rule.Partition, 0))
+	}
+	return r.first
+}
+
+// revisionFor returns the revision from which an ordinal's pod is to be made.
+func (r *roster) revisionFor(ordinal int) *revision.Revision {
+	heldBack := r.partition()
+	if r.Spec.UpdateStrategy.RollingUpdate == nil { // with no partition, those that the rollout has yet to reach
+		heldBack += int(r.Status.CurrentReplicas)
+	}
+	if r.rolls() && ordinal < heldBack {
+		return r.current
+	}
+	return r.history.Latest
+}
+
+func (r *roster) status() appsv1.StatefulSetStatus {
+	status := appsv1.StatefulSetStatus{
+		ObservedGeneration: r.Generation, CurrentRevision: r.current.Name, UpdateRevision: r.history.Latest.Name,
+		CollisionCount: new(ptr.Deref(r.history.Collisions, 0)), Conditions: r.Status.Conditions,
+	}
+	for _, p := range r.pods {
+		status.Replicas++
+		if ready(p) {
+			status.ReadyReplicas++
+		}
+		if r.available(p) {
+			status.AvailableReplicas++
+		}
+		if p.Terminating() {
+			continue
+		}
+		updated := r.isLatest(revisionOf(p))
+		if updated {
+			status.UpdatedReplicas++
+		}
+		if revisionOf(p) == r.current.Name || updated && r.isLatest(r.current.Name) {
+			status.CurrentReplicas++
+		}
+	}
+	want := ptr.Deref(r.Spec.Replicas, 1)
+	if r.rolls() && status.Replicas == want && status.UpdatedReplicas == want && status.ReadyReplicas == want {
+		status.CurrentRevision, status.CurrentReplicas = status.UpdateRevision, status.UpdatedReplicas
+	}
+	return status
+}

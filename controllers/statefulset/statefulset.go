@@ -1,0 +1,87 @@
+// Package statefulset keeps one pod, with its claims, for each ordinal of a StatefulSet.
+//
+// It reads StatefulSets, pods, claims and ControllerRevisions. It creates, deletes and adopts pods and revisions,
+// creates claims and sets their owners, and writes the set's status. A pod's name is its identity and no pod
+// is deleted by force, so the API server itself rules out two pods of one identity.
+package statefulset
+
+import (
+	"errors"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/minikcm/minikcm/controllers/internal/family"
+	"github.com/minikcm/minikcm/controllers/internal/kinds"
+	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/controllers/internal/revision"
+	"github.com/minikcm/minikcm/loop"
+)
+
+type controller struct {
+	sets      *loop.Kind[*appsv1.StatefulSet]
+	claims    *loop.Kind[*corev1.PersistentVolumeClaim]
+	pods      family.Pods[*appsv1.StatefulSet]
+	revisions *revision.Keeper[*appsv1.StatefulSet]
+	pacer     *family.Pacer
+}
+
+// Setup is the loop.
+func Setup(l *loop.Loop) {
+	c := &controller{sets: loop.Watch(l, kinds.StatefulSets), claims: loop.Watch(l, kinds.PersistentVolumeClaims), pacer: family.NewPacer(30 * time.Second)}
+	queue := loop.Reconcile(c.sets, "statefulset", c.sync)
+	c.pods = family.NewPods(l, c.sets, func(set *appsv1.StatefulSet) *metav1.LabelSelector { return set.Spec.Selector })
+	c.pods.Belongs = func(set *appsv1.StatefulSet, p *pod.Pod) bool {
+		parent, _ := splitName(p.Name)
+		return parent == set.Name
+	}
+	c.pods.Wake(queue.Add, family.LifeChanged)
+	c.revisions = revision.NewKeeper(l, c.pods, "controller.kubernetes.io/hash", queue.Add)
+	loop.Wake(c.claims, queue, c.setsOfClaim)
+	c.pods.Children.OnLaterChange(func(old, current *pod.Pod) {
+		if current != nil {
+			return
+		}
+		parent, _ := splitName(old.Name) // a stranger may have held a name that a set is waiting for
+		if set, ok := c.sets.Get(old.Namespace, parent); ok {
+			queue.Add(loop.KeyOf(set))
+		}
+	})
+}
+
+func (c *controller) sync(p *loop.Pass, set *appsv1.StatefulSet) error {
+	pods, err := c.pods.Claim(p, set)
+	if err != nil {
+		return err
+	}
+	history, err := c.revisions.Sync(p, set, revision.Present{
+		Template: &set.Spec.Template, Collisions: set.Status.CollisionCount,
+		Observed: set.Status.ObservedGeneration == set.Generation, Name: set.Status.UpdateRevision,
+	})
+	if err != nil {
+		return err
+	}
+	r := newRoster(set, pods, history, p.Now())
+	p.WakeAt(family.NextAvailable(pods, set.Spec.MinReadySeconds, p.Now()))
+	if !loop.Terminating(set) {
+		err = errors.Join(c.advance(p, r), c.revisions.Trim(p, history, set.Spec.RevisionHistoryLimit, r.uses))
+	}
+	_, statusErr := c.sets.UpdateStatus(p, set, func(set *appsv1.StatefulSet) { set.Status = r.status() })
+	return errors.Join(err, statusErr)
+}
+
+func (c *controller) advance(p *loop.Pass, r *roster) error {
+	// Claims come first: once a pod is gone, nothing would show that its claims were to follow it.
+	for _, member := range r.pods {
+		if err := errors.Join(c.restoreIdentity(p, r, member), c.tendClaims(p, r, member)); err != nil {
+			return err
+		}
+	}
+	next := r.plan()
+	return errors.Join(
+		loop.Parallel(next.remove[:min(len(next.remove), family.MaxPerPass)], func(doomed *pod.Pod) error { return c.deletePod(p, r, doomed) }),
+		family.SlowStart(next.create, func(ordinal int) error { return c.createPod(p, r, ordinal) }),
+	)
+}
