@@ -183,7 +183,7 @@ func (s *series) send(ctx context.Context) (err error) {
 			InvolvedObject: about, Type: s.severity, Reason: s.reason, Message: s.message,
 			Source: corev1.EventSource{Component: s.loop.component}, ReportingController: s.loop.component,
 			FirstTimestamp: metav1.NewTime(s.first), LastTimestamp: metav1.NewTime(s.last), Count: s.count,
-		})
+		}, s.loop.asLoop)
 	}
 	if err == nil {
 		_, err = s.loop.asLoop.Do(ctx, request)

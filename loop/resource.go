@@ -149,8 +149,8 @@ func (s *source) decodeJSON(data []byte, wire runtime.Object) (err error) {
 }
 
 // encode returns a request body and its media type. It may set the object's kind.
-func (s *source) encode(o runtime.Object) ([]byte, string, error) {
-	if message, ok := o.(kube.Message); ok && speaksProtobuf(reflect.TypeOf(o).Elem()) {
+func (s *source) encode(o runtime.Object, via *kube.Client) ([]byte, string, error) {
+	if message, ok := o.(kube.Message); ok && via.Protobuf() && speaksProtobuf(reflect.TypeOf(o).Elem()) {
 		payload, err := message.Marshal()
 		if err != nil {
 			return nil, "", err

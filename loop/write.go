@@ -31,7 +31,7 @@ func (c *Client[T]) Create(p *Pass, o Whole) (T, error) {
 	}
 	request := c.request(http.MethodPost, Key{Namespace: o.GetNamespace()}, "")
 	var err error
-	if request.Body, request.ContentType, err = c.source.encode(o); err != nil {
+	if request.Body, request.ContentType, err = c.source.encode(o, c.loop.asLoop); err != nil {
 		return none, err
 	}
 	created, err := c.write(p, request, KeyOf(o), nil)
@@ -59,13 +59,13 @@ func (c *Client[T]) UpdateSubresource(p *Pass, o T, subresource string, edit fun
 		return o, fmt.Errorf("only part of each %s is cached, so it can be patched but not updated", c.API().Kind)
 	}
 	edited := whole.DeepCopyObject()
-	before, _, err := c.source.encode(edited)
+	before, _, err := c.source.encode(edited, c.loop.asLoop)
 	if err != nil {
 		return o, err
 	}
 	edit(edited.(T)) //nolint:errcheck // a copy of a T
 	request := c.request(http.MethodPut, KeyOf(o), subresource)
-	request.Body, request.ContentType, err = c.source.encode(edited)
+	request.Body, request.ContentType, err = c.source.encode(edited, c.loop.asLoop)
 	if err != nil || bytes.Equal(before, request.Body) {
 		return o, err
 	}

@@ -15,12 +15,12 @@ func (f *Flags) accessRows() []row {
 	who, may := &s.config.Authentication, &s.config.Authorization
 	openPath := text.where(func(s string) bool { return !strings.Contains(strings.TrimSuffix(s, "*"), "*") }, "a * may only end a path")
 	return append([]row{
-		{"authentication-kubeconfig", "", path.into(&s.authenticationKubeconfig), "Cluster that reviews tokens and supplies CAs; without it, tokens are anonymous"},
+		{"authentication-kubeconfig", "", path.into(&s.authenticationKubeconfig), "Cluster that reviews tokens and supplies CAs; without it, the pod's or none"},
 		{"authentication-skip-lookup", "false", boolean.into(&who.SkipLookup), "Take no CAs or front proxy settings from the cluster"},
 		{"authentication-tolerate-lookup-failure", "false", boolean.into(&who.TolerateLookupFailure), "Carry on without those if they cannot be read"},
 		{"authentication-token-webhook-cache-ttl", "10s", delay.into(&who.TokenTTL), "How long a token's review is remembered"},
 		{"client-ca-file", "", path.into(&s.clientCA), "CAs of client certificates; without it, the cluster's"},
-		{"authorization-kubeconfig", "", path.into(&s.authorizationKubeconfig), "Cluster that decides who may read which path"},
+		{"authorization-kubeconfig", "", path.into(&s.authorizationKubeconfig), "Cluster that decides who may read which path; without it, the pod's or none"},
 		{"authorization-always-allow-paths", "/healthz,/readyz,/livez", openPath.listInto(&may.AlwaysAllowPaths), "Paths open to all; a final * makes a prefix"},
 		{"authorization-webhook-cache-authorized-ttl", "10s", delay.into(&may.AllowedTTL), "How long a permission is remembered"},
 		{"authorization-webhook-cache-unauthorized-ttl", "10s", delay.into(&may.DeniedTTL), "How long a refusal is remembered"},
@@ -74,9 +74,12 @@ func loadBundle(flag, file string) (*pemfile.Bundle, error) {
 	return bundle, nil
 }
 
-// delegate returns a reader of a kubeconfig that it has tried once, or nil if there is no file.
+// delegate returns a reader of a kubeconfig that it has tried once. With no file it uses the pod's credentials, or returns nil.
 func delegate(flag, file string) (serving.Kubeconfig, error) {
 	if file == "" {
+		if _, err := rest.InClusterConfig(); err == nil {
+			return rest.InClusterConfig, nil
+		}
 		return nil, nil
 	}
 	read := func() (*rest.Config, error) {

@@ -63,6 +63,9 @@ func (e uncertainError) Unwrap() error { return e.error }
 // Uncertain reports whether the write that failed with err may have happened all the same.
 func Uncertain(err error) bool { return errors.As(err, new(uncertainError)) }
 
+// Protobuf reports whether bodies may be in protobuf.
+func (c *Client) Protobuf() bool { return !c.cluster.jsonOnly }
+
 // Do sends a request and reads the answer. Once a write is sent it outlives ctx, so that
 // a process which is stopping learns the outcome.
 func (c *Client) Do(ctx context.Context, r Request) (Reply, error) {
@@ -192,9 +195,10 @@ func (c *Client) build(ctx context.Context, r Request) (*http.Request, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The first word becomes the field manager. Tools such as Argo CD are told to ignore
-	// upstream's by name, so it stays the same.
-	request.Header.Set("User-Agent", "kube-controller-manager/"+version.Kubernetes+" (minikcm) "+c.purpose)
+	request.Header.Set("User-Agent", version.UserAgent()+" "+c.purpose)
+	if !c.Protobuf() && strings.HasPrefix(r.Accept, Protobuf) {
+		_, r.Accept, _ = strings.Cut(r.Accept, ",")
+	}
 	request.Header.Set("Accept", cmp.Or(r.Accept, JSON))
 	if r.Body != nil {
 		request.Header.Set("Content-Type", cmp.Or(r.ContentType, JSON))

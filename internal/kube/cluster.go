@@ -36,8 +36,9 @@ type Options struct {
 
 // Cluster is a connection to one API server.
 type Cluster struct {
-	options Options
-	base    *url.URL
+	options  Options
+	base     *url.URL
+	jsonOnly bool
 	// A client certificate outranks a token, so tokens need a connection without one.
 	own, bearer *http.Client
 	writes      *window
@@ -61,7 +62,7 @@ func Connect(config *rest.Config, o Options) (*Cluster, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the API server's address: %w", err)
 	}
-	c := &Cluster{options: o, base: base, writes: newWindow(), accounts: map[string]*account{}}
+	c := &Cluster{options: o, base: base, jsonOnly: config.ContentType == JSON, writes: newWindow(), accounts: map[string]*account{}}
 	if c.own, err = httpClient(config); err != nil {
 		return nil, err
 	}

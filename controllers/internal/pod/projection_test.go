@@ -1,0 +1,76 @@
+package pod
+
+import (
+	"reflect"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/randfill"
+
+	"github.com/minikcm/minikcm/internal/protomask"
+)
+
+// A field that Project reads but the mask drops would be silently empty in a running manager.
+func TestMaskKeepsAllThatIsProjected(t *testing.T) {
+	mask := protomask.New(reflect.TypeFor[corev1.Pod](), decoded, skipped)
+	project := func(encoded []byte) *Pod {
+		whole := &corev1.Pod{}
+		if err := whole.Unmarshal(encoded); err != nil {
+			t.Fatal(err)
+		}
+		return Project(whole)
+	}
+	for seed := range int64(200) {
+		var whole corev1.Pod
+		randfill.NewWithSeed(seed).NumElements(1, 2).Funcs(
+			func(q *resource.Quantity, c randfill.Continue) {
+				*q = *resource.NewQuantity(c.Int63n(100), resource.DecimalSI)
+			},
+			func(p *corev1.ContainerRestartPolicy, _ randfill.Continue) { *p = corev1.ContainerRestartPolicyAlways },
+			func(k *corev1.PodConditionType, c randfill.Continue) {
+				*k = []corev1.PodConditionType{corev1.PodReady, corev1.PodScheduled, corev1.DisruptionTarget}[c.Intn(3)]
+			},
+			func(r *corev1.NodeSelectorRequirement, c randfill.Continue) {
+				*r = corev1.NodeSelectorRequirement{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{c.String(0)}}
+			},
+		).Fill(&whole)
+		if whole.Annotations = map[string]string{corev1.PodDeletionCost: "1", "other": "x"}; seed%2 == 0 {
+			whole.Spec.NodeName = ""
+		}
+		encoded, _ := whole.Marshal()
+		masked, err := mask.Append(nil, encoded)
+		if diff := cmp.Diff(project(encoded), project(masked), cmpopts.EquateEmpty()); err != nil || diff != "" {
+			t.Fatalf("seed %d: error %v, difference:\n%s", seed, err, diff)
+		}
+	}
+}
+
+func TestReplicasShareTheirParts(t *testing.T) {
+	replica := func(name string, since int64) *Pod {
+		at := metav1.Unix(since, 0)
+		return Project(&corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"app": "web"}, Annotations: map[string]string{"cni": name}},
+			Spec:       corev1.PodSpec{NodeName: name, Hostname: name, Containers: []corev1.Container{{Name: "app"}}},
+			Status: corev1.PodStatus{
+				PodIP:             name,
+				Conditions:        []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: at}},
+				ContainerStatuses: []corev1.ContainerStatus{{Name: "app", State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: at}}}},
+			},
+		})
+	}
+	a, b := replica("a", 100), replica("b", 200)
+	if a.Meta != b.Meta || a.Spec != b.Spec || a.Status != b.Status {
+		t.Errorf("shared: meta %v, spec %v, status %v", a.Meta == b.Meta, a.Spec == b.Spec, a.Status == b.Status)
+	}
+	if available, at := b.Available(10, time.Unix(209, 0)); available || !at.Equal(time.Unix(210, 0)) {
+		t.Errorf("a second early, the pod has the availability %v, due at %v", available, at)
+	}
+	if available, _ := b.Available(10, time.Unix(210, 0)); !available {
+		t.Error("the pod is not available on time")
+	}
+}

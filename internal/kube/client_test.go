@@ -1,0 +1,104 @@
+package kube
+
+import (
+	"errors"
+	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
+	"testing"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/client-go/rest"
+)
+
+var pods = API{Version: "v1", Kind: "Pod", Resource: "pods", Namespaced: true}
+
+func clientOf(t *testing.T, fence func() error, handler http.HandlerFunc) *Client {
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	cluster, err := Connect(&rest.Config{Host: server.URL}, Options{Fence: fence, Metrics: prometheus.NewRegistry()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(cluster.Close)
+	client, _ := cluster.ForLoop("test", "", false)
+	return client
+}
+
+func TestWhatAFailureProves(t *testing.T) {
+	const status = `{"kind":"Status","status":"Failure",`
+	for _, c := range []struct {
+		name              string
+		code              int
+		body              string
+		absent, uncertain bool
+	}{
+		{"the object is missing", 404, status + `"reason":"NotFound","code":404,"details":{"name":"web"}}`, true, false},
+		{"the resource is missing", 404, status + `"reason":"NotFound","code":404,"details":{}}`, false, false},
+		{"a proxy's page", 404, "404 page not found", false, false},
+		{"a refusal", 403, status + `"reason":"Forbidden","code":403}`, false, false},
+		{"a timeout", 504, status + `"reason":"Timeout","code":504}`, false, true},
+		{"a bad gateway", 502, "<html>", false, true},
+	} {
+		client := clientOf(t, nil, func(w http.ResponseWriter, _ *http.Request) { http.Error(w, c.body, c.code) })
+		_, err := client.Do(t.Context(), Request{Method: http.MethodDelete, Target: Target{API: pods, Namespace: "ns", Name: "web"}})
+		if err == nil || Absent(err) != c.absent || Uncertain(err) != c.uncertain {
+			t.Errorf("%s: %v has Absent %v and Uncertain %v", c.name, err, Absent(err), Uncertain(err))
+		}
+	}
+}
+
+func TestFenceStopsARetryButNoRead(t *testing.T) {
+	var requests atomic.Int32
+	deposed := errors.New("deposed")
+	fence := func() error {
+		if requests.Load() > 0 {
+			return deposed
+		}
+		return nil
+	}
+	client := clientOf(t, fence, func(w http.ResponseWriter, r *http.Request) {
+		if requests.Add(1); r.Method != http.MethodGet {
+			w.Header().Set("Retry-After", "1")
+			w.WriteHeader(http.StatusTooManyRequests)
+		}
+	})
+	if _, err := client.Do(t.Context(), Request{Method: http.MethodPost, Target: Target{API: pods}}); !errors.Is(err, deposed) || requests.Load() != 1 {
+		t.Errorf("after %d requests the write ended with %v", requests.Load(), err)
+	}
+	if _, err := client.Do(t.Context(), Request{Method: http.MethodGet, Target: Target{API: pods}}); err != nil {
+		t.Errorf("the read failed: %v", err)
+	}
+}
+
+func TestNamesCannotLeadElsewhere(t *testing.T) {
+	for name, want := range map[string]string{"web": "/api/v1/namespaces/ns/pods/web", "..": "", ".": "", "web/exec": "", "a%2Fb": ""} {
+		if got, err := (Target{API: pods, Namespace: "ns", Name: name}).path(); got != want || (err == nil) != (want != "") {
+			t.Errorf("%q gives %q and %v", name, got, err)
+		}
+	}
+}
+
+func TestWindowKeepsItsBoundAndRecovers(t *testing.T) {
+	random, w, inFlight := rand.New(rand.NewPCG(1, 1)), newWindow(), 0
+	fill := func() {
+		for w.seats.TryAcquire(1) {
+			if inFlight++; inFlight > w.size {
+				t.Fatalf("%d writes were let in under a bound of %d", inFlight, w.size)
+			}
+		}
+	}
+	for step := range 4000 {
+		if fill(); inFlight == 0 {
+			t.Fatal("no write can start")
+		}
+		for range 1 + random.IntN(inFlight) {
+			w.leave(step < 2000 && random.IntN(20) == 0)
+			inFlight--
+		}
+	}
+	if fill(); inFlight != maxWindow {
+		t.Errorf("after a calm stretch %d writes fit", inFlight)
+	}
+}

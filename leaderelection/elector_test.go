@@ -1,0 +1,65 @@
+package leaderelection
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+func lease(holder, version string, seconds int32) *coordinationv1.Lease {
+	return &coordinationv1.Lease{
+		ObjectMeta: metav1.ObjectMeta{ResourceVersion: version},
+		Spec:       coordinationv1.LeaseSpec{HolderIdentity: &holder, LeaseDurationSeconds: &seconds, RenewTime: &metav1.MicroTime{Time: time.Unix(1, 0)}},
+	}
+}
+
+func TestTheWaitRunsOnOurOwnClock(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		e := &Elector{config: Config{Identity: "us"}}
+		for _, step := range []struct {
+			name string
+			seen *coordinationv1.Lease
+			want time.Duration
+		}{
+			{"a renewal that looks ancient", lease("rival", "1", 15), 15 * time.Second},
+			{"no change", lease("rival", "1", 15), 14 * time.Second},
+			{"the holder's own duration", lease("rival", "2", 60), 60 * time.Second},
+			{"deleted under its holder", nil, 59 * time.Second},
+			{"released", lease("", "3", 1), 0},
+			{"ours", lease("us", "4", 15), 0},
+		} {
+			if e.observe(step.seen); max(time.Until(e.freeAt), 0) != step.want {
+				t.Errorf("%s: the wait is %v, not %v", step.name, time.Until(e.freeAt), step.want)
+			}
+			<-time.After(time.Second)
+		}
+	})
+}
+
+func TestTheFenceClosesByItself(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		e := &Elector{}
+		before := e.Fence()
+		e.writeUntil.Store(new(time.Now().Add(10 * time.Second)))
+		during := e.Fence()
+		<-time.After(10 * time.Second)
+		if after := e.Fence(); before == nil || during != nil || after == nil {
+			t.Errorf("before the term %v, during it %v, after it %v", before, during, after)
+		}
+	})
+}
+
+func TestANoteIsTrustedOnlyFromTheLastHolder(t *testing.T) {
+	released := lease("", "1", 1)
+	released.Annotations = map[string]string{noteKey: stamp(released) + "pods=5"}
+	releasedAgain := released.DeepCopy()
+	releasedAgain.Spec.RenewTime = &metav1.MicroTime{Time: time.Unix(2, 0)}
+	taken := released.DeepCopy()
+	taken.Spec.HolderIdentity = new("upstream")
+	if a, b, c := noteOf(released), noteOf(releasedAgain), noteOf(taken); a != "pods=5" || b != "" || c != "" {
+		t.Errorf("the notes are %q, %q and %q", a, b, c)
+	}
+}
