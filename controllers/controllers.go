@@ -2,6 +2,7 @@
 package controllers
 
 import (
+	"github.com/minikcm/minikcm/controllers/cronjob"
 	"github.com/minikcm/minikcm/controllers/csrapproving"
 	"github.com/minikcm/minikcm/controllers/csrcleaner"
 	"github.com/minikcm/minikcm/controllers/csrsigning"
@@ -9,6 +10,7 @@ import (
 	"github.com/minikcm/minikcm/controllers/deployment"
 	"github.com/minikcm/minikcm/controllers/endpoints"
 	"github.com/minikcm/minikcm/controllers/garbagecollector"
+	"github.com/minikcm/minikcm/controllers/job"
 	"github.com/minikcm/minikcm/controllers/namespace"
 	"github.com/minikcm/minikcm/controllers/nodelifecycle"
 	"github.com/minikcm/minikcm/controllers/podgc"
@@ -17,6 +19,7 @@ import (
 	"github.com/minikcm/minikcm/controllers/serviceaccount"
 	"github.com/minikcm/minikcm/controllers/statefulset"
 	"github.com/minikcm/minikcm/controllers/tainteviction"
+	"github.com/minikcm/minikcm/controllers/ttlafterfinished"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -40,7 +43,7 @@ func All(c Config) []loop.Spec {
 		{Name: "certificatesigningrequest-cleaner-controller", Alias: "csrcleaner", Account: "certificate-controller", Setup: csrcleaner.Setup},
 		{Name: "certificatesigningrequest-signing-controller", Alias: "csrsigning", Account: "certificate-controller", Setup: c.CSRSigning.Setup},
 		{Name: "clusterrole-aggregation-controller", Alias: "clusterrole-aggregation", Account: "clusterrole-aggregation-controller"},
-		{Name: "cronjob-controller", Alias: "cronjob", Account: "cronjob-controller"},
+		{Name: "cronjob-controller", Alias: "cronjob", Account: "cronjob-controller", Setup: cronjob.Setup},
 		{Name: "daemonset-controller", Alias: "daemonset", Account: "daemon-set-controller", Setup: daemonset.Setup},
 		{Name: "deployment-controller", Alias: "deployment", Account: "deployment-controller", Setup: deployment.Setup},
 		{Name: "disruption-controller", Alias: "disruption", Account: "disruption-controller"},
@@ -50,7 +53,7 @@ func All(c Config) []loop.Spec {
 		{Name: "ephemeral-volume-controller", Alias: "ephemeral-volume", Account: "ephemeral-volume-controller"},
 		{Name: "garbage-collector-controller", Alias: "garbagecollector", Account: "generic-garbage-collector", Workers: 20, Setup: garbagecollector.Setup},
 		{Name: "horizontal-pod-autoscaler-controller", Alias: "horizontalpodautoscaling", Account: "horizontal-pod-autoscaler"},
-		{Name: "job-controller", Alias: "job", Account: "job-controller"},
+		{Name: "job-controller", Alias: "job", Account: "job-controller", Setup: job.Setup},
 		{Name: "legacy-serviceaccount-token-cleaner-controller", Alias: "legacy-service-account-token-cleaner", Account: "legacy-service-account-token-cleaner"},
 		{Name: "namespace-controller", Alias: "namespace", Account: "namespace-controller", Workers: 10, Setup: c.Namespace.Setup},
 		{Name: "node-ipam-controller", Alias: "nodeipam", Account: "node-controller"},
@@ -73,7 +76,7 @@ func All(c Config) []loop.Spec {
 		{Name: "taint-eviction-controller", Account: "node-controller", Workers: 8, Setup: c.TaintEviction.Setup},
 		{Name: "token-cleaner-controller", Alias: "tokencleaner", Account: "token-cleaner", OffByDefault: true},
 		{Name: "ttl-controller", Alias: "ttl", Account: "ttl-controller"},
-		{Name: "ttl-after-finished-controller", Alias: "ttl-after-finished", Account: "ttl-after-finished-controller"},
+		{Name: "ttl-after-finished-controller", Alias: "ttl-after-finished", Account: "ttl-after-finished-controller", Setup: ttlafterfinished.Setup},
 		{Name: "volumeattributesclass-protection-controller", Account: "volumeattributesclass-protection-controller"},
 		{Name: "validatingadmissionpolicy-status-controller"},
 		{Name: "device-taint-eviction-controller"},

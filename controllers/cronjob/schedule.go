@@ -1,0 +1,122 @@
+package cronjob
+
+import (
+	"fmt"
+	"strings"
+	"time"
+	_ "time/tzdata" // for hosts and images with no zoneinfo; theirs is preferred where they have one
+
+	"github.com/robfig/cron/v3"
+)
+
+// schedule says when a CronJob fires.
+type schedule struct {
+	zone       *time.Location
+	zoneInline bool
+	// Either every or calendar is set.
+	every    time.Duration
+	calendar *cron.SpecSchedule
+	// fixed is set for particular times of day, which follow the clock on the wall when that jumps. As in
+	// Vixie cron, a schedule whose minute or hour starts with a star keeps its rhythm in real time instead.
+	fixed bool
+}
+
+// fault is the reason and the message of a warning about a schedule.
+type fault struct{ reason, message string }
+
+func parse(text string, zoneName *string) (*schedule, *fault) {
+	s := &schedule{zone: time.Local} //nolint:gosmopolitan // the API gives the manager's zone as the default
+	rest := text
+	if strings.HasPrefix(text, "TZ=") || strings.HasPrefix(text, "CRON_TZ=") {
+		var assignment string
+		assignment, rest, _ = strings.Cut(text, " ")
+		_, name, _ := strings.Cut(assignment, "=")
+		zoneName, s.zoneInline = &name, true
+	}
+	var err error
+	if zoneName != nil {
+		if s.zone, err = time.LoadLocation(*zoneName); err != nil {
+			return nil, &fault{"UnknownTimeZone", fmt.Sprintf("invalid timeZone: %q: %v", *zoneName, err)}
+		}
+	}
+	// With a zone of its own in front, the library meets none of the user's, on which it can panic.
+	parsed, err := cron.ParseStandard("TZ=UTC " + rest)
+	switch parsed := parsed.(type) {
+	case cron.ConstantDelaySchedule:
+		s.every = parsed.Delay
+	case *cron.SpecSchedule:
+		fields := append(strings.Fields(rest), "")
+		wild := func(field string) bool { return strings.IndexAny(field, "*?") == 0 || field == "@hourly" }
+		if s.calendar, s.fixed = parsed, !wild(fields[0]) && !wild(fields[1]); !s.fixed {
+			s.calendar.Location = s.zone
+		}
+	default:
+		return nil, &fault{"UnparseableSchedule", fmt.Sprintf("unparseable schedule: %q: %v", text, err)}
+	}
+	return s, nil
+}
+
+// around returns the latest time after since that has come, and the next that has not. Either is zero
+// if there is none. Its cost hardly depends on how many times were missed.
+func (s *schedule) around(since, now time.Time) (latest, next time.Time) {
+	hasCome := func(t time.Time) bool { return !t.IsZero() && !t.After(now) }
+	if next = s.next(since); !hasCome(next) {
+		return time.Time{}, next
+	}
+	if s.every > 0 {
+		latest = now.Add(-(now.Sub(since) % s.every)).Round(0)
+		return latest, latest.Add(s.every)
+	}
+	for until := now; until.Sub(since) > time.Second; {
+		if middle := since.Add(until.Sub(since) / 2); hasCome(s.next(middle)) {
+			since = middle
+		} else {
+			until = middle
+		}
+	}
+	return s.next(since), s.next(now)
+}
+
+func (s *schedule) firesMoreThan(times int, since, now time.Time) bool {
+	for range times + 1 {
+		if since = s.next(since); since.IsZero() || since.After(now) {
+			return false
+		}
+	}
+	return true
+}
+
+// next returns the first time after t, or zero if there is none within five years.
+func (s *schedule) next(t time.Time) time.Time {
+	switch {
+	case s.every > 0:
+		return t.Add(s.every)
+	case !s.fixed:
+		return s.calendar.Next(t)
+	}
+	// A reading of the wall clock is held as a time in UTC, where no hour repeats or goes missing.
+	for reading := s.calendar.Next(t.UTC().Add(s.offset(t))); !reading.IsZero(); reading = s.calendar.Next(reading) {
+		if at := s.firstShown(reading); at.After(t) {
+			return at
+		}
+	}
+	return time.Time{}
+}
+
+// firstShown returns when the wall clock first shows a reading, or jumps over it.
+func (s *schedule) firstShown(reading time.Time) time.Time {
+	const day = 24 * time.Hour
+	before, after := s.offset(reading.Add(-day)), s.offset(reading.Add(day))
+	for _, offset := range []time.Duration{before, after} {
+		if at := reading.Add(-offset); s.offset(at) == offset {
+			return at
+		}
+	}
+	jump, _ := reading.Add(-before).In(s.zone).ZoneBounds()
+	return jump
+}
+
+func (s *schedule) offset(t time.Time) time.Duration {
+	_, seconds := t.In(s.zone).Zone()
+	return time.Duration(seconds) * time.Second
+}

@@ -1,0 +1,93 @@
+package job
+
+import (
+	"cmp"
+	"strconv"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/minikcm/minikcm/controllers/internal/family"
+	"github.com/minikcm/minikcm/controllers/internal/pod"
+)
+
+const firstPause, longestPause = 10 * time.Second, 10 * time.Minute
+
+// streak is a Job's failures since its last success. It is remembered because failed pods
+// may be deleted, and after a restart it is rebuilt from those that were not.
+type streak struct {
+	failures int
+	last     time.Time // of the latest failure, or of the success that ended them
+}
+
+// extend takes in the pods that ended after the streak's last event, so none counts twice.
+func (s streak) extend(r *run) streak {
+	for _, p := range r.pods {
+		if p.Phase == corev1.PodSucceeded && endOf(p).After(s.last) {
+			s = streak{0, endOf(p)}
+		}
+	}
+	seen := s.last
+	for _, p := range r.pods {
+		// A terminating pod with no finalizer has been taken in already, or was removed by the Job itself.
+		if !r.hasFailed(p) || p.Terminating() && !tracked(p) {
+			continue
+		}
+		if end := endOf(p); end.After(seen) || end.Equal(seen) && s.failures == 0 {
+			s.failures++
+			if end.After(s.last) {
+				s.last = end
+			}
+		}
+	}
+	return s
+}
+
+// retryAt is when the next pod may be created.
+func (s streak) retryAt() time.Time {
+	if s.failures == 0 {
+		return time.Time{}
+	}
+	return s.last.Add(family.Pause(s.failures, firstPause, longestPause))
+}
+
+// endOf is the best evidence of when a pod stopped.
+func endOf(p *pod.Pod) (end time.Time) {
+	for _, state := range p.States {
+		if state.Exit == nil && !state.Init {
+			end = time.Time{}
+			break
+		}
+		if state.Exit != nil && state.Exit.Finished.After(end) {
+			end = state.Exit.Finished
+		}
+	}
+	switch {
+	case !end.IsZero():
+		return end
+	case p.Terminating() && !p.Finished():
+		return p.Deletion.Deadline.Add(-time.Duration(ptr.Deref(p.Deletion.GracePeriodSeconds, 0)) * time.Second)
+	default:
+		return cmp.Or(p.ReadyChanged, p.Created)
+	}
+}
+
+// earlierFailures returns how often a pod's index had failed before it: failures that count, and those that a rule ignored.
+func earlierFailures(p *pod.Pod) (counted, ignored int) {
+	read := func(key string) int {
+		n, err := strconv.ParseUint(p.Annotations[key], 10, 31)
+		if err != nil {
+			return 0
+		}
+		return int(n)
+	}
+	return read(batchv1.JobIndexFailureCountAnnotation), read(batchv1.JobIndexIgnoredFailureCountAnnotation)
+}
+
+// tries is how many pods an index has had, up to this one.
+func tries(p *pod.Pod) int {
+	counted, ignored := earlierFailures(p)
+	return counted + ignored + 1
+}

@@ -1,0 +1,132 @@
+// Package job runs a Job's pods until enough have succeeded, or the Job has failed.
+//
+// It reads Jobs and pods. It creates, deletes and adopts pods, takes the tracking finalizer off them, and writes the
+// Job's status. The finalizer makes the counts exact, wherever a crash falls: a pod that has ended is first listed in
+// the status as uncounted, then loses its finalizer, and only then moves from the list to a counter.
+package job
+
+import (
+	"errors"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/lru"
+	"k8s.io/utils/ptr"
+
+	"github.com/minikcm/minikcm/controllers/internal/family"
+	"github.com/minikcm/minikcm/controllers/internal/jobstatus"
+	"github.com/minikcm/minikcm/controllers/internal/kinds"
+	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/loop"
+)
+
+type controller struct {
+	jobs    *loop.Kind[*batchv1.Job]
+	pods    family.Pods[*batchv1.Job]
+	queue   *loop.Queue[loop.Key]
+	streaks *lru.Cache // streak by Job UID
+	metrics metrics
+}
+
+// Setup is the loop.
+func Setup(l *loop.Loop) {
+	const failingJobs = 1 << 14
+	c := &controller{jobs: loop.Watch(l, kinds.Jobs), streaks: lru.New(failingJobs), metrics: newMetrics(l.Metrics())}
+	c.pods = family.NewPods(l, c.jobs, func(job *batchv1.Job) *metav1.LabelSelector { return job.Spec.Selector })
+	c.pods.Finalizer = batchv1.JobTrackingFinalizer
+	c.queue = loop.NewQueue(l, "job", c.pass)
+	c.watch()
+	c.releaseAbandoned(l)
+}
+
+func (c *controller) pass(p *loop.Pass, key loop.Key) error {
+	job, ok := c.jobs.Get(key.Namespace, key.Name)
+	if !ok || !ours(job) || jobstatus.Ending(job) != nil {
+		return nil
+	}
+	began := p.Now()
+	action, err := c.sync(p, job)
+	c.metrics.synced(job, action, err, p.Now().Sub(began))
+	return err
+}
+
+func (c *controller) sync(p *loop.Pass, job *batchv1.Job) (action string, _ error) {
+	pods, err := c.pods.Claim(p, job)
+	if err != nil {
+		return actionTracking, err
+	}
+	r := newRun(job, pods, p.Now())
+	if loop.Terminating(job) {
+		return actionTracking, c.writeStatus(p, r)
+	}
+	r.settle()
+	if r.verdict != nil {
+		// The verdict is stored before any pod is stopped, since the pods may be the only evidence for it.
+		if err := c.writeStatus(p, r); err != nil {
+			return actionTracking, err
+		}
+		return actionTracking, errors.Join(c.pods.Delete(p, job, batch(r.active)...), c.release(p, batch(r.recorded), false))
+	}
+	p.WakeAt(r.deadline())
+	action, scaleErr := c.scale(p, r)
+	if err := c.writeStatus(p, r); err != nil {
+		return action, errors.Join(scaleErr, err)
+	}
+	return action, errors.Join(scaleErr, c.release(p, batch(r.recorded), false))
+}
+
+func (c *controller) writeStatus(p *loop.Pass, r *run) error {
+	if _, err := c.jobs.UpdateStatus(p, r.Job, func(job *batchv1.Job) { job.Status = *r.status }); err != nil {
+		return err
+	}
+	c.metrics.counted(r.Job, r.status)
+	if was, is := jobstatus.Holding(&r.Status, batchv1.JobSuspended), jobstatus.Holding(r.status, batchv1.JobSuspended); was == nil && is != nil {
+		c.jobs.Event(p, r.Job, "Suspended", "Job suspended")
+	} else if was != nil && is == nil {
+		c.jobs.Event(p, r.Job, "Resumed", "Job resumed")
+	}
+	if failed := jobstatus.Holding(r.status, batchv1.JobFailed); failed != nil {
+		c.jobs.Warn(p, r.Job, failed.Reason, "%s", failed.Message)
+	} else if jobstatus.Holding(r.status, batchv1.JobComplete) != nil {
+		if r.Spec.Completions != nil && r.status.Succeeded > *r.Spec.Completions {
+			c.jobs.Warn(p, r.Job, "TooManySucceededPods", "Too many succeeded pods running after completion count reached")
+		}
+		c.jobs.Event(p, r.Job, "Completed", "Job completed")
+	}
+	return nil
+}
+
+// watch batches changes, since nearly every pass writes the status. What decides
+// the next pod waits less the smaller the Job is, and what is only reported waits longest.
+func (c *controller) watch() {
+	const perPod, longest = 10 * time.Millisecond, time.Second
+	c.jobs.OnChange(func(old, current *batchv1.Job) {
+		switch {
+		case current == nil:
+			c.streaks.Remove(old.UID)
+			c.queue.Add(loop.KeyOf(old))
+		case !ours(current) || jobstatus.Ending(current) != nil:
+			c.streaks.Remove(current.UID)
+		case old == nil || old.UID != current.UID || old.Generation != current.Generation:
+			c.queue.Add(loop.KeyOf(current))
+		default:
+			c.queue.AddAfter(loop.KeyOf(current), longest)
+		}
+	})
+	c.pods.Wake(func(key loop.Key) {
+		if job, ok := c.jobs.Get(key.Namespace, key.Name); ok {
+			c.queue.AddAfter(key, min(time.Duration(job.Status.Active)*perPod, longest))
+		}
+	}, func(old, current *pod.Pod) bool {
+		return old.Meta != current.Meta || old.Finished() != current.Finished() || old.Terminating() != current.Terminating()
+	})
+	c.pods.Wake(func(key loop.Key) { c.queue.AddAfter(key, longest) }, func(old, current *pod.Pod) bool { return old.Status != current.Status })
+}
+
+func ours(job *batchv1.Job) bool {
+	return ptr.Deref(job.Spec.ManagedBy, batchv1.JobControllerName) == batchv1.JobControllerName
+}
+
+// batch is as many as one pass deals with. Their changes wake the Job for the rest.
+func batch(pods []*pod.Pod) []*pod.Pod { return pods[:min(len(pods), family.MaxPerPass)] }

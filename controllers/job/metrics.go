@@ -1,0 +1,56 @@
+package job
+
+import (
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	batchv1 "k8s.io/api/batch/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/minikcm/minikcm/controllers/internal/jobstatus"
+	"github.com/minikcm/minikcm/internal/telemetry"
+)
+
+// What a pass did, as the metrics call it.
+const actionTracking, actionCreated, actionDeleted = "tracking", "pods_created", "pods_deleted"
+
+// metrics are upstream's stable ones.
+type metrics struct {
+	duration          *prometheus.HistogramVec
+	syncs, jobs, pods *prometheus.CounterVec
+}
+
+func newMetrics(reg prometheus.Registerer) metrics {
+	const prefix, mode, result = "job_controller_", "completion_mode", "result"
+	return metrics{
+		duration: telemetry.Histogram(reg, prefix+"job_sync_duration_seconds", "Seconds that a pass over a Job took.",
+			prometheus.ExponentialBuckets(0.004, 2, 15), mode, result, "action"),
+		syncs: telemetry.Counter(reg, prefix+"job_syncs_total", "Passes over Jobs.", mode, result, "action"),
+		jobs:  telemetry.Counter(reg, prefix+"jobs_finished_total", "Jobs that have finished.", mode, result, "reason"),
+		pods:  telemetry.Counter(reg, prefix+"job_pods_finished_total", "Finished pods that have been counted.", mode, result),
+	}
+}
+
+func modeOf(job *batchv1.Job) string {
+	return string(ptr.Deref(job.Spec.CompletionMode, batchv1.NonIndexedCompletion))
+}
+
+func (m metrics) synced(job *batchv1.Job, action string, err error, took time.Duration) {
+	result := "success"
+	if err != nil {
+		result = "error"
+	}
+	m.duration.WithLabelValues(modeOf(job), result, action).Observe(took.Seconds())
+	m.syncs.WithLabelValues(modeOf(job), result, action).Inc()
+}
+
+// counted takes in the step from a Job's old status to the one that has been stored.
+func (m metrics) counted(job *batchv1.Job, stored *batchv1.JobStatus) {
+	m.pods.WithLabelValues(modeOf(job), "succeeded").Add(float64(max(stored.Succeeded-job.Status.Succeeded, 0)))
+	m.pods.WithLabelValues(modeOf(job), "failed").Add(float64(max(stored.Failed-job.Status.Failed, 0)))
+	if complete := jobstatus.Holding(stored, batchv1.JobComplete); complete != nil {
+		m.jobs.WithLabelValues(modeOf(job), "succeeded", complete.Reason).Inc()
+	} else if failed := jobstatus.Holding(stored, batchv1.JobFailed); failed != nil {
+		m.jobs.WithLabelValues(modeOf(job), "failed", failed.Reason).Inc()
+	}
+}
