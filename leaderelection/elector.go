@@ -166,7 +166,7 @@ func (e *Elector) claim(ctx context.Context) error {
 			lease.Spec.LeaseTransitions = new(ptr.Deref(lease.Spec.LeaseTransitions, -1) + 1)
 		}
 		// Rounded up: rivals must never wait less than the renew deadline.
-		lease.Spec.LeaseDurationSeconds = new(int32((e.config.LeaseDuration + time.Second - 1) / time.Second)) //nolint:gosec // far below 68 years
+		lease.Spec.LeaseDurationSeconds = new(int32((e.config.LeaseDuration + time.Second - 1) / time.Second))
 		lease.Spec.RenewTime = &metav1.MicroTime{Time: sent}
 		delete(lease.Annotations, noteKey)
 	})

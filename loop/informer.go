@@ -74,42 +74,48 @@ func (i *informer) subscribe(handle func(old, current Object), replay bool) {
 }
 
 func (i *informer) run(ctx context.Context) {
-	var version string
-	suspect := false
+	var version string     // to watch from; empty if a list is due
+	var brokenAt time.Time // zero unless the last attempt failed
 	for failures := 0; ctx.Err() == nil; {
 		began := time.Now()
 		var err error
-		if version == "" {
+		// A long outage may have been a restore that the server has already overtaken, which only a list can show.
+		if version == "" || !brokenAt.IsZero() && time.Since(brokenAt) > briefGap {
 			version, err = i.list(ctx)
-			suspect = false
+			brokenAt = time.Time{}
 		}
 		if err == nil {
-			err = i.watch(ctx, &version, suspect)
+			err = i.watch(ctx, &version, !brokenAt.IsZero())
 		}
-		if suspect = err != nil; !suspect {
+		if err == nil {
+			brokenAt = time.Time{}
 			continue
 		}
+		if i.link.problem() == nil {
+			brokenAt = time.Now()
+		}
 		if errors.Is(err, ErrRestored) {
-			i.link.fail(err)
-			if !i.discovered {
+			if i.link.fail(err); !i.discovered {
 				i.manager.fail(err)
 				return
 			}
 			// An aggregated API that keeps its objects in memory starts from nothing at each restart,
 			// which must not cost all loops their caches. After a restore the declared caches notice too.
 			i.forget()
+		}
+		if needsList(err) {
 			version = ""
 		}
-		if time.Since(began) > maxReconnect {
-			failures = 0
-		}
-		failures++
-		if apierrors.IsResourceExpired(err) || apierrors.IsGone(err) || apierrors.IsNotFound(err) || errors.Is(err, errUnreadable) ||
-			apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge) {
-			version = ""
+		if failures++; time.Since(began) > maxReconnect {
+			failures = 1
 		}
 		kube.Sleep(ctx, i.setback(ctx, err, failures))
 	}
+}
+
+func needsList(err error) bool {
+	return apierrors.IsResourceExpired(err) || apierrors.IsGone(err) || apierrors.IsNotFound(err) ||
+		apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge) || errors.Is(err, errUnreadable) || errors.Is(err, ErrRestored)
 }
 
 // setback records a failure to list or watch, and returns the pause before the next attempt.
@@ -170,7 +176,7 @@ func (i *informer) watch(ctx context.Context, version *string, suspect bool) err
 			}
 		})
 	}
-	began, timeout := time.Now(), minWatchTime+rand.N(minWatchTime) //nolint:gosec // jitter needs no secrecy
+	began, timeout := time.Now(), minWatchTime+rand.N(minWatchTime)
 	err := i.manager.reader.Watch(ctx, i.source.selection, *version, timeout, opened, func(kind watch.EventType, raw kube.Raw) error {
 		return i.receive(ctx, kind, raw, version)
 	})

@@ -56,7 +56,7 @@ func Typed[T interface {
 // "spec.containers.name". The project function may take the decoded object apart.
 func Projected[W runtime.Object, T Object](api API, project func(W) T, fields ...string) Resource[T] {
 	s := source{wire: reflect.TypeFor[W]().Elem(), keep: fields, drop: []string{"metadata.managedFields"}}
-	s.project = func(wire runtime.Object) Object { return project(wire.(W)) } //nolint:errcheck // wire was made from W
+	s.project = func(wire runtime.Object) Object { return project(wire.(W)) }
 	s.sourceID = sourceID{kube.Selection{API: api, Accept: kube.JSON}, reflect.TypeFor[T](), strings.Join(fields, ",")}
 	if speaksProtobuf(s.wire) {
 		s.selection.Accept = kube.AnyEncoding
@@ -109,7 +109,7 @@ func (s *source) filtered() bool { return s.selection.Namespace != "" || s.selec
 var scratch = sync.Pool{New: func() any { return new([]byte) }}
 
 func (s *source) decode(raw kube.Raw) (Object, error) {
-	wire := reflect.New(s.wire).Interface().(runtime.Object) //nolint:errcheck // Projected requires it
+	wire := reflect.New(s.wire).Interface().(runtime.Object)
 	var err error
 	if raw.Protobuf {
 		err = s.decodeProtobuf(raw.Data, wire)
@@ -127,7 +127,7 @@ func (s *source) decodeProtobuf(data []byte, wire runtime.Object) (err error) {
 	if !ok {
 		return errors.New("the server sent protobuf where JSON was asked for")
 	}
-	buffer := scratch.Get().(*[]byte) //nolint:errcheck // the pool holds nothing else
+	buffer := scratch.Get().(*[]byte)
 	defer scratch.Put(buffer)
 	if *buffer, err = s.mask().Append((*buffer)[:0], data); err != nil {
 		return err

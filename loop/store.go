@@ -105,7 +105,7 @@ func tableOf[K comparable](s *store, name string, keys func(Object) []K, same fu
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if known, ok := s.indexes[name]; ok {
-		return known.(*table[K]) //nolint:errcheck // two indexes under one name are a programming error
+		return known.(*table[K])
 	}
 	t := &table[K]{keys: keys, same: same, buckets: map[K]bucket{}}
 	for _, space := range s.spaces {

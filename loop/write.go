@@ -63,7 +63,7 @@ func (c *Client[T]) UpdateSubresource(p *Pass, o T, subresource string, edit fun
 	if err != nil {
 		return o, err
 	}
-	edit(edited.(T)) //nolint:errcheck // a copy of a T
+	edit(edited.(T))
 	request := c.request(http.MethodPut, KeyOf(o), subresource)
 	request.Body, request.ContentType, err = c.source.encode(edited, c.loop.asLoop)
 	if err != nil || bytes.Equal(before, request.Body) {

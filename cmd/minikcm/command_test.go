@@ -63,7 +63,7 @@ func TestMistakesGetOneLine(t *testing.T) {
 		"a comment after a backslash":       {"--port=0", `\`, "#", "the", "--old", "port"},
 		"move the comments above ExecStart": {"#comment"},
 		"after an equals sign":              {"--leader-elect", "false"},
-		"neither a flag nor a command":      {"controlers"},
+		"neither a flag nor a command":      {"controllerz"},
 		"did you mean --kubeconfig?":        {"--kube-config=x"},
 		"write 5s":                          {"--node-monitor-period=5"},
 		"--kubeconfig: it is required":      {""},

@@ -30,7 +30,6 @@ const (
 	lockAnnotation = "control-plane.alpha.kubernetes.io/leader"
 )
 
-//nolint:staticcheck // the kind is deprecated, and still served
 type (
 	endpoints = corev1.Endpoints
 	subset    = corev1.EndpointSubset

@@ -10,7 +10,7 @@ import (
 // less a random share of up to a quarter.
 func Backoff(failures int, first, limit time.Duration) time.Duration {
 	pause := min(first<<min(max(failures-1, 0), 20), limit)
-	return pause - rand.N(pause/4+1) //nolint:gosec // jitter needs no secrecy
+	return pause - rand.N(pause/4+1)
 }
 
 // Sleep waits for d, and reports whether ctx outlasted it.

@@ -49,7 +49,7 @@ func readProtobufEvents(body io.Reader, each func(watch.EventType, Raw) error) e
 		if _, err := io.ReadFull(body, size[:]); err != nil {
 			return unlessEnd(err)
 		}
-		buffer := frames.Get().(*[]byte) //nolint:errcheck // the pool holds nothing else
+		buffer := frames.Get().(*[]byte)
 		var err error
 		if *buffer, err = readSized(body, *buffer, uint64(binary.BigEndian.Uint32(size[:]))); err == nil {
 			err = readFrame(*buffer, each)

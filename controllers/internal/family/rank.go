@@ -21,7 +21,7 @@ func SortForDeletion(pods []*pod.Pod, crowding map[string]int, now time.Time) {
 		if since.IsZero() {
 			return -1
 		}
-		return bits.Len64(uint64(max(now.Sub(since), 0))) //nolint:gosec // not negative
+		return bits.Len64(uint64(max(now.Sub(since), 0)))
 	}
 	key := func(p *pod.Pod) [9]int {
 		readyFor := 0

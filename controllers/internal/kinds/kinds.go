@@ -25,7 +25,7 @@ import (
 
 // The core group.
 var (
-	Endpoints              = namespaced[*corev1.Endpoints](core, "endpoints") //nolint:staticcheck // deprecated, and still served
+	Endpoints              = namespaced[*corev1.Endpoints](core, "endpoints")
 	Namespaces             = global[*corev1.Namespace](core, "namespaces")
 	PersistentVolumeClaims = namespaced[*corev1.PersistentVolumeClaim](core, "persistentvolumeclaims")
 	PersistentVolumes      = global[*corev1.PersistentVolume](core, "persistentvolumes")

@@ -172,7 +172,7 @@ func statusOf(s *corev1.PodStatus) *Status {
 func claimsOf(whole *corev1.Pod) *Claims {
 	var volumes []corev1.Volume
 	for _, v := range whole.Spec.Volumes {
-		v.ConfigMap, v.Secret, v.Projected, v.DownwardAPI, v.EmptyDir, v.HostPath, v.Image, v.GitRepo = nil, nil, nil, nil, nil, nil, nil, nil //nolint:staticcheck // old pods have gitRepo
+		v.ConfigMap, v.Secret, v.Projected, v.DownwardAPI, v.EmptyDir, v.HostPath, v.Image, v.GitRepo = nil, nil, nil, nil, nil, nil, nil, nil
 		if v.VolumeSource != (corev1.VolumeSource{}) {
 			volumes = append(volumes, v)
 		}

@@ -1,0 +1,55 @@
+package garbagecollector
+
+import (
+	"slices"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+func TestDecideOverEveryMixOfOwners(t *testing.T) {
+	names := map[verdict]types.UID{unknown: "unknown", staying: "staying", waiting: "waiting", gone: "gone", orphaned: "orphaned"}
+	for mix := range 1 << len(names) {
+		owners := map[verdict][]types.UID{}
+		for v, uid := range names {
+			if mix&(1<<v) != 0 {
+				owners[v] = []types.UID{uid}
+			}
+		}
+		doomed, drop := decide(owners)
+		protected := len(owners[staying])+len(owners[unknown])+len(owners[orphaned]) > 0
+		if doomed != (len(owners) > 0 && !protected) {
+			t.Errorf("%v: doomed is %v", owners, doomed)
+		}
+		if slices.Contains(drop, "staying") || slices.Contains(drop, "unknown") {
+			t.Errorf("%v: drops %v", owners, drop)
+		}
+		if len(owners[staying]) > 0 && len(owners[waiting]) > 0 && !slices.Contains(drop, "waiting") {
+			t.Errorf("%v: the owner would wait for ever", owners)
+		}
+	}
+}
+
+func TestPolicy(t *testing.T) {
+	for _, c := range []struct {
+		finalizer  string
+		ownerWaits bool
+		want       metav1.DeletionPropagation
+	}{
+		{"example.com/other", false, metav1.DeletePropagationBackground},
+		{metav1.FinalizerOrphanDependents, false, metav1.DeletePropagationOrphan},
+		{metav1.FinalizerDeleteDependents, false, metav1.DeletePropagationForeground},
+		{"example.com/other", true, metav1.DeletePropagationForeground},
+	} {
+		if got := policyFor(&metav1.ObjectMeta{Finalizers: []string{c.finalizer}}, c.ownerWaits); got != c.want {
+			t.Errorf("%+v: got %s", c, got)
+		}
+	}
+}
+
+func TestNamesStayTextInTheGraph(t *testing.T) {
+	if got, want := quote("a\\\"]; x -> y\n"), `"a\\\"]; x -> y\n"`; got != want {
+		t.Errorf("got %s", got)
+	}
+}
