@@ -2,6 +2,8 @@
 package controllers
 
 import (
+	"github.com/minikcm/minikcm/controllers/aggregation"
+	"github.com/minikcm/minikcm/controllers/bootstrapsigner"
 	"github.com/minikcm/minikcm/controllers/cronjob"
 	"github.com/minikcm/minikcm/controllers/csrapproving"
 	"github.com/minikcm/minikcm/controllers/csrcleaner"
@@ -9,16 +11,24 @@ import (
 	"github.com/minikcm/minikcm/controllers/daemonset"
 	"github.com/minikcm/minikcm/controllers/deployment"
 	"github.com/minikcm/minikcm/controllers/endpoints"
+	"github.com/minikcm/minikcm/controllers/endpointslice"
 	"github.com/minikcm/minikcm/controllers/garbagecollector"
 	"github.com/minikcm/minikcm/controllers/job"
+	"github.com/minikcm/minikcm/controllers/legacytoken"
+	"github.com/minikcm/minikcm/controllers/mirroring"
 	"github.com/minikcm/minikcm/controllers/namespace"
+	"github.com/minikcm/minikcm/controllers/nodeipam"
 	"github.com/minikcm/minikcm/controllers/nodelifecycle"
+	"github.com/minikcm/minikcm/controllers/nodettl"
 	"github.com/minikcm/minikcm/controllers/podgc"
 	"github.com/minikcm/minikcm/controllers/replicaset"
 	"github.com/minikcm/minikcm/controllers/rootca"
 	"github.com/minikcm/minikcm/controllers/serviceaccount"
+	"github.com/minikcm/minikcm/controllers/servicecidr"
 	"github.com/minikcm/minikcm/controllers/statefulset"
 	"github.com/minikcm/minikcm/controllers/tainteviction"
+	"github.com/minikcm/minikcm/controllers/tokencleaner"
+	"github.com/minikcm/minikcm/controllers/tokensecret"
 	"github.com/minikcm/minikcm/controllers/ttlafterfinished"
 	"github.com/minikcm/minikcm/loop"
 )
@@ -26,37 +36,42 @@ import (
 // Config holds the settings of each loop that has any.
 type Config struct {
 	CSRSigning    csrsigning.Config
+	EndpointSlice endpointslice.Config
 	Endpoints     endpoints.Config
+	LegacyToken   legacytoken.Config
+	Mirroring     mirroring.Config
 	Namespace     namespace.Config
+	NodeIPAM      nodeipam.Config
 	NodeLifecycle nodelifecycle.Config
 	PodGC         podgc.Config
 	RootCA        rootca.Config
 	TaintEviction tainteviction.Config
+	TokenSecret   tokensecret.Config
 }
 
 // All lists every controller that upstream knows. One without a Setup is a name
 // that --controllers accepts, with no loop behind it.
 func All(c Config) []loop.Spec {
 	return []loop.Spec{
-		{Name: "bootstrap-signer-controller", Alias: "bootstrapsigner", Account: "bootstrap-signer", OffByDefault: true},
+		{Name: "bootstrap-signer-controller", Alias: "bootstrapsigner", Account: "bootstrap-signer", OffByDefault: true, Setup: bootstrapsigner.Setup},
 		{Name: "certificatesigningrequest-approving-controller", Alias: "csrapproving", Account: "certificate-controller", Setup: csrapproving.Setup},
 		{Name: "certificatesigningrequest-cleaner-controller", Alias: "csrcleaner", Account: "certificate-controller", Setup: csrcleaner.Setup},
 		{Name: "certificatesigningrequest-signing-controller", Alias: "csrsigning", Account: "certificate-controller", Setup: c.CSRSigning.Setup},
-		{Name: "clusterrole-aggregation-controller", Alias: "clusterrole-aggregation", Account: "clusterrole-aggregation-controller"},
+		{Name: "clusterrole-aggregation-controller", Alias: "clusterrole-aggregation", Account: "clusterrole-aggregation-controller", Setup: aggregation.Setup},
 		{Name: "cronjob-controller", Alias: "cronjob", Account: "cronjob-controller", Setup: cronjob.Setup},
 		{Name: "daemonset-controller", Alias: "daemonset", Account: "daemon-set-controller", Setup: daemonset.Setup},
 		{Name: "deployment-controller", Alias: "deployment", Account: "deployment-controller", Setup: deployment.Setup},
 		{Name: "disruption-controller", Alias: "disruption", Account: "disruption-controller"},
 		{Name: "endpoints-controller", Alias: "endpoint", Account: "endpoint-controller", Setup: c.Endpoints.Setup},
-		{Name: "endpointslice-controller", Alias: "endpointslice", Account: "endpointslice-controller"},
-		{Name: "endpointslice-mirroring-controller", Alias: "endpointslicemirroring", Account: "endpointslicemirroring-controller"},
+		{Name: "endpointslice-controller", Alias: "endpointslice", Account: "endpointslice-controller", Setup: c.EndpointSlice.Setup},
+		{Name: "endpointslice-mirroring-controller", Alias: "endpointslicemirroring", Account: "endpointslicemirroring-controller", Setup: c.Mirroring.Setup},
 		{Name: "ephemeral-volume-controller", Alias: "ephemeral-volume", Account: "ephemeral-volume-controller"},
 		{Name: "garbage-collector-controller", Alias: "garbagecollector", Account: "generic-garbage-collector", Workers: 20, Setup: garbagecollector.Setup},
 		{Name: "horizontal-pod-autoscaler-controller", Alias: "horizontalpodautoscaling", Account: "horizontal-pod-autoscaler"},
 		{Name: "job-controller", Alias: "job", Account: "job-controller", Setup: job.Setup},
-		{Name: "legacy-serviceaccount-token-cleaner-controller", Alias: "legacy-service-account-token-cleaner", Account: "legacy-service-account-token-cleaner"},
+		{Name: "legacy-serviceaccount-token-cleaner-controller", Alias: "legacy-service-account-token-cleaner", Account: "legacy-service-account-token-cleaner", Setup: c.LegacyToken.Setup},
 		{Name: "namespace-controller", Alias: "namespace", Account: "namespace-controller", Workers: 10, Setup: c.Namespace.Setup},
-		{Name: "node-ipam-controller", Alias: "nodeipam", Account: "node-controller"},
+		{Name: "node-ipam-controller", Alias: "nodeipam", Account: "node-controller", Setup: c.NodeIPAM.Setup},
 		{Name: "node-lifecycle-controller", Alias: "nodelifecycle", Account: "node-controller", Urgent: true, Workers: 8, Setup: c.NodeLifecycle.Setup},
 		{Name: "persistentvolume-attach-detach-controller", Alias: "attachdetach", Account: "attachdetach-controller"},
 		{Name: "persistentvolume-binder-controller", Alias: "persistentvolume-binder", Account: "persistent-volume-binder"},
@@ -69,13 +84,13 @@ func All(c Config) []loop.Spec {
 		{Name: "resourceclaim-controller", Alias: "resource-claim-controller", Account: "resource-claim-controller"},
 		{Name: "resourcequota-controller", Alias: "resourcequota", Account: "resourcequota-controller"},
 		{Name: "root-ca-certificate-publisher-controller", Alias: "root-ca-cert-publisher", Account: "root-ca-cert-publisher", Setup: c.RootCA.Setup},
-		{Name: "service-cidr-controller", Account: "service-cidrs-controller"},
+		{Name: "service-cidr-controller", Account: "service-cidrs-controller", Setup: servicecidr.Setup},
 		{Name: "serviceaccount-controller", Alias: "serviceaccount", Account: "service-account-controller", Setup: serviceaccount.Setup},
-		{Name: "serviceaccount-token-controller", Alias: "serviceaccount-token"},
+		{Name: "serviceaccount-token-controller", Alias: "serviceaccount-token", Setup: c.TokenSecret.Setup},
 		{Name: "statefulset-controller", Alias: "statefulset", Account: "statefulset-controller", Setup: statefulset.Setup},
 		{Name: "taint-eviction-controller", Account: "node-controller", Workers: 8, Setup: c.TaintEviction.Setup},
-		{Name: "token-cleaner-controller", Alias: "tokencleaner", Account: "token-cleaner", OffByDefault: true},
-		{Name: "ttl-controller", Alias: "ttl", Account: "ttl-controller"},
+		{Name: "token-cleaner-controller", Alias: "tokencleaner", Account: "token-cleaner", OffByDefault: true, Setup: tokencleaner.Setup},
+		{Name: "ttl-controller", Alias: "ttl", Account: "ttl-controller", Setup: nodettl.Setup},
 		{Name: "ttl-after-finished-controller", Alias: "ttl-after-finished", Account: "ttl-after-finished-controller", Setup: ttlafterfinished.Setup},
 		{Name: "volumeattributesclass-protection-controller", Account: "volumeattributesclass-protection-controller"},
 		{Name: "validatingadmissionpolicy-status-controller"},

@@ -6,7 +6,6 @@ import (
 	"crypto/rsa"
 	"errors"
 	"fmt"
-	"time"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/cert"
@@ -14,29 +13,24 @@ import (
 	"github.com/minikcm/minikcm/internal/pemfile"
 )
 
-type identityFlags struct {
-	rootCAFile, keyFile string
-	tokenCleanUpPeriod  time.Duration
-	// signingKey rereads keyFile. It is nil if there is none.
-	signingKey func() (crypto.Signer, error)
-}
+type identityFlags struct{ rootCAFile, keyFile string }
 
 func (f *Flags) identityRows() []row {
 	i := &f.identity
 	return []row{
 		{"root-ca-file", "", path.into(&i.rootCAFile), "CAs by which pods know the API server; without it, the kubeconfig's"},
 		{"service-account-private-key-file", "", path.into(&i.keyFile), "RSA or ECDSA key that signs the tokens in Secrets"},
-		{"legacy-service-account-token-clean-up-period", "8760h", period.into(&i.tokenCleanUpPeriod), "How long a generated token Secret may lie unused"},
+		{"legacy-service-account-token-clean-up-period", "8760h", period.into(&f.loops.LegacyToken.Period), "How long a generated token Secret may lie unused"},
 	}
 }
 
 func (f *Flags) resolveIdentity(cfg *Config) error {
 	rootCAFile, keyFile := f.identity.rootCAFile, f.identity.keyFile
 	if keyFile != "" {
-		f.identity.signingKey = func() (crypto.Signer, error) {
+		f.loops.TokenSecret.Key = func() (crypto.Signer, error) {
 			return readPEM("service-account-private-key-file", keyFile, tokenKey)
 		}
-		if _, err := f.identity.signingKey(); err != nil {
+		if _, err := f.loops.TokenSecret.Key(); err != nil {
 			return err
 		}
 	}
@@ -46,6 +40,7 @@ func (f *Flags) resolveIdentity(cfg *Config) error {
 		}
 		return readPEM("root-ca-file", rootCAFile, publishable)
 	}
+	f.loops.TokenSecret.RootCA = f.loops.RootCA.Bundle
 	_, err := f.loops.RootCA.Bundle()
 	return err
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+
+	"github.com/minikcm/minikcm/controllers/nodeipam"
 )
 
 type ipamFlags struct {
@@ -13,14 +15,6 @@ type ipamFlags struct {
 	allocator          string
 	cluster, services  []netip.Prefix
 	mask, mask4, mask6 int // 0 if not given
-	// ranges is cluster with the masks applied, the primary family first.
-	ranges []podRange
-}
-
-// A podRange is cut into one range of nodeBits for each node.
-type podRange struct {
-	cluster  netip.Prefix
-	nodeBits int
 }
 
 // A family is IPv4 or IPv6.
@@ -70,11 +64,12 @@ func (f *Flags) resolveIPAM(*Config) error {
 	if err != nil || !f.ipam.allocate || choices[ipamLoop] == off {
 		return err
 	}
-	f.ipam.ranges, err = f.ipam.podRanges()
+	f.loops.NodeIPAM.Services = f.ipam.services
+	f.loops.NodeIPAM.Ranges, err = f.ipam.podRanges()
 	return err
 }
 
-func (i ipamFlags) podRanges() (ranges []podRange, err error) {
+func (i ipamFlags) podRanges() (ranges []nodeipam.Range, err error) {
 	switch {
 	case i.allocator != "RangeAllocator":
 		return nil, fmt.Errorf("--cidr-allocator-type: only RangeAllocator exists, not %q: leave a cloud's allocation to its own manager with --controllers=*,-nodeipam", i.allocator)
@@ -104,7 +99,7 @@ func (i ipamFlags) podRanges() (ranges []podRange, err error) {
 		if bits-cluster.Bits() > fam.maxSplit {
 			return nil, fmt.Errorf("--cluster-cidr: %v has too many /%d ranges to track: make it a /%d, or lower --%s", cluster, bits, bits-fam.maxSplit, flag)
 		}
-		ranges = append(ranges, podRange{cluster, bits})
+		ranges = append(ranges, nodeipam.Range{Cluster: cluster, NodeBits: bits})
 	}
 	return ranges, nil
 }

@@ -56,7 +56,6 @@ type Flags struct {
 	serving     servingFlags
 	signing     signingFlags
 	identity    identityFlags
-	slices      sliceFlags
 	ipam        ipamFlags
 	autoscaling autoscalingFlags
 	quota       quotaFlags

@@ -227,8 +227,8 @@ func TestPodRanges(t *testing.T) {
 	} {
 		f, _ := accepted(t, line)
 		got := ""
-		for _, r := range f.ipam.ranges {
-			got += fmt.Sprintf("%v by %d;", r.cluster, r.nodeBits)
+		for _, r := range f.loops.NodeIPAM.Ranges {
+			got += fmt.Sprintf("%v by %d;", r.Cluster, r.NodeBits)
 		}
 		equal(t, line, got, want)
 	}

@@ -61,7 +61,7 @@ func (f *Flags) obstacle(spec loop.Spec) string {
 		return "it needs --allocate-node-cidrs"
 	case spec.Name == "certificatesigningrequest-signing-controller" && len(f.loops.CSRSigning.Signers) == 0:
 		return "it needs --cluster-signing-cert-file and --cluster-signing-key-file"
-	case spec.Name == "serviceaccount-token-controller" && f.identity.signingKey == nil:
+	case spec.Name == "serviceaccount-token-controller" && f.loops.TokenSecret.Key == nil:
 		return "it needs --service-account-private-key-file"
 	}
 	return ""

@@ -1,0 +1,125 @@
+// Package endpointslice keeps the EndpointSlices of each Service that has a selector.
+//
+// It reads Services, pods, Nodes and slices. The slices of a Service that is gone are left to the garbage collector.
+package endpointslice
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/minikcm/minikcm/controllers/internal/backends"
+	"github.com/minikcm/minikcm/controllers/internal/kinds"
+	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/controllers/internal/slicing"
+	"github.com/minikcm/minikcm/loop"
+)
+
+// Config holds the loop's settings.
+type Config struct {
+	// MaxEndpoints is the most endpoints in one slice.
+	MaxEndpoints int
+	// BatchPeriod is how long pods' changes are gathered before they are written.
+	BatchPeriod time.Duration
+}
+
+type controller struct {
+	Config
+	*backends.Backends
+	keeper     *slicing.Keeper
+	nodes      *loop.Kind[*corev1.Node]
+	podsByNode loop.Index[*pod.Pod, string]
+	byBalanced loop.Index[*corev1.Service, bool]
+	queue      *loop.Queue[loop.Key]
+
+	// capacity works the zones' shares out when they are first needed, and is replaced when they change.
+	capacity atomic.Pointer[func() shares]
+	// verdicts holds, by a Service's UID, what was last said of its topology mode.
+	verdicts sync.Map
+}
+
+// Setup is the loop.
+func (cfg Config) Setup(l *loop.Loop) {
+	l.ReportAs("endpoint-slice-controller")
+	c := &controller{Config: cfg, Backends: backends.Watch(l), nodes: loop.Watch(l, kinds.Nodes)}
+	c.keeper, c.podsByNode = slicing.NewKeeper(l, "endpointslice-controller.k8s.io"), pod.ByNode(c.Pods)
+	c.byBalanced = loop.NewIndex(c.Services, "topology-mode", func(s *corev1.Service) []bool { return []bool{balanced(s)} })
+	c.queue = loop.Reconcile(c.Services, "endpoint_slice", c.sync)
+	c.keeper.Repair(c.queue, cfg.BatchPeriod)
+	c.OnPodChange(func(service loop.Key) { c.queue.AddAfter(service, cfg.BatchPeriod) })
+	c.nodes.OnLaterChange(c.nodeChanged)
+	c.Services.OnChange(func(old, current *corev1.Service) {
+		if current == nil {
+			c.verdicts.Delete(old.UID)
+		}
+	})
+	c.forgetCapacity()
+}
+
+func (c *controller) sync(p *loop.Pass, s *corev1.Service) error {
+	if !backends.Selects(s) {
+		return nil
+	}
+	want := &slicing.Want{
+		Service: loop.KeyOf(s), Owner: metav1.NewControllerRef(s, corev1.SchemeGroupVersion.WithKind("Service")),
+		Closing: loop.Terminating(s), Labels: backends.Labels(s), Size: c.MaxEndpoints, Since: s.CreationTimestamp.Time,
+		Groups: groupsOf(s, c.Of(s), c.zoneOf),
+	}
+	have := c.keeper.Of(want.Service)
+	if balanced(s) {
+		c.explain(p, s, have, balance(want.Groups, have, (*c.capacity.Load())()))
+	} else if _, was := c.verdicts.LoadAndDelete(s.UID); was {
+		c.Services.Warn(p, s, "TopologyAwareHintsDisabled", "The topology mode is no longer Auto")
+	}
+	err := c.keeper.Keep(p, have, want)
+	if err != nil && !loop.Routine(err) {
+		c.Services.Warn(p, s, "FailedToUpdateEndpointSlices", "Cannot write the EndpointSlices of the Service %s: %v", want.Service, err)
+	}
+	return err
+}
+
+// explain reports each change in whether a Service's hints are in force. Hints that are found in force are no news.
+func (c *controller) explain(p *loop.Pass, s *corev1.Service, have []*slicing.Slice, obstacle obstacle) {
+	last, known := c.verdicts.Swap(s.UID, obstacle)
+	switch {
+	case last == obstacle || !known && obstacle == none && slices.ContainsFunc(have, hinted):
+	case obstacle == none:
+		c.Services.Event(p, s, "TopologyAwareHintsEnabled", "Endpoints are shared out among the zones")
+	default:
+		c.Services.Warn(p, s, "TopologyAwareHintsDisabled", "Endpoints are not shared out among the zones: %s", obstacle)
+	}
+}
+
+func (c *controller) zoneOf(node string) (zone string, exists bool) {
+	n, exists := c.nodes.Get("", node)
+	if !exists {
+		return "", false
+	}
+	return n.Labels[corev1.LabelTopologyZone], true
+}
+
+// nodeChanged does not hurry to drop the pods of a Node that is gone, since its kubelet may be about to register again.
+func (c *controller) nodeChanged(old, current *corev1.Node) {
+	if weigh(old) != weigh(current) {
+		c.forgetCapacity()
+		for _, s := range c.byBalanced.Get(true) {
+			c.queue.Add(loop.KeyOf(s))
+		}
+	}
+	if current == nil || old != nil && old.Labels[corev1.LabelTopologyZone] == current.Labels[corev1.LabelTopologyZone] {
+		return
+	}
+	for _, p := range c.podsByNode.Get(current.Name) {
+		for _, s := range c.Selecting(p) {
+			c.queue.Add(loop.KeyOf(s))
+		}
+	}
+}
+
+func (c *controller) forgetCapacity() {
+	c.capacity.Store(new(sync.OnceValue(func() shares { return sharesOf(c.nodes.List("")) })))
+}

@@ -1,0 +1,122 @@
+package endpointslice
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/minikcm/minikcm/controllers/internal/backends"
+	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/controllers/internal/slicing"
+)
+
+// groupsOf sorts a Service's pods by address family, and by the numbers that its ports have on them.
+// A family without pods gets an empty group, which tells proxies that the Service has been seen.
+func groupsOf(s *corev1.Service, pods []*pod.Pod, zoneOf func(node string) (string, bool)) (all []slicing.Group) {
+	numbers, distribution := make([]int32, len(s.Spec.Ports)), ptr.Deref(s.Spec.TrafficDistribution, "")
+	if balanced(s) {
+		distribution = ""
+	}
+	for _, family := range familiesOf(s) {
+		groups := []slicing.Group{{Family: discoveryv1.AddressType(family), Endpoints: make([]slicing.Endpoint, 0, len(pods))}}
+		var numbersOf [][]int32
+		for _, p := range pods {
+			address := backends.Address(p, family)
+			zone, nodeExists := zoneOf(p.NodeName)
+			if address == "" || !nodeExists && !s.Spec.PublishNotReadyAddresses {
+				continue
+			}
+			for i := range s.Spec.Ports {
+				numbers[i] = backends.Port(p, &s.Spec.Ports[i])
+			}
+			i := slices.IndexFunc(numbersOf, func(known []int32) bool { return slices.Equal(known, numbers) })
+			if i < 0 {
+				if i, numbersOf = len(numbersOf), append(numbersOf, slices.Clone(numbers)); i > 0 {
+					groups = append(groups, slicing.Group{Family: groups[0].Family})
+				}
+				groups[i].Ports = portsOf(s, numbersOf[i])
+			}
+			e := endpointOf(s, p, address, zone)
+			e.Hints = nearby(distribution, zone, p.NodeName)
+			groups[i].Endpoints = append(groups[i].Endpoints, e)
+		}
+		all = append(all, groups...)
+	}
+	return all
+}
+
+// familiesOf guesses only for a Service that was stored before it could name its families.
+func familiesOf(s *corev1.Service) []corev1.IPFamily {
+	switch {
+	case len(s.Spec.IPFamilies) > 0:
+		return s.Spec.IPFamilies
+	case strings.Contains(s.Spec.ClusterIP, ":"):
+		return []corev1.IPFamily{corev1.IPv6Protocol}
+	case strings.Contains(s.Spec.ClusterIP, "."):
+		return []corev1.IPFamily{corev1.IPv4Protocol}
+	}
+	return []corev1.IPFamily{corev1.IPv4Protocol, corev1.IPv6Protocol}
+}
+
+func portsOf(s *corev1.Service, numbers []int32) (ports []discoveryv1.EndpointPort) {
+	for i := range s.Spec.Ports {
+		if port := &s.Spec.Ports[i]; numbers[i] != 0 {
+			ports = append(ports, discoveryv1.EndpointPort{Name: &port.Name, Port: &numbers[i], Protocol: &port.Protocol, AppProtocol: port.AppProtocol})
+		}
+	}
+	return ports
+}
+
+// endpointOf points into the cached pod, and to constants, where it can: this runs for every pod in every pass.
+func endpointOf(s *corev1.Service, p *pod.Pod, address, zone string) slicing.Endpoint {
+	e := discoveryv1.Endpoint{Addresses: p.IPs[:1:1], TargetRef: backends.Reference(p), Conditions: discoveryv1.EndpointConditions{
+		Ready:       truth(s.Spec.PublishNotReadyAddresses || p.Ready() && !p.Terminating()),
+		Serving:     truth(p.Ready()),
+		Terminating: truth(p.Terminating()),
+	}}
+	if address != p.IPs[0] {
+		e.Addresses = []string{address}
+	}
+	if p.NodeName != "" {
+		e.NodeName = &p.NodeName
+	}
+	if zone != "" {
+		e.Zone = new(zone)
+	}
+	if backends.Hostname(p, s) != "" {
+		e.Hostname = &p.Hostname
+	}
+	return slicing.Endpoint{Endpoint: e, Changed: p.ReadyChanged}
+}
+
+var yes, no = true, false
+
+func truth(b bool) *bool {
+	if b {
+		return &yes
+	}
+	return &no
+}
+
+// nearby returns the hints that a traffic distribution gives an endpoint.
+func nearby(distribution, zone, node string) *discoveryv1.EndpointHints {
+	var hints discoveryv1.EndpointHints
+	switch distribution {
+	case corev1.ServiceTrafficDistributionPreferSameNode:
+		if node != "" {
+			hints.ForNodes = []discoveryv1.ForNode{{Name: node}}
+		}
+		fallthrough
+	case corev1.ServiceTrafficDistributionPreferSameZone, "PreferClose": // its older name
+		if zone != "" {
+			hints.ForZones = []discoveryv1.ForZone{{Name: zone}}
+		}
+	}
+	if hints.ForNodes == nil && hints.ForZones == nil {
+		return nil
+	}
+	return new(hints)
+}

@@ -1,0 +1,131 @@
+// Package slicing keeps a Service's EndpointSlices in step with the endpoints that it should have, in as few writes as it can.
+// The EndpointSlice loop and the mirroring loop share it.
+package slicing
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/minikcm/minikcm/controllers/internal/kinds"
+	"github.com/minikcm/minikcm/loop"
+)
+
+// Slice is an EndpointSlice.
+type Slice = discoveryv1.EndpointSlice
+
+// Want is what a Service's slices should be.
+type Want struct {
+	Service loop.Key
+	Owner   *metav1.OwnerReference
+	// Closing is set while the owner is being deleted. A new slice would only hold the garbage collector up.
+	Closing bool
+	// Labels is given away. Without Annotations, those of the slices are left as they are.
+	Labels, Annotations map[string]string
+	Groups              []Group
+	// Size is the most endpoints that are put into one slice.
+	Size int
+	// Since is the earliest time that a slice names as the cause of its change.
+	Since time.Time
+}
+
+// A Group is endpoints that may share a slice. One without any stands for a single empty slice.
+type Group struct {
+	Family    discoveryv1.AddressType
+	Ports     []discoveryv1.EndpointPort
+	Endpoints []Endpoint
+}
+
+// Endpoint is an endpoint with one address.
+type Endpoint struct {
+	discoveryv1.Endpoint
+	// Changed is when it began or ceased to serve, if that is known.
+	Changed time.Time
+}
+
+// Keeper reads and writes the slices of one manager.
+type Keeper struct {
+	manager   string
+	slices    *loop.Kind[*Slice]
+	byService loop.Index[*Slice, loop.Key]
+}
+
+// NewKeeper declares the cache. Call it in Setup.
+func NewKeeper(l *loop.Loop, manager string) *Keeper {
+	k := &Keeper{manager: manager, slices: loop.Watch(l, kinds.EndpointSlices)}
+	k.byService = loop.NewIndex(k.slices, manager, k.serviceOf)
+	return k
+}
+
+func (k *Keeper) serviceOf(s *Slice) []loop.Key {
+	if s == nil || s.Labels[discoveryv1.LabelManagedBy] != k.manager || s.Labels[discoveryv1.LabelServiceName] == "" {
+		return nil
+	}
+	return []loop.Key{{Namespace: s.Namespace, Name: s.Labels[discoveryv1.LabelServiceName]}}
+}
+
+// Repair wakes a Service whose slices have changed. Most such changes are the echo of
+// a pass, so they wait for one that is due anyway. Call it in Setup.
+func (k *Keeper) Repair(q *loop.Queue[loop.Key], batchPeriod time.Duration) {
+	k.slices.OnChange(func(old, current *Slice) {
+		for _, service := range append(k.serviceOf(old), k.serviceOf(current)...) {
+			q.AddAfter(service, max(batchPeriod, time.Second))
+		}
+	})
+}
+
+// Of returns a Service's slices, bar those that are being deleted.
+func (k *Keeper) Of(service loop.Key) []*Slice {
+	return slices.DeleteFunc(k.byService.Get(service), func(s *Slice) bool { return loop.Terminating(s) })
+}
+
+// Keep turns the slices that [Keeper.Of] gave into those that are wanted. It deletes only once all else is written.
+func (k *Keeper) Keep(p *loop.Pass, have []*Slice, want *Want) error {
+	want.Labels[discoveryv1.LabelServiceName], want.Labels[discoveryv1.LabelManagedBy] = want.Service.Name, k.manager
+	drafts, surplus := plan(have, want)
+	if err := loop.Parallel(drafts, func(d *draft) error { return k.write(p, d, want) }); err != nil {
+		return err
+	}
+	return k.Delete(p, surplus)
+}
+
+// Delete deletes slices, unless someone has changed them, and perhaps taken them over.
+func (k *Keeper) Delete(p *loop.Pass, surplus []*Slice) error {
+	return loop.Parallel(surplus, func(s *Slice) error { return k.slices.Delete(p, s, loop.IfUnchanged()) })
+}
+
+func (k *Keeper) write(p *loop.Pass, d *draft, want *Want) (err error) {
+	if d.slice != nil {
+		_, err = k.slices.Update(p, d.slice, func(s *Slice) { d.fill(s, want) })
+		return err
+	}
+	fresh := &Slice{AddressType: d.group.Family, ObjectMeta: metav1.ObjectMeta{
+		Namespace: want.Service.Namespace, GenerateName: want.Service.Name + "-", OwnerReferences: []metav1.OwnerReference{*want.Owner},
+	}}
+	d.fill(fresh, want)
+	_, err = k.slices.Create(p, fresh)
+	return err
+}
+
+func (d *draft) fill(s *Slice, want *Want) {
+	s.Labels, s.Ports, s.Endpoints = want.Labels, d.group.Ports, make([]discoveryv1.Endpoint, len(d.members))
+	for i, member := range d.members {
+		s.Endpoints[i] = member.Endpoint
+	}
+	if want.Annotations != nil {
+		s.Annotations = maps.Clone(want.Annotations)
+	}
+	// Proxies measure their latency from this time.
+	delete(s.Annotations, corev1.EndpointsLastChangeTriggerTime)
+	trigger := d.trigger
+	if (d.slice == nil || !trigger.IsZero()) && trigger.Before(want.Since) {
+		trigger = want.Since
+	}
+	if !trigger.IsZero() {
+		metav1.SetMetaDataAnnotation(&s.ObjectMeta, corev1.EndpointsLastChangeTriggerTime, trigger.UTC().Format(time.RFC3339Nano))
+	}
+}

@@ -1,0 +1,132 @@
+// Package legacytoken retires the token Secrets that old releases generated for service accounts.
+//
+// One that lies unused for a period is marked invalid, which a person can undo, and after another period it is deleted.
+package legacytoken
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/minikcm/minikcm/controllers/internal/kinds"
+	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/controllers/internal/token"
+	"github.com/minikcm/minikcm/loop"
+)
+
+// Config holds the loop's settings.
+type Config struct {
+	// Period is how long a token may lie unused, and then how long it stays invalid.
+	Period time.Duration
+}
+
+const (
+	lastUsed     = "kubernetes.io/legacy-token-last-used"
+	invalidSince = "kubernetes.io/legacy-token-invalid-since"
+	day          = 24 * time.Hour
+)
+
+// tracking says since when the API server has been noting the use of tokens.
+var tracking = loop.Key{Namespace: metav1.NamespaceSystem, Name: "kube-apiserver-legacy-service-account-token-tracking"}
+
+type cleaner struct {
+	Config
+	secrets  *loop.Kind[*corev1.Secret]
+	accounts *loop.Kind[*corev1.ServiceAccount]
+	maps     *loop.Client[*corev1.ConfigMap]
+	pods     *loop.Client[*corev1.Pod]
+}
+
+// Setup is the loop. A change to a Secret does not wake it: someone who removes the mark needs time to use the token.
+func (cfg Config) Setup(l *loop.Loop) {
+	c := &cleaner{
+		Config: cfg, secrets: loop.Watch(l, token.AccountSecrets), accounts: loop.Watch(l, kinds.ServiceAccounts),
+		maps: loop.Connect(l, kinds.ConfigMaps), pods: loop.Connect(l, loop.Typed[*corev1.Pod](pod.Resource.API())),
+	}
+	loop.NewQueue(l, "legacy_token_cleaner", c.sweep).Add(struct{}{})
+}
+
+func (c *cleaner) sweep(p *loop.Pass, _ struct{}) error {
+	p.WakeAfter(day)
+	idle := map[string][]*corev1.Secret{} // by namespace
+	for _, s := range c.secrets.List("") {
+		if since, known := idleSince(s); known && c.generated(s) && !loop.Terminating(s) && c.lapsed(p, since) {
+			idle[s.Namespace] = append(idle[s.Namespace], s)
+		}
+	}
+	if len(idle) == 0 {
+		return nil
+	}
+	record, found, err := c.maps.Live(p, tracking)
+	if !found {
+		return err
+	}
+	if since, known := endOf(record.Data["since"]); !known || !c.lapsed(p, since) {
+		return nil
+	}
+	for namespace, secrets := range idle {
+		err = errors.Join(err, c.retire(p, namespace, secrets))
+	}
+	return err
+}
+
+// lapsed reports whether the period has run out. If not, it asks for a pass when it does.
+func (c *cleaner) lapsed(p *loop.Pass, since time.Time) bool {
+	due := since.Add(c.Period)
+	if p.Now().Before(due) {
+		p.WakeAt(due)
+		return false
+	}
+	return true
+}
+
+func (c *cleaner) generated(s *corev1.Secret) bool {
+	account, _ := c.accounts.Get(s.Namespace, token.AccountOf(s).Name)
+	return token.BelongsTo(s, account) && token.Lists(account, s.Name)
+}
+
+// retire takes the next step for each Secret that no pod refers to.
+func (c *cleaner) retire(p *loop.Pass, namespace string, secrets []*corev1.Secret) error {
+	used := map[string]bool{}
+	if err := c.pods.LiveEach(p, loop.Filter{Namespace: namespace}, func(user *corev1.Pod) { noteSecrets(&user.Spec, used) }); err != nil {
+		return fmt.Errorf("looking for pods that use tokens in %s: %w", namespace, err)
+	}
+	return loop.Parallel(secrets, func(s *corev1.Secret) error {
+		if used[s.Name] {
+			return nil
+		}
+		if _, marked := endOf(s.Labels[invalidSince]); marked {
+			p.Logger().Info("Deleting a token that has long been invalid", "secret", loop.KeyOf(s))
+			return c.secrets.Delete(p, s, loop.IfUnchanged())
+		}
+		p.Logger().Info("Marking an unused token as invalid", "secret", loop.KeyOf(s))
+		labels := loop.Fields{invalidSince: p.Now().UTC().Format(time.DateOnly)}
+		_, err := c.secrets.Patch(p, s, loop.Patch{IfUnchanged: true, Fields: loop.Fields{"metadata": loop.Fields{"labels": labels}}})
+		return err
+	})
+}
+
+// idleSince returns the latest of a Secret's creation, its last use and its marking. It is not known if the last use does not parse.
+func idleSince(s *corev1.Secret) (since time.Time, known bool) {
+	since = s.CreationTimestamp.Time
+	for _, label := range [...]string{lastUsed, invalidSince} {
+		date, present := s.Labels[label]
+		end, valid := endOf(date)
+		if present && !valid && label == lastUsed {
+			return since, false
+		}
+		if end.After(since) {
+			since = end
+		}
+	}
+	return since, true
+}
+
+// endOf returns the end of a date, since what happened on it may have happened at its last moment.
+func endOf(date string) (end time.Time, valid bool) {
+	start, err := time.Parse(time.DateOnly, date)
+	return start.Add(day), err == nil
+}

@@ -1,0 +1,106 @@
+// Package mirroring copies the Endpoints that people write for a Service without a selector into EndpointSlices.
+package mirroring
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/minikcm/minikcm/controllers/internal/kinds"
+	"github.com/minikcm/minikcm/controllers/internal/slicing"
+	"github.com/minikcm/minikcm/loop"
+)
+
+// Config holds the loop's settings.
+type Config struct {
+	// MaxEndpoints is the most addresses that are mirrored from one subset.
+	MaxEndpoints int
+	// BatchPeriod is how long changes are gathered before they are written.
+	BatchPeriod time.Duration
+}
+
+type controller struct {
+	Config
+	services  *loop.Kind[*corev1.Service]
+	endpoints *loop.Kind[*corev1.Endpoints]
+	keeper    *slicing.Keeper
+}
+
+// Setup is the loop.
+func (cfg Config) Setup(l *loop.Loop) {
+	l.ReportAs("endpoint-slice-mirroring-controller")
+	c := &controller{Config: cfg, services: loop.Watch(l, kinds.Services), endpoints: loop.Watch(l, kinds.Endpoints)}
+	c.keeper = slicing.NewKeeper(l, "endpointslicemirroring-controller.k8s.io")
+	queue := loop.NewQueue(l, "endpoint_slice_mirroring", c.sync)
+	c.keeper.Repair(queue, cfg.BatchPeriod)
+	c.services.OnChange(func(old, current *corev1.Service) {
+		if manual(old) != manual(current) {
+			queue.Add(loop.KeyOf(cmp.Or(current, old)))
+		}
+	})
+	c.endpoints.OnLaterChange(func(old, current *corev1.Endpoints) {
+		key := loop.KeyOf(cmp.Or(current, old))
+		if s, _ := c.services.Get(key.Namespace, key.Name); manual(s) {
+			queue.AddAfter(key, cfg.BatchPeriod)
+		}
+	})
+}
+
+func manual(s *corev1.Service) bool { return s != nil && len(s.Spec.Selector) == 0 }
+
+// mirrored leaves out Endpoints that opt out, and those that some old program uses to elect a leader.
+func mirrored(s *corev1.Service, e *corev1.Endpoints) bool {
+	return manual(s) && e != nil && e.Labels[discoveryv1.LabelSkipMirror] != "true" &&
+		!metav1.HasAnnotation(e.ObjectMeta, "control-plane.alpha.kubernetes.io/leader")
+}
+
+func (c *controller) sync(p *loop.Pass, key loop.Key) error {
+	s, _ := c.services.Get(key.Namespace, key.Name)
+	e, _ := c.endpoints.Get(key.Namespace, key.Name)
+	have := c.keeper.Of(key)
+	if !mirrored(s, e) {
+		return c.withdraw(p, key, have)
+	}
+	groups, invalid, dropped := groupsOf(e.Subsets, c.MaxEndpoints)
+	for _, address := range invalid {
+		c.endpoints.Warn(p, e, "InvalidIPAddress", "%q is not an IP address, and is not mirrored", address)
+	}
+	if dropped > 0 {
+		c.endpoints.Warn(p, e, "TooManyAddressesToMirror", "%d addresses are not mirrored: the limit is %d for each subset", dropped, c.MaxEndpoints)
+	}
+	want := &slicing.Want{
+		Service: key, Owner: metav1.NewControllerRef(e, corev1.SchemeGroupVersion.WithKind("Endpoints")), Closing: loop.Terminating(e),
+		Labels: map[string]string{}, Annotations: map[string]string{}, Groups: groups, Size: c.MaxEndpoints,
+	}
+	maps.Copy(want.Labels, e.Labels)
+	maps.Copy(want.Annotations, e.Annotations)
+	delete(want.Annotations, corev1.EndpointsLastChangeTriggerTime)
+	delete(want.Annotations, corev1.LastAppliedConfigAnnotation)
+	err := c.keeper.Keep(p, have, want)
+	if err != nil && !loop.Routine(err) {
+		c.endpoints.Warn(p, e, "FailedToUpdateEndpointSlices", "Cannot write the EndpointSlices of the Endpoints %s: %v", key, err)
+	}
+	return err
+}
+
+// withdraw deletes slices once the API server confirms that they mirror nothing.
+func (c *controller) withdraw(p *loop.Pass, key loop.Key, have []*slicing.Slice) error {
+	if len(have) == 0 {
+		return nil
+	}
+	s, _, serviceErr := c.services.Live(p, key)
+	e, _, endpointsErr := c.endpoints.Live(p, key)
+	if err := cmp.Or(serviceErr, endpointsErr); err != nil {
+		return fmt.Errorf("checking that there is nothing to mirror: %w", err)
+	}
+	if mirrored(s, e) {
+		p.WakeAfter(time.Minute) // in case the caches never show it
+		return nil
+	}
+	return c.keeper.Delete(p, have)
+}

@@ -1,0 +1,128 @@
+// Package nodeipam gives each Node a range of pod addresses of each family.
+//
+// The Nodes are the only record of what is taken. One key serves them all, so each
+// pass sees all that was given before it, and no two passes compete for a range.
+package nodeipam
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	netutils "k8s.io/utils/net"
+
+	"github.com/minikcm/minikcm/controllers/internal/kinds"
+	"github.com/minikcm/minikcm/loop"
+)
+
+// Config holds the loop's settings.
+type Config struct {
+	// Ranges has one range for each family, the primary first.
+	Ranges []Range
+	// Services are ranges that no Node gets.
+	Services []netip.Prefix
+}
+
+// A Range is cut into one part of NodeBits for each Node.
+type Range struct {
+	Cluster  netip.Prefix
+	NodeBits int
+}
+
+type allocator struct {
+	Config
+	nodes *loop.Kind[*corev1.Node]
+	pools []*pool
+	// promised keeps a Node's ranges for it until it shows some, or goes: a patch that seemed to fail may still arrive.
+	promised map[types.UID][]string
+	// warned holds the reason of each Node's last warning.
+	warned map[types.UID]string
+}
+
+// Setup is the loop.
+func (cfg Config) Setup(l *loop.Loop) {
+	l.ReportAs("cidrAllocator")
+	a := &allocator{Config: cfg, nodes: loop.Watch(l, kinds.Nodes), promised: map[types.UID][]string{}, warned: map[types.UID]string{}}
+	for _, r := range cfg.Ranges {
+		a.pools = append(a.pools, &pool{Range: r})
+	}
+	queue := loop.NewQueue(l, "cidrallocator_node", a.sync)
+	a.nodes.OnChange(func(old, current *corev1.Node) {
+		if old == nil || current == nil || !slices.Equal(old.Spec.PodCIDRs, current.Spec.PodCIDRs) {
+			queue.Add(struct{}{})
+		}
+	})
+}
+
+func (a *allocator) sync(p *loop.Pass, _ struct{}) error {
+	var served []*corev1.Node
+	for _, n := range a.survey(p) {
+		if a.promised[n.UID] == nil {
+			ranges, err := takeEach(a.pools)
+			if err != nil {
+				a.warnOnce(p, n, "CIDRNotAvailable", err.Error())
+				continue
+			}
+			a.promised[n.UID] = ranges
+		}
+		served = append(served, n)
+	}
+	return loop.Parallel(served, func(n *corev1.Node) error {
+		ranges := a.promised[n.UID]
+		_, err := a.nodes.Patch(p, n, loop.Patch{Fields: loop.Fields{"spec": loop.Fields{"podCIDR": ranges[0], "podCIDRs": ranges}}})
+		if err != nil && !loop.Routine(err) {
+			a.nodes.Warn(p, n, "CIDRAssignmentFailed", "Cannot give the Node the pod ranges %v: %v", ranges, err)
+		}
+		return err
+	})
+}
+
+// survey marks all that is taken, and returns the Nodes that wait for ranges, the oldest first.
+func (a *allocator) survey(p *loop.Pass) (waiting []*corev1.Node) {
+	for _, pool := range a.pools {
+		pool.reset(a.Services)
+	}
+	present, rangeless := map[types.UID]bool{}, map[types.UID]bool{}
+	for _, n := range a.nodes.List("") {
+		present[n.UID] = true
+		held := n.Spec.PodCIDRs
+		if len(held) == 0 {
+			if rangeless[n.UID], held = true, a.promised[n.UID]; !loop.Terminating(n) {
+				waiting = append(waiting, n)
+			}
+		}
+		for _, text := range held {
+			if !a.occupy(text) {
+				a.warnOnce(p, n, "CIDROutsideClusterRange", fmt.Sprintf("The Node keeps the pod range %s, which is outside --cluster-cidr", text))
+			}
+		}
+	}
+	maps.DeleteFunc(a.promised, func(uid types.UID, _ []string) bool { return !rangeless[uid] })
+	maps.DeleteFunc(a.warned, func(uid types.UID, _ string) bool { return !present[uid] })
+	slices.SortFunc(waiting, func(x, y *corev1.Node) int {
+		return cmp.Or(x.CreationTimestamp.Compare(y.CreationTimestamp.Time), cmp.Compare(x.Name, y.Name))
+	})
+	return waiting
+}
+
+// occupy marks a range as taken, and reports whether any pool has part of it.
+func (a *allocator) occupy(text string) (inside bool) {
+	_, network, err := netutils.ParseCIDRSloppy(text) // old Nodes may have leading zeros
+	if err != nil {
+		return false
+	}
+	prefix, err := netip.ParsePrefix(network.String())
+	return err == nil && slices.ContainsFunc(a.pools, func(pool *pool) bool { return pool.occupy(prefix) })
+}
+
+func (a *allocator) warnOnce(p *loop.Pass, n *corev1.Node, reason, message string) {
+	if a.warned[n.UID] != reason {
+		a.warned[n.UID] = reason
+		a.nodes.Warn(p, n, reason, "%s", message)
+		p.Logger().Info(message, "node", n.Name)
+	}
+}

@@ -1,0 +1,116 @@
+// Package servicecidr marks each ServiceCIDR as ready, and holds up its deletion while a Service's address depends on it.
+package servicecidr
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"time"
+
+	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/minikcm/minikcm/controllers/internal/kinds"
+	"github.com/minikcm/minikcm/loop"
+)
+
+const (
+	finalizer = "networking.k8s.io/service-cidr-finalizer"
+	// grace is the time that every API server gets to see a deletion, and to stop giving out the range's addresses.
+	grace = 10 * time.Second
+)
+
+type (
+	cidr    = networkingv1.ServiceCIDR
+	address = metav1.PartialObjectMetadata // an IPAddress, whose name is all that matters
+)
+
+type controller struct {
+	cidrs     *loop.Kind[*cidr]
+	addresses *loop.Kind[*address]
+}
+
+// Setup is the loop.
+func Setup(l *loop.Loop) {
+	c := &controller{loop.Watch(l, kinds.ServiceCIDRs), loop.Watch(l, loop.Metadata(kinds.IPAddresses.API()).Optional())}
+	queue := loop.Reconcile(c.cidrs, "ipaddresses", c.sync)
+	wakeLeaving := func(concerned func(*cidr) bool) {
+		for _, r := range c.cidrs.List("") {
+			if loop.Terminating(r) && concerned(r) {
+				queue.AddAfter(loop.KeyOf(r), time.Second)
+			}
+		}
+	}
+	c.cidrs.OnLaterChange(func(old, _ *cidr) { wakeLeaving(func(*cidr) bool { return old == nil }) })
+	c.addresses.OnLaterChange(func(old, current *address) {
+		if current == nil {
+			wakeLeaving(func(r *cidr) bool { return offers(r, old.Name) })
+		}
+	})
+}
+
+func (c *controller) sync(p *loop.Pass, r *cidr) (err error) {
+	held := slices.Contains(r.Finalizers, finalizer)
+	switch {
+	case loop.Terminating(r) && held:
+		return c.release(p, r)
+	case loop.Terminating(r):
+		return nil
+	case !held:
+		if r, err = c.cidrs.Update(p, r, func(r *cidr) { r.Finalizers = append(r.Finalizers, finalizer) }); err != nil {
+			return err
+		}
+	}
+	return c.report(p, r, metav1.Condition{Status: metav1.ConditionTrue, Message: "Kubernetes Service CIDR is ready"})
+}
+
+func (c *controller) release(p *loop.Pass, r *cidr) error {
+	needed, err := c.needed(p, r)
+	if err != nil {
+		return fmt.Errorf("looking for addresses in the range: %w", err)
+	}
+	if needed {
+		return c.report(p, r, metav1.Condition{
+			Status: metav1.ConditionFalse, Reason: networkingv1.ServiceCIDRReasonTerminating,
+			Message: "Services still have addresses that only this range covers: delete them, or add a range that covers them",
+		})
+	}
+	if due := r.DeletionTimestamp.Add(grace); p.Now().Before(due) {
+		p.WakeAt(due)
+		return nil
+	}
+	_, err = c.cidrs.Update(p, r, func(r *cidr) { r.Finalizers = slices.DeleteFunc(r.Finalizers, func(f string) bool { return f == finalizer }) })
+	return err
+}
+
+// needed asks the API server whether a Service has an address in r that no lasting range covers.
+func (c *controller) needed(p *loop.Pass, r *cidr) (needed bool, err error) {
+	all, err := c.cidrs.LiveList(p, loop.Filter{})
+	if err != nil {
+		return false, err
+	}
+	err = c.addresses.LiveEach(p, loop.Filter{Labels: networkingv1.LabelManagedBy + "=ipallocator.k8s.io"}, func(a *address) {
+		covers := func(other *cidr) bool { return !loop.Terminating(other) && offers(other, a.Name) }
+		needed = needed || offers(r, a.Name) && !slices.ContainsFunc(all, covers)
+	})
+	return needed, err
+}
+
+// offers reports whether a Service may have an address from r, which rules out a network's own and its broadcast address.
+func offers(r *cidr, address string) bool {
+	ip, err := netip.ParseAddr(address)
+	return err == nil && slices.ContainsFunc(r.Spec.CIDRs, func(text string) bool {
+		prefix, err := netip.ParsePrefix(text)
+		return err == nil && prefix.Contains(ip) && prefix.Contains(ip.Prev()) && (ip.Is6() || prefix.Contains(ip.Next()))
+	})
+}
+
+func (c *controller) report(p *loop.Pass, r *cidr, ready metav1.Condition) error {
+	ready.Type, ready.LastTransitionTime = networkingv1.ServiceCIDRConditionReady, metav1.NewTime(p.Now())
+	if meta.IsStatusConditionPresentAndEqual(r.Status.Conditions, ready.Type, ready.Status) {
+		return nil
+	}
+	_, err := c.cidrs.UpdateStatus(p, r, func(r *cidr) { meta.SetStatusCondition(&r.Status.Conditions, ready) })
+	return err
+}

@@ -1,0 +1,24 @@
+// Package tokencleaner deletes each bootstrap token when it expires.
+package tokencleaner
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/minikcm/minikcm/controllers/internal/token"
+	"github.com/minikcm/minikcm/loop"
+)
+
+// Setup is the loop.
+func Setup(l *loop.Loop) {
+	tokens := loop.Watch(l, token.BootstrapSecrets)
+	loop.Reconcile(tokens, "token_cleaner", func(p *loop.Pass, s *corev1.Secret) error {
+		if loop.Terminating(s) {
+			return nil
+		}
+		if expiry, expired := token.Expiry(s, p.Now()); !expired {
+			p.WakeAt(expiry)
+			return nil
+		}
+		return tokens.Delete(p, s, loop.IfUnchanged()) // someone may just have extended it
+	})
+}

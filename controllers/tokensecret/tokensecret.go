@@ -1,0 +1,142 @@
+// Package tokensecret fills in the Secrets that ask for a service account's token, and deletes them when the account is gone.
+package tokensecret
+
+import (
+	"bytes"
+	"crypto"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/minikcm/minikcm/controllers/internal/kinds"
+	"github.com/minikcm/minikcm/controllers/internal/token"
+	"github.com/minikcm/minikcm/loop"
+)
+
+// Config holds the loop's settings. Both functions read afresh at each call.
+type Config struct {
+	// Key returns the RSA or ECDSA key that signs tokens.
+	Key func() (crypto.Signer, error)
+	// RootCA returns the PEM by which pods know the API server, which may be empty.
+	RootCA func() ([]byte, error)
+}
+
+type controller struct {
+	Config
+	secrets  *loop.Kind[*corev1.Secret]
+	accounts *loop.Kind[*corev1.ServiceAccount]
+}
+
+// A mention is an account's reference to a Secret.
+type mention struct {
+	account loop.Key
+	secret  string
+}
+
+// Setup is the loop.
+func (cfg Config) Setup(l *loop.Loop) {
+	c := &controller{cfg, loop.Watch(l, token.AccountSecrets), loop.Watch(l, kinds.ServiceAccounts)}
+	byAccount := loop.NewIndex(c.secrets, "account", func(s *corev1.Secret) []loop.Key { return []loop.Key{token.AccountOf(s)} })
+	secrets := loop.Reconcile(c.secrets, "serviceaccount_tokens_secret", c.sync)
+	loop.Wake(c.accounts, secrets, func(account *corev1.ServiceAccount) (keys []loop.Key) {
+		for _, s := range byAccount.Get(loop.KeyOf(account)) {
+			keys = append(keys, loop.KeyOf(s))
+		}
+		return keys
+	})
+	mentions := loop.NewQueue(l, "serviceaccount_tokens_service", c.unlist)
+	c.secrets.OnLaterChange(func(old, current *corev1.Secret) {
+		if current == nil && token.BelongsTo(old, c.cached(token.AccountOf(old))) {
+			mentions.Add(mention{token.AccountOf(old), old.Name})
+		}
+	})
+}
+
+func (c *controller) cached(key loop.Key) *corev1.ServiceAccount {
+	account, _ := c.accounts.Get(key.Namespace, key.Name)
+	return account
+}
+
+func (c *controller) sync(p *loop.Pass, s *corev1.Secret) (err error) {
+	if loop.Terminating(s) {
+		return nil
+	}
+	account := c.cached(token.AccountOf(s))
+	if !token.BelongsTo(s, account) {
+		if account, _, err = c.accounts.LiveByList(p, token.AccountOf(s)); err != nil {
+			return fmt.Errorf("checking that the account is gone: %w", err)
+		}
+		p.WakeAfter(time.Minute) // in case the cache never shows it
+	}
+	if !token.BelongsTo(s, account) {
+		return c.secrets.Delete(p, s, loop.IfUnchanged())
+	}
+	missing, err := c.missing(s, account)
+	if err != nil || len(missing) == 0 {
+		return err
+	}
+	if ptr.Deref(s.Immutable, false) {
+		c.secrets.Warn(p, s, "FailedToFillToken", "The Secret is immutable, so its token and CA cannot be written: create it again without that")
+		return nil
+	}
+	_, err = c.secrets.Update(p, s, func(s *corev1.Secret) {
+		if s.Data == nil {
+			s.Data = map[string][]byte{}
+		}
+		maps.Copy(s.Data, missing)
+		metav1.SetMetaDataAnnotation(&s.ObjectMeta, corev1.ServiceAccountUIDKey, string(account.UID))
+	})
+	if apierrors.IsInvalid(err) {
+		c.secrets.Warn(p, s, "FailedToFillToken", "The API server refuses the Secret with its token: %v", err)
+		return nil
+	}
+	return err
+}
+
+// missing returns the data that a Secret lacks. A token that is there is never replaced.
+func (c *controller) missing(s *corev1.Secret, account *corev1.ServiceAccount) (map[string][]byte, error) {
+	data := map[string][]byte{}
+	roots, err := c.RootCA()
+	if err != nil {
+		return nil, fmt.Errorf("reading the root certificates: %w", err)
+	}
+	if len(roots) > 0 && !bytes.Equal(roots, s.Data[corev1.ServiceAccountRootCAKey]) {
+		data[corev1.ServiceAccountRootCAKey] = roots
+	}
+	if len(s.Data[corev1.ServiceAccountNamespaceKey]) == 0 {
+		data[corev1.ServiceAccountNamespaceKey] = []byte(s.Namespace)
+	}
+	if len(s.Data[corev1.ServiceAccountTokenKey]) == 0 {
+		key, err := c.Key()
+		if err != nil {
+			return nil, fmt.Errorf("reading the signing key: %w", err)
+		}
+		signed, err := sign(key, account, s.Name)
+		if err != nil {
+			return nil, fmt.Errorf("signing the token: %w", err)
+		}
+		data[corev1.ServiceAccountTokenKey] = []byte(signed)
+	}
+	return data, nil
+}
+
+// unlist takes a Secret that has gone off its account's list.
+func (c *controller) unlist(p *loop.Pass, m mention) error {
+	account := c.cached(m.account)
+	if account == nil || !token.Lists(account, m.secret) {
+		return nil
+	}
+	if _, back, err := c.secrets.Live(p, loop.Key{Namespace: m.account.Namespace, Name: m.secret}); back || err != nil {
+		return err
+	}
+	_, err := c.accounts.Update(p, account, func(account *corev1.ServiceAccount) {
+		account.Secrets = slices.DeleteFunc(account.Secrets, func(ref corev1.ObjectReference) bool { return ref.Name == m.secret })
+	})
+	return err
+}
