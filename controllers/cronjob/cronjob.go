@@ -13,12 +13,12 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
 	"github.com/minikcm/minikcm/controllers/internal/jobstatus"
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
-	"github.com/minikcm/minikcm/controllers/internal/revision"
 	"github.com/minikcm/minikcm/internal/telemetry"
 	"github.com/minikcm/minikcm/loop"
 )
@@ -125,7 +125,7 @@ func (c *controller) start(p *loop.Pass, cj *batchv1.CronJob, status *batchv1.Cr
 	template := &cj.Spec.JobTemplate
 	job, err := c.jobs.Create(p, &batchv1.Job{Spec: template.Spec, ObjectMeta: metav1.ObjectMeta{
 		Namespace: cj.Namespace, Name: name, Labels: template.Labels,
-		Annotations:     revision.With(template.Annotations, batchv1.CronJobScheduledTimestampAnnotation, at.Format(time.RFC3339)),
+		Annotations:     labels.Merge(template.Annotations, labels.Set{batchv1.CronJobScheduledTimestampAnnotation: at.Format(time.RFC3339)}),
 		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(cj, batchv1.SchemeGroupVersion.WithKind("CronJob"))},
 	}})
 	if err != nil {

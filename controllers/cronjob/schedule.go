@@ -25,7 +25,7 @@ type schedule struct {
 type fault struct{ reason, message string }
 
 func parse(text string, zoneName *string) (*schedule, *fault) {
-	s := &schedule{zone: time.Local} //nolint:gosmopolitan // the API gives the manager's zone as the default
+	s := &schedule{zone: time.Local} // the API gives the manager's zone as the default
 	rest := text
 	if strings.HasPrefix(text, "TZ=") || strings.HasPrefix(text, "CRON_TZ=") {
 		var assignment string

@@ -12,6 +12,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/minikcm/minikcm/controllers/internal/family"
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
@@ -106,7 +107,7 @@ func (c *controller) mayReplace(p *loop.Pass, ds *appsv1.DaemonSet, ended *pod.P
 
 func (c *controller) newPod(f *fleet, node string) *corev1.Pod {
 	fresh := c.pods.Stamp(f.DaemonSet, &f.Spec.Template)
-	fresh.Labels = revision.With(fresh.Labels, hashLabel, hashOf(f.history.Latest))
+	fresh.Labels = labels.Merge(fresh.Labels, labels.Set{hashLabel: hashOf(f.history.Latest)})
 	if generation := f.Annotations[appsv1.DeprecatedTemplateGeneration]; generation != "" {
 		fresh.Labels[generationLabel] = generation
 	}

@@ -12,6 +12,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
 	"github.com/minikcm/minikcm/controllers/internal/family"
@@ -46,8 +47,8 @@ func (c *controller) createCurrent(p *loop.Pass, r *rollout) error {
 func (r *rollout) newSet() *appsv1.ReplicaSet {
 	hash := revision.Hash(&r.Spec.Template, r.Status.CollisionCount)
 	template, selector := r.Spec.Template, *r.Spec.Selector
-	template.Labels = revision.With(template.Labels, hashLabel, hash)
-	selector.MatchLabels = revision.With(selector.MatchLabels, hashLabel, hash)
+	template.Labels = labels.Merge(template.Labels, labels.Set{hashLabel: hash})
+	selector.MatchLabels = labels.Merge(selector.MatchLabels, labels.Set{hashLabel: hash})
 	rs := &appsv1.ReplicaSet{
 		ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: revision.Name(r.Name, hash), Labels: template.Labels},
 		Spec:       appsv1.ReplicaSetSpec{Selector: &selector, Template: template},
@@ -108,7 +109,7 @@ func copyAnnotations(to *metav1.ObjectMeta, from map[string]string) {
 }
 
 func revisionOf(rs *appsv1.ReplicaSet) int64 {
-	n, _ := number(rs, revisionKey)
+	n, _ := number(rs.Annotations, revisionKey)
 	return n
 }
 
@@ -161,12 +162,16 @@ func (c *controller) warnOfOddities(p *loop.Pass, r *rollout) {
 			"The template of ReplicaSet %s was changed, probably by an admission webhook. It is used as it is. "+
 				"Have the webhook change Deployments or pods instead", r.current.Name)
 	}
-	for _, rs := range r.all() {
-		for _, key := range []string{revisionKey, desiredKey, ceilingKey} {
-			if _, ok := number(rs, key); !ok && metav1.HasAnnotation(rs.ObjectMeta, key) {
+	check := func(meta *metav1.ObjectMeta, keys ...string) {
+		for _, key := range keys {
+			if _, ok := number(meta.Annotations, key); !ok && meta.Annotations[key] != "" {
 				c.deployments.Warn(p, r.Deployment, "InvalidAnnotation",
-					"Ignoring %s on ReplicaSet %s, since %.40q is not a usable number", key, rs.Name, rs.Annotations[key])
+					"Ignoring %s on %s, since %.40q is not a usable number", key, meta.Name, meta.Annotations[key])
 			}
 		}
+	}
+	check(&r.ObjectMeta, revisionKey)
+	for _, rs := range r.all() {
+		check(&rs.ObjectMeta, revisionKey, desiredKey, ceilingKey)
 	}
 }

@@ -123,7 +123,7 @@ func (r *rollout) bounds() (floor, ceiling int) {
 // setSize also records the Deployment's size, from which a later pass tells that it has been scaled.
 func (r *rollout) setSize(rs *appsv1.ReplicaSet, to int) {
 	_, ceiling := r.bounds()
-	rs.Spec.Replicas = new(int32(to)) //nolint:gosec // at most the ceiling
+	rs.Spec.Replicas = new(int32(to)) // at most the ceiling
 	metav1.SetMetaDataAnnotation(&rs.ObjectMeta, desiredKey, strconv.Itoa(r.replicas()))
 	metav1.SetMetaDataAnnotation(&rs.ObjectMeta, ceilingKey, strconv.Itoa(ceiling))
 }
@@ -147,8 +147,8 @@ func idle(rs *appsv1.ReplicaSet) bool {
 }
 
 // number reads an annotation. One that is missing, or is not a number that can be counted on from, gives 0 and false.
-func number(rs *appsv1.ReplicaSet, key string) (int64, bool) {
-	n, err := strconv.ParseInt(rs.Annotations[key], 10, 64)
+func number(annotations map[string]string, key string) (int64, bool) {
+	n, err := strconv.ParseInt(annotations[key], 10, 64)
 	if err != nil || n < 0 || n == math.MaxInt64 {
 		return 0, false
 	}

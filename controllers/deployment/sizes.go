@@ -54,7 +54,7 @@ func (r *rollout) rescaled() bool {
 }
 
 func (r *rollout) sizedForOther(rs *appsv1.ReplicaSet) bool {
-	desired, ok := number(rs, desiredKey)
+	desired, ok := number(rs.Annotations, desiredKey)
 	return ok && desired != int64(r.replicas())
 }
 
@@ -106,7 +106,7 @@ func (r *rollout) inProportion(active []*appsv1.ReplicaSet) []resize {
 
 // share is the size that keeps a ReplicaSet's part of the whole.
 func (r *rollout) share(rs *appsv1.ReplicaSet, ceiling int) int {
-	before, _ := number(rs, ceilingKey)
+	before, _ := number(rs.Annotations, ceilingKey)
 	if before = cmp.Or(before, int64(r.Status.Replicas)); before == 0 {
 		return size(rs)
 	}

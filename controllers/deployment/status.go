@@ -65,7 +65,7 @@ func (r *rollout) counts() appsv1.DeploymentStatus {
 	if r.current != nil {
 		status.UpdatedReplicas = r.current.Status.Replicas
 	}
-	status.UnavailableReplicas = int32(min(max(totalSize(all)-int(status.AvailableReplicas), 0), math.MaxInt32)) //nolint:gosec // clamped
+	status.UnavailableReplicas = int32(min(max(totalSize(all)-int(status.AvailableReplicas), 0), math.MaxInt32)) // clamped
 	return status
 }
 

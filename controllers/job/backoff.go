@@ -2,10 +2,8 @@ package job
 
 import (
 	"cmp"
-	"strconv"
 	"time"
 
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
@@ -76,14 +74,7 @@ func endOf(p *pod.Pod) (end time.Time) {
 
 // earlierFailures returns how often a pod's index had failed before it: failures that count, and those that a rule ignored.
 func earlierFailures(p *pod.Pod) (counted, ignored int) {
-	read := func(key string) int {
-		n, err := strconv.ParseUint(p.Annotations[key], 10, 31)
-		if err != nil {
-			return 0
-		}
-		return int(n)
-	}
-	return read(batchv1.JobIndexFailureCountAnnotation), read(batchv1.JobIndexIgnoredFailureCountAnnotation)
+	return max(number(p.Annotations[failuresKey]), 0), max(number(p.Annotations[ignoredKey]), 0)
 }
 
 // tries is how many pods an index has had, up to this one.

@@ -61,6 +61,7 @@ func (c *controller) sync(p *loop.Pass, job *batchv1.Job) (action string, _ erro
 		return actionTracking, c.writeStatus(p, r)
 	}
 	r.settle()
+	c.warnOfEdits(p, r)
 	if r.verdict != nil {
 		// The verdict is stored before any pod is stopped, since the pods may be the only evidence for it.
 		if err := c.writeStatus(p, r); err != nil {

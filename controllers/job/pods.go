@@ -8,14 +8,19 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/minikcm/minikcm/controllers/internal/family"
 	"github.com/minikcm/minikcm/controllers/internal/pod"
-	"github.com/minikcm/minikcm/controllers/internal/revision"
 	"github.com/minikcm/minikcm/loop"
 )
 
-const indexVariable = "JOB_COMPLETION_INDEX"
+const (
+	indexKey      = batchv1.JobCompletionIndexAnnotation
+	failuresKey   = batchv1.JobIndexFailureCountAnnotation
+	ignoredKey    = batchv1.JobIndexIgnoredFailureCountAnnotation
+	indexVariable = "JOB_COMPLETION_INDEX"
+)
 
 // scale removes or creates pods, and adjusts the status to match.
 func (c *controller) scale(p *loop.Pass, r *run) (action string, _ error) {
@@ -66,6 +71,16 @@ func (c *controller) dismiss(p *loop.Pass, r *run, doomed []*pod.Pod) error {
 	return nil
 }
 
+func (c *controller) warnOfEdits(p *loop.Pass, r *run) {
+	for _, member := range r.fresh {
+		for _, key := range []string{indexKey, failuresKey, ignoredKey} {
+			if text := member.Annotations[key]; text != "" && number(text) < 0 {
+				c.jobs.Warn(p, r.Job, "InvalidAnnotation", "Ignoring %s on pod %s, since %.40q is not a usable number", key, member.Name, text)
+			}
+		}
+	}
+}
+
 func (c *controller) newPod(r *run, index int) *corev1.Pod {
 	fresh := c.pods.Stamp(r.Job, &r.Spec.Template)
 	if !slices.Contains(fresh.Finalizers, batchv1.JobTrackingFinalizer) {
@@ -76,9 +91,9 @@ func (c *controller) newPod(r *run, index int) *corev1.Pod {
 	}
 	if r.Spec.BackoffLimitPerIndex != nil {
 		counted, ignored := r.failuresOf(index)
-		fresh.Annotations[batchv1.JobIndexFailureCountAnnotation] = strconv.Itoa(counted)
+		fresh.Annotations[failuresKey] = strconv.Itoa(counted)
 		if ignored > 0 {
-			fresh.Annotations[batchv1.JobIndexIgnoredFailureCountAnnotation] = strconv.Itoa(ignored)
+			fresh.Annotations[ignoredKey] = strconv.Itoa(ignored)
 		}
 	}
 	return fresh
@@ -96,13 +111,14 @@ func (r *run) failuresOf(index int) (counted, ignored int) {
 }
 
 func giveIndex(fresh *corev1.Pod, job, index string) {
-	const key, longestPrefix = batchv1.JobCompletionIndexAnnotation, 58 // the API server would cut a longer one, index and all
-	fresh.Labels, fresh.Annotations = revision.With(fresh.Labels, key, index), revision.With(fresh.Annotations, key, index)
+	const longestPrefix = 58 // the API server would cut a longer one, index and all
+	metav1.SetMetaDataLabel(&fresh.ObjectMeta, indexKey, index)
+	metav1.SetMetaDataAnnotation(&fresh.ObjectMeta, indexKey, index)
 	fresh.Spec.Hostname = job + "-" + index
 	suffix := "-" + index + "-"
 	fresh.GenerateName = job[:min(len(job), longestPrefix-len(suffix))] + suffix
 
-	source := &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: fmt.Sprintf("metadata.labels['%s']", key)}}
+	source := &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: fmt.Sprintf("metadata.labels['%s']", indexKey)}}
 	for _, containers := range [][]corev1.Container{fresh.Spec.InitContainers, fresh.Spec.Containers} {
 		for i, container := range containers {
 			if !slices.ContainsFunc(container.Env, func(v corev1.EnvVar) bool { return v.Name == indexVariable }) {

@@ -133,8 +133,17 @@ func (r *run) hasFailed(p *pod.Pod) bool {
 
 // indexOf returns a pod's completion index, and false if it has none that the Job knows.
 func (r *run) indexOf(p *pod.Pod) (int, bool) {
-	index, err := strconv.Atoi(p.Annotations[batchv1.JobCompletionIndexAnnotation])
-	return index, err == nil && index >= 0 && index < r.completions()
+	index := number(p.Annotations[indexKey])
+	return index, index >= 0 && index < r.completions()
+}
+
+// number reads an annotation's value. It is negative for one that is missing or malformed.
+func number(text string) int {
+	n, err := strconv.ParseInt(text, 10, 32)
+	if err != nil {
+		return -1
+	}
+	return int(n)
 }
 
 func tracked(p *pod.Pod) bool { return slices.Contains(p.Finalizers, batchv1.JobTrackingFinalizer) }

@@ -125,7 +125,7 @@ func (r *run) record() {
 		r.recorded = append(r.recorded, p)
 	}
 	if indexed(r.Job) {
-		r.status.Succeeded, r.status.CompletedIndexes = int32(r.succeeded), r.done.String() //nolint:gosec // at most the completions
+		r.status.Succeeded, r.status.CompletedIndexes = int32(r.succeeded), r.done.String() // at most the completions
 	}
 	if r.Spec.BackoffLimitPerIndex != nil {
 		r.status.FailedIndexes = new(r.lost.String())

@@ -87,8 +87,10 @@ func (c *controller) tendClaims(p *loop.Pass, r *roster, member *pod.Pod) error 
 			continue
 		}
 		// A set that is being deleted with its claims orphaned must not take them back from a stale cache.
-		if err := c.pods.Confirm(p, r.StatefulSet); err != nil {
-			return err
+		if slices.ContainsFunc(owners, func(o metav1.OwnerReference) bool { return o.UID == r.UID }) {
+			if err := c.pods.Confirm(p, r.StatefulSet); err != nil {
+				return err
+			}
 		}
 		if _, err := c.claims.Update(p, claim, func(claim *corev1.PersistentVolumeClaim) { claim.OwnerReferences = owners }); err != nil {
 			return c.report(p, r, "Update", "Claim "+claim.Name, err)
@@ -102,7 +104,9 @@ func (c *controller) tendClaims(p *loop.Pass, r *roster, member *pod.Pod) error 
 }
 
 // claimOwners returns the owners that a member's claim should have. Rival is another controller that keeps the policy from applying.
-func (r *roster) claimOwners(owners []metav1.OwnerReference, member *pod.Pod, set metav1.OwnerReference) (_ []metav1.OwnerReference, rival *metav1.OwnerReference) {
+func (r *roster) claimOwners(owners []metav1.OwnerReference, member *pod.Pod, set metav1.OwnerReference) (
+	_ []metav1.OwnerReference, rival *metav1.OwnerReference,
+) {
 	others := slices.DeleteFunc(slices.Clone(owners), func(o metav1.OwnerReference) bool { return o.UID == r.UID || o.UID == member.UID })
 	want := set
 	switch whenDeleted, whenScaled := r.deletesClaims(); {

@@ -8,6 +8,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/minikcm/minikcm/controllers/internal/pod"
 	"github.com/minikcm/minikcm/controllers/internal/revision"
@@ -44,8 +45,8 @@ func (c *controller) newPod(r *roster, ordinal int) (_ *corev1.Pod, err error) {
 	fresh := c.pods.Stamp(r.StatefulSet, template)
 	fresh.Name = r.podName(ordinal)
 	fresh.Spec.Hostname, fresh.Spec.Subdomain = fresh.Name, r.Spec.ServiceName
-	fresh.Labels = revision.With(fresh.Labels, appsv1.StatefulSetRevisionLabel, from.Name)
-	fresh.Labels[appsv1.StatefulSetPodNameLabel], fresh.Labels[appsv1.PodIndexLabel] = fresh.Name, strconv.Itoa(ordinal)
+	fresh.Labels = labels.Merge(fresh.Labels, r.identity(ordinal))
+	fresh.Labels[appsv1.StatefulSetRevisionLabel] = from.Name
 
 	var volumes []corev1.Volume
 	for _, claim := range r.Spec.VolumeClaimTemplates {
@@ -55,6 +56,10 @@ func (c *controller) newPod(r *roster, ordinal int) (_ *corev1.Pod, err error) {
 	}
 	fresh.Spec.Volumes = append(volumes, fresh.Spec.Volumes...)
 	return fresh, nil
+}
+
+func (r *roster) identity(ordinal int) labels.Set {
+	return labels.Set{appsv1.StatefulSetPodNameLabel: r.podName(ordinal), appsv1.PodIndexLabel: strconv.Itoa(ordinal)}
 }
 
 func (c *controller) deletePod(p *loop.Pass, r *roster, doomed *pod.Pod) error {
@@ -77,8 +82,8 @@ func (c *controller) restoreIdentity(p *loop.Pass, r *roster, member *pod.Pod) e
 	if member.Labels[appsv1.StatefulSetPodNameLabel] == member.Name || !member.Active() || r.condemned(member) {
 		return nil
 	}
-	labels := loop.Fields{appsv1.StatefulSetPodNameLabel: member.Name, appsv1.PodIndexLabel: strconv.Itoa(ordinalOf(member))}
-	_, err := c.pods.Children.Patch(p, member, loop.Patch{Fields: loop.Fields{"metadata": loop.Fields{"labels": labels}}})
+	meta := loop.Fields{"labels": r.identity(ordinalOf(member))}
+	_, err := c.pods.Children.Patch(p, member, loop.Patch{Fields: loop.Fields{"metadata": meta}})
 	return c.report(p, r, "Update", "Pod "+member.Name, err)
 }
 

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash/fnv"
-	"maps"
 	"strconv"
 	"strings"
 
@@ -27,12 +26,4 @@ func Hash(template *corev1.PodTemplateSpec, collisions *int32) string {
 func Name(owner, hash string) string {
 	room := validation.DNS1123SubdomainMaxLength - len("-"+hash)
 	return strings.TrimRight(owner[:min(len(owner), room)], ".") + "-" + hash
-}
-
-// With returns a copy of labels or annotations that has one more entry.
-func With(set map[string]string, key, value string) map[string]string {
-	extended := make(map[string]string, len(set)+1)
-	maps.Copy(extended, set)
-	extended[key] = value
-	return extended
 }

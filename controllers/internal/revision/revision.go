@@ -13,6 +13,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
 
@@ -58,9 +59,11 @@ type Present struct {
 type History struct {
 	// All is in order, oldest first.
 	All []*Revision
-	// Latest is the revision of the present template, and Equal holds it with all that mean the same.
+	// Latest is the revision of the present template.
 	Latest *Revision
-	Equal  []*Revision
+	// Equal holds Latest and all that mean the same, whoever owns them: when an owner
+	// is recreated over its orphans, the cache may show the pods free before their revision.
+	Equal []*Revision
 	// Collisions is for the owner's status.
 	Collisions *int32
 }
@@ -75,19 +78,20 @@ func (k *Keeper[O]) Sync(p *loop.Pass, owner O, present Present) (*History, erro
 	slices.SortFunc(all, func(a, b *Revision) int {
 		return cmp.Or(cmp.Compare(a.Revision, b.Revision), a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	})
-	for _, broken := range k.having(all, meaningOf(owner.GetNamespace(), nil)) {
+	for _, broken := range among(all, k.byMeaning.Get(meaningOf(owner.GetNamespace(), nil))) {
 		_, err := Template(broken)
 		k.family.Owners.Warn(p, owner, "InvalidRevision", "Cannot roll back to %v", err)
 	}
-	h := &History{All: all, Equal: k.having(all, meaningOf(owner.GetNamespace(), present.Template)), Collisions: present.Collisions}
-	if len(h.Equal) == 0 {
+	h := &History{All: all, Equal: k.byMeaning.Get(meaningOf(owner.GetNamespace(), present.Template)), Collisions: present.Collisions}
+	own := among(all, h.Equal)
+	if len(own) == 0 {
 		if h.Latest, err = k.create(p, owner, present, h); err != nil {
 			return nil, err
 		}
-		h.Equal = []*Revision{h.Latest}
+		h.Equal = append(h.Equal, h.Latest)
 		return h, nil
 	}
-	if h.Latest = h.Equal[len(h.Equal)-1]; h.Latest != all[len(all)-1] && !loop.Terminating(owner) {
+	if h.Latest = own[len(own)-1]; h.Latest != all[len(all)-1] && !loop.Terminating(owner) {
 		if _, err := k.family.Children.Update(p, h.Latest, func(r *Revision) { r.Revision = h.nextNumber() }); err != nil {
 			return nil, fmt.Errorf("renumbering ControllerRevision %s: %w", h.Latest.Name, err)
 		}
@@ -95,10 +99,10 @@ func (k *Keeper[O]) Sync(p *loop.Pass, owner O, present Present) (*History, erro
 	return h, nil
 }
 
-func (k *Keeper[O]) having(revisions []*Revision, m meaning) []*Revision {
-	matches := k.byMeaning.Get(m)
+// among returns, in their order, the revisions that are also in others.
+func among(revisions, others []*Revision) []*Revision {
 	return slices.DeleteFunc(slices.Clone(revisions), func(r *Revision) bool {
-		return !slices.ContainsFunc(matches, func(match *Revision) bool { return match.UID == r.UID })
+		return !slices.ContainsFunc(others, func(other *Revision) bool { return other.UID == r.UID })
 	})
 }
 
@@ -125,7 +129,7 @@ func (k *Keeper[O]) create(p *loop.Pass, owner O, present Present, h *History) (
 	fresh := &Revision{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: owner.GetNamespace(), Name: name, OwnerReferences: []metav1.OwnerReference{k.family.Reference(owner)},
-			Labels: With(present.Template.Labels, k.hashLabel, hash), Annotations: owner.GetAnnotations(),
+			Labels: labels.Merge(present.Template.Labels, labels.Set{k.hashLabel: hash}), Annotations: owner.GetAnnotations(),
 		},
 		Data: runtime.RawExtension{Raw: data}, Revision: h.nextNumber(),
 	}

@@ -1,0 +1,110 @@
+package daemonset
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/controllers/internal/revision"
+)
+
+func TestPlacement(t *testing.T) {
+	tainted := func(key string, effect corev1.TaintEffect) *corev1.Node {
+		return &corev1.Node{Spec: corev1.NodeSpec{Taints: []corev1.Taint{{Key: key, Effect: effect}}}}
+	}
+	noNetwork := tainted(corev1.TaintNodeNetworkUnavailable, corev1.TaintEffectNoSchedule)
+	for name, tc := range map[string]struct {
+		spec corev1.PodSpec
+		node *corev1.Node
+		want fit
+	}{
+		"no node":          {corev1.PodSpec{}, nil, absent},
+		"another's name":   {corev1.PodSpec{NodeName: "other"}, &corev1.Node{}, unfit},
+		"selector":         {corev1.PodSpec{NodeSelector: map[string]string{"a": "b"}}, &corev1.Node{}, unfit},
+		"NoExecute":        {corev1.PodSpec{}, tainted("x", corev1.TaintEffectNoExecute), unfit},
+		"PreferNoSchedule": {corev1.PodSpec{}, tainted("x", corev1.TaintEffectPreferNoSchedule), wanted},
+		"unreachable":      {corev1.PodSpec{}, tainted(corev1.TaintNodeUnreachable, corev1.TaintEffectNoExecute), wanted},
+		"no network":       {corev1.PodSpec{}, noNetwork, tolerable},
+		"the host network": {corev1.PodSpec{HostNetwork: true}, noNetwork, wanted},
+	} {
+		if got := placement(&tc.spec)(tc.node); got != tc.want {
+			t.Errorf("%s: got %d, want %d", name, got, tc.want)
+		}
+	}
+}
+
+// world is a DaemonSet whose pods come and go as soon as they are told to.
+type world struct {
+	ds    *appsv1.DaemonSet
+	nodes []*corev1.Node
+	pods  []*pod.Pod
+	made  int
+}
+
+func (w *world) release(generation int) {
+	w.ds.Annotations = map[string]string{appsv1.DeprecatedTemplateGeneration: fmt.Sprint(generation)}
+}
+
+func (w *world) fleet() *fleet {
+	return newFleet(w.ds, newSurvey(w.ds, w.nodes), w.pods, &revision.History{}, time.Time{})
+}
+
+func (w *world) pass() {
+	next := w.fleet().plan()
+	w.pods = slices.DeleteFunc(w.pods, func(p *pod.Pod) bool { return slices.Contains(next.remove, p) })
+	for _, node := range next.create {
+		w.made++
+		w.pods = append(w.pods, pod.Project(&corev1.Pod{Spec: corev1.PodSpec{NodeName: node}, ObjectMeta: metav1.ObjectMeta{
+			CreationTimestamp: metav1.Unix(int64(w.made), 0),
+			Labels:            map[string]string{generationLabel: w.ds.Annotations[appsv1.DeprecatedTemplateGeneration]},
+		}}))
+	}
+}
+
+func TestUpdatesKeepTheirBoundsHoweverManyAreBad(t *testing.T) {
+	ready := &pod.Status{Conditions: []pod.Condition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}}
+	for seed := range uint64(200) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		limits := []int{1 + random.IntN(3), 0}
+		surge, down := limits[seed%2], limits[1-seed%2]
+		w := &world{ds: &appsv1.DaemonSet{}}
+		w.ds.Spec.UpdateStrategy.RollingUpdate = &appsv1.RollingUpdateDaemonSet{MaxSurge: new(intstr.FromInt(surge)), MaxUnavailable: new(intstr.FromInt(down))}
+		for i := range 1 + random.IntN(8) {
+			w.nodes = append(w.nodes, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("node-", i)}})
+		}
+		w.release(0)
+		w.pass()
+		for _, p := range w.pods {
+			p.Status = ready
+		}
+		for round := 1; round <= 80; round++ {
+			calm := round > 50
+			if !calm && random.IntN(4) == 0 {
+				w.release(round)
+			}
+			w.pass()
+			served := map[string]bool{}
+			for _, p := range w.pods {
+				if p.Ready() {
+					served[p.NodeName] = true
+				} else if calm || random.IntN(4) == 0 {
+					p.Status = ready
+				}
+			}
+			if len(w.nodes)-len(served) > down || len(w.pods) > len(w.nodes)+surge {
+				t.Fatalf("seed %d, round %d: %d pods serve %d of %d nodes", seed, round, len(w.pods), len(served), len(w.nodes))
+			}
+		}
+		if status := w.fleet().status(); int(status.UpdatedNumberScheduled) != len(w.nodes) || len(w.pods) != len(w.nodes) {
+			t.Fatalf("seed %d: it ended with %d pods and %+v", seed, len(w.pods), status)
+		}
+	}
+}
