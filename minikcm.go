@@ -1,4 +1,8 @@
-// Package minikcm runs Kubernetes' controllers: as the minikcm command, or inside another program.
+// Package minikcm runs Kubernetes' controllers inside another program, such as a test that uses envtest.
+//
+// [Start] runs the garbage collector and the namespace loop, or the loops that [Loops] names, on any [k8s.io/client-go/rest.Config].
+// It has no global state, so several managers can run in one process. To write a loop, see package
+// [github.com/minikcm/minikcm/loop]; to add one to the minikcm command, see [github.com/minikcm/minikcm/cmd/app].
 package minikcm
 
 import (
@@ -14,6 +18,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
 
 	"github.com/minikcm/minikcm/internal/kube"
 	"github.com/minikcm/minikcm/internal/serving"
@@ -37,7 +42,7 @@ func Run(ctx context.Context, config *options.Config, metrics *prometheus.Regist
 		return err
 	}
 	logger.Info("Starting", "version", version.Number, "loops", len(config.Loops))
-	p := &process{config: config, metrics: metrics}
+	p := &process{config: config, metrics: metrics, clock: clock.RealClock{}}
 
 	// The ports outlast the loops, so that no probe fails during a hand-over.
 	ports, closePorts := context.WithCancel(context.WithoutCancel(ctx))
@@ -51,7 +56,11 @@ func Run(ctx context.Context, config *options.Config, metrics *prometheus.Regist
 	})
 	group.Go(func() error {
 		defer closePorts()
-		return p.run(ctx)
+		first, err := p.newSession(ctx)
+		if err != nil {
+			return err
+		}
+		return p.run(ctx, first)
 	})
 	return group.Wait()
 }
@@ -59,20 +68,17 @@ func Run(ctx context.Context, config *options.Config, metrics *prometheus.Regist
 // process is what outlasts sessions.
 type process struct {
 	config  *options.Config
-	metrics *prometheus.Registry
+	metrics prometheus.Registerer
+	clock   loop.Clock
 	session atomic.Pointer[session]
 }
 
 // run starts afresh whenever a session's caches, term or credentials can no longer be trusted.
-func (p *process) run(ctx context.Context) error {
+func (p *process) run(ctx context.Context, s *session) error {
 	rebuilds := telemetry.Counter(p.metrics, "minikcm_rebuilds_total", "Times that the manager started afresh, by cause.", "reason")
 	for reread := false; ; {
-		s, err := newSession(ctx, p.config, p.metrics)
-		if err != nil {
-			return err
-		}
 		p.session.Store(s)
-		err = s.run(ctx)
+		err := s.run(ctx)
 		p.session.Store(nil)
 		_, accepted := s.cluster.Refusal()
 		var reason string
@@ -91,6 +97,9 @@ func (p *process) run(ctx context.Context) error {
 		rebuilds.WithLabelValues(reason).Inc()
 		klog.FromContext(ctx).Error(err, "Stopped all loops, and starting afresh")
 		kube.Sleep(ctx, time.Second)
+		if s, err = p.newSession(ctx); err != nil {
+			return err
+		}
 	}
 }
 

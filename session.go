@@ -10,7 +10,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
-	"k8s.io/utils/clock"
 
 	"github.com/minikcm/minikcm/internal/kube"
 	"github.com/minikcm/minikcm/leaderelection"
@@ -29,7 +28,8 @@ type session struct {
 	misfit  atomic.Pointer[error]   // set if the credentials cannot do the loops' work
 }
 
-func newSession(ctx context.Context, config *options.Config, metrics prometheus.Registerer) (_ *session, err error) {
+func (p *process) newSession(ctx context.Context) (_ *session, err error) {
+	config, metrics := p.config, p.metrics
 	s := &session{config: config, metrics: metrics}
 	if s.rest, err = config.REST(); err != nil {
 		return nil, err
@@ -43,7 +43,7 @@ func newSession(ctx context.Context, config *options.Config, metrics prometheus.
 	if config.Election != nil {
 		s.elector = leaderelection.New(*config.Election, s.cluster.Unfenced("leader-election"), metrics)
 	}
-	if s.manager, err = loop.NewManager(ctx, s.cluster, config.Loops, clock.RealClock{}, metrics); err != nil {
+	if s.manager, err = loop.NewManager(ctx, s.cluster, config.Loops, p.clock, metrics); err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -77,6 +77,7 @@ func (s *session) run(parent context.Context) error {
 	end(nil)
 	s.cluster.Close()
 	chores.Wait()
+	defer s.cluster.Close() // once more, for the connections that the watches held
 	if err := s.manager.Close(); err != nil {
 		return err
 	}

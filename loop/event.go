@@ -34,6 +34,12 @@ func (c *Client[T]) Warn(p *Pass, o T, reason, format string, args ...any) {
 }
 
 func (c *Client[T]) record(p *Pass, o T, severity, reason, message string) {
+	if p.Rehearsal() {
+		if severity == corev1.EventTypeWarning {
+			c.note(p, o, Finding{Text: message}, reason)
+		}
+		return
+	}
 	if len(message) > maxEventMessage {
 		message = strings.ToValidUTF8(message[:maxEventMessage], "")
 	}

@@ -32,11 +32,12 @@ var ErrRestored = errors.New("the cluster's state is older than the caches")
 // client-go's informer is not used because it hides why a watch ended, and after
 // a broken one no loop may act until the server is known not to have been restored.
 type informer struct {
-	source  *source
-	manager *Manager
-	store   store
-	link    link
-	waits   waits
+	source    *source
+	selection kube.Selection // the source's, unless a rehearsal narrows it
+	manager   *Manager
+	store     store
+	link      link
+	waits     waits
 	// caughtUp is closed once the cache holds what the last leader wrote.
 	caughtUp func() <-chan struct{}
 	// discovered is set if no loop declared the resource.
@@ -48,7 +49,7 @@ type informer struct {
 }
 
 func newInformer(m *Manager, s *source) *informer {
-	i := &informer{source: s, manager: m}
+	i := &informer{source: s, selection: s.selection, manager: m}
 	i.store.spaces, i.store.indexes = map[string]map[string]*entry{}, map[string]indexer{}
 	i.link.changed = m.changes.announce
 	i.caughtUp = sync.OnceValue(i.catchUp)
@@ -120,8 +121,7 @@ func needsList(err error) bool {
 
 // setback records a failure to list or watch, and returns the pause before the next attempt.
 func (i *informer) setback(ctx context.Context, err error, failures int) time.Duration {
-	if i.source.optional && apierrors.IsNotFound(err) && i.store.count("") == 0 {
-		i.link.unserved()
+	if i.unserved(err) {
 		return kube.Backoff(failures, time.Second, unservedPeriod)
 	}
 	i.link.fail(err)
@@ -132,11 +132,20 @@ func (i *informer) setback(ctx context.Context, err error, failures int) time.Du
 	return kube.Backoff(failures, firstReconnect, maxReconnect)
 }
 
+// unserved reports, and records, that an optional kind's list has failed only because the server lacks it.
+func (i *informer) unserved(err error) bool {
+	lacking := i.source.optional && apierrors.IsNotFound(err) && i.store.count("") == 0
+	if lacking {
+		i.link.unserved()
+	}
+	return lacking
+}
+
 // list brings the store up to date one object at a time, so that no second copy of it is ever held.
 func (i *informer) list(ctx context.Context) (string, error) {
 	began := time.Now()
 	i.lists++
-	version, err := i.manager.reader.List(ctx, i.source.selection, 0, func(raw kube.Raw) error {
+	version, err := i.manager.reader.List(ctx, i.selection, 0, func(raw kube.Raw) error {
 		return i.receive(ctx, watch.Added, raw, nil)
 	})
 	if err != nil {
@@ -177,7 +186,7 @@ func (i *informer) watch(ctx context.Context, version *string, suspect bool) err
 		})
 	}
 	began, timeout := time.Now(), minWatchTime+rand.N(minWatchTime)
-	err := i.manager.reader.Watch(ctx, i.source.selection, *version, timeout, opened, func(kind watch.EventType, raw kube.Raw) error {
+	err := i.manager.reader.Watch(ctx, i.selection, *version, timeout, opened, func(kind watch.EventType, raw kube.Raw) error {
 		return i.receive(ctx, kind, raw, version)
 	})
 	cancel(err)
@@ -192,7 +201,7 @@ func (i *informer) watch(ctx context.Context, version *string, suspect bool) err
 }
 
 func (i *informer) probe(ctx context.Context, reached revision) error {
-	selection := i.source.selection
+	selection := i.selection
 	selection.Accept = kube.Metadata
 	version, err := i.manager.reader.List(ctx, selection, 1, func(kube.Raw) error { return nil })
 	if err != nil {

@@ -43,6 +43,9 @@ func (k *Kind[T]) Problem() error { return k.informer.link.problem() }
 
 // ConnectedFor returns for how long the cache has followed the API server without a break, time as a standby included.
 func (k *Kind[T]) ConnectedFor() time.Duration {
+	if k.loop.manager.rehearsal != nil {
+		return 365 * 24 * time.Hour // as a manager that has been running all along
+	}
 	if s := k.informer.link.get(); s.up {
 		return time.Since(s.upSince)
 	}

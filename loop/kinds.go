@@ -146,8 +146,7 @@ func (m *Manager) cacheOf(api API) kindCache {
 	i := newInformer(m, new(Metadata(api).source))
 	i.discovered = true
 	ctx, cancel := context.WithCancel(m.life)
-	m.running.Go(func() {
-		i.run(ctx)
+	m.fill(ctx, i, func() {
 		i.link.fail(context.Canceled)
 		if m.life.Err() == nil {
 			i.forget()

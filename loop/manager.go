@@ -13,8 +13,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/time/rate"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/klog/v2"
-	"k8s.io/utils/clock"
 
 	"github.com/minikcm/minikcm/internal/kube"
 )
@@ -30,13 +30,14 @@ const (
 // It is the runtime's side of package minikcm, which is the way to start one.
 type Manager struct {
 	reader    *kube.Client
-	clock     clock.WithDelayedExecution
+	clock     Clock
 	registry  prometheus.Registerer
 	metrics   *metrics
 	loops     []*Loop
 	informers map[sourceID]*informer // those that loops declared
 	discovery *discovery             // nil unless a loop uses it
 	events    recorder
+	rehearsal *rehearsal // nil for a manager that acts
 
 	life    context.Context
 	fail    context.CancelCauseFunc
@@ -46,6 +47,7 @@ type Manager struct {
 	term          term
 	leading       atomic.Bool
 	passes, debts tally
+	listing       tally // a rehearsal's lists
 	complaints    rate.Sometimes
 }
 
@@ -56,13 +58,18 @@ type term struct {
 }
 
 // NewManager sets the loops up and begins to fill their caches. It writes nothing until Lead is called.
-func NewManager(ctx context.Context, cluster *kube.Cluster, specs []Spec, c clock.WithDelayedExecution, registry prometheus.Registerer) (*Manager, error) {
+func NewManager(ctx context.Context, cluster *kube.Cluster, specs []Spec, c Clock, registry prometheus.Registerer) (*Manager, error) {
+	return newManager(ctx, cluster, specs, c, registry, nil)
+}
+
+func newManager(ctx context.Context, cluster *kube.Cluster, specs []Spec, c Clock, registry prometheus.Registerer, r *rehearsal) (*Manager, error) {
 	m := &Manager{
-		reader: cluster.Unfenced("shared-informers"), clock: c, registry: registry, informers: map[sourceID]*informer{},
+		rehearsal: r,
+		reader:    cluster.Unfenced("shared-informers"), clock: c, registry: registry, informers: map[sourceID]*informer{},
 		complaints: rate.Sometimes{First: 3, Interval: 30 * time.Second},
 	}
 	m.metrics = newMetrics(registry)
-	m.passes.changed, m.debts.changed = m.changes.announce, m.changes.announce
+	m.passes.changed, m.debts.changed, m.listing.changed = m.changes.announce, m.changes.announce, m.changes.announce
 	for _, spec := range specs {
 		if slices.ContainsFunc(m.loops, func(l *Loop) bool { return l.spec.Name == spec.Name }) {
 			return nil, fmt.Errorf("two loops are named %q", spec.Name)
@@ -81,12 +88,22 @@ func NewManager(ctx context.Context, cluster *kube.Cluster, specs []Spec, c cloc
 	m.life, m.fail = context.WithCancelCause(context.WithoutCancel(ctx))
 	m.events.start(m)
 	for _, i := range m.informers {
-		m.running.Go(func() { i.run(m.life) })
+		m.fill(m.life, i, func() {})
 	}
-	if m.discovery != nil {
+	if m.discovery != nil && r == nil {
 		m.running.Go(func() { m.discovery.run(m.life) })
 	}
 	return m, nil
+}
+
+// fill keeps a cache up to date until ctx ends, and then calls stopped. A rehearsal lists it once.
+func (m *Manager) fill(ctx context.Context, i *informer, stopped func()) {
+	if m.rehearsal == nil {
+		m.running.Go(func() { i.run(ctx); stopped() })
+		return
+	}
+	m.listing.add()
+	m.running.Go(func() { m.rehearsal.snapshot(ctx, i); m.listing.done() })
 }
 
 func (m *Manager) informerFor(s *source) *informer {
@@ -162,6 +179,27 @@ func (m *Manager) handover() handover {
 		}
 	}
 	return h
+}
+
+// AwaitLoops waits until every loop is at work. It fails when ctx ends, or as soon as a cache is refused.
+func (m *Manager) AwaitLoops(ctx context.Context) error {
+	var problem error
+	m.changes.await(ctx, func() bool {
+		problem = nil
+		for _, l := range m.loops {
+			if !l.started.Load() {
+				problem = fmt.Errorf("the loop %s has not started: %w", l.spec.Name, cmp.Or(l.problem(true), errNotListed))
+			}
+			for _, i := range l.informers {
+				if err := i.link.problem(); apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) {
+					problem = fmt.Errorf("the loop %s cannot start: %w", l.spec.Name, err)
+					return true
+				}
+			}
+		}
+		return problem == nil
+	})
+	return errors.Join(problem, ctx.Err())
 }
 
 // Problems maps each loop's name to the reason why it is not ready, or to nil.

@@ -24,6 +24,7 @@ type Pass struct {
 
 	mu     sync.Mutex
 	wakeAt time.Time
+	record *record // nil outside a rehearsal
 }
 
 // Context ends when the loop is stopped.

@@ -165,6 +165,12 @@ func (q *Queue[K]) next(wanted bool) *item[K] {
 
 func (q *Queue[K]) pass(it *item[K]) {
 	m := q.loop.manager
+	if m.rehearsal != nil {
+		p := &Pass{ctx: m.term.ctx, loop: q.loop, key: it.key}
+		m.rehearsal.pass(q, p, func() error { return q.sync(p, it.key) })
+		q.release(it)
+		return
+	}
 	m.debts.add()
 	p := &Pass{ctx: m.term.ctx, loop: q.loop, key: it.key, debt: newDebt(func() { q.release(it); m.debts.done() })}
 	err := protect(func() error { return q.sync(p, it.key) })
@@ -204,7 +210,7 @@ func (q *Queue[K]) release(it *item[K]) {
 func (q *Queue[K]) wakeAt(it *item[K], at time.Time) {
 	clock := q.loop.manager.clock
 	switch d := at.Sub(clock.Now()); {
-	case d <= 0:
+	case d <= 0, q.loop.manager.rehearsal != nil:
 		q.raise(it, fresh)
 	case q.loop.stopped.Load(), it.wake.set() && !at.Before(it.wake.at):
 	default:

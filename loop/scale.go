@@ -17,6 +17,10 @@ func LiveScale(p *Pass, api API, key Key) (*autoscalingv1.Scale, error) {
 func SetScale(p *Pass, api API, scale *autoscalingv1.Scale, replicas int32) error {
 	changed := *scale
 	changed.Spec.Replicas = replicas
+	if p.Rehearsal() {
+		p.pretend(http.MethodPut, scaleOf(api, KeyOf(scale)), scale, &changed)
+		return nil
+	}
 	if err := p.loop.cutOff(); err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"github.com/minikcm/minikcm/internal/kube"
 )
@@ -33,6 +34,12 @@ func (c *Client[T]) Create(p *Pass, o Whole) (T, error) {
 	var err error
 	if request.Body, request.ContentType, err = c.source.encode(o, c.loop.asLoop); err != nil {
 		return none, err
+	}
+	if p.Rehearsal() {
+		request.Target.Name = o.GetName()
+		p.pretend(request.Method, request.Target, nil, o)
+		o.SetUID(uuid.NewUUID())
+		return as[T](c.source.project(o)), nil
 	}
 	created, err := c.write(p, request, KeyOf(o), nil)
 	if generated && kube.Uncertain(err) {
@@ -68,6 +75,10 @@ func (c *Client[T]) UpdateSubresource(p *Pass, o T, subresource string, edit fun
 	request.Body, request.ContentType, err = c.source.encode(edited, c.loop.asLoop)
 	if err != nil || bytes.Equal(before, request.Body) {
 		return o, err
+	}
+	if p.Rehearsal() {
+		p.pretend(request.Method, request.Target, o, edited)
+		return edited.(T), nil
 	}
 	return c.write(p, request, KeyOf(o), o)
 }
@@ -109,6 +120,10 @@ func (c *Client[T]) Patch(p *Pass, o T, patch Patch) (T, error) {
 	var err error
 	if request.Body, err = json.Marshal(body); err != nil {
 		return o, err
+	}
+	if p.Rehearsal() {
+		p.pretend(request.Method, request.Target, nil, patch.Fields)
+		return o, nil
 	}
 	return c.write(p, request, KeyOf(o), o)
 }
@@ -171,6 +186,10 @@ func (c *Client[T]) remove(p *Pass, key Key, o Object, d *metav1.DeleteOptions) 
 	d.APIVersion, d.Kind = "v1", "DeleteOptions"
 	if request.Body, err = json.Marshal(d); err != nil {
 		return reply, err
+	}
+	if p.Rehearsal() {
+		p.pretend(request.Method, request.Target, nil, nil)
+		return reply, nil
 	}
 	if reply, err = c.send(p, request, key, o); err == nil && o != nil && c.cache != nil {
 		c.cache.deleted(p.debt, o)

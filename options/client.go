@@ -44,7 +44,10 @@ func (f *Flags) resolveClient(cfg *Config) error {
 	} else if f.differs("kube-api-burst") {
 		cfg.warn("--kube-api-burst has no effect without --kube-api-qps: there is no rate limit")
 	}
-	_, err := c.rest()
+	if f.guest != nil {
+		cfg.REST = func() (*rest.Config, error) { return rest.CopyConfig(f.guest), nil }
+	}
+	_, err := cfg.REST()
 	return err
 }
 

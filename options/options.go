@@ -5,6 +5,7 @@ package options
 
 import (
 	"fmt"
+	"io"
 	"net/url"
 	"time"
 
@@ -41,6 +42,7 @@ type Flags struct {
 	all      *pflag.FlagSet
 	defaults map[string]string // by flag, in the form that its value prints
 	extra    []loop.Spec
+	guest    *rest.Config // stands in for --kubeconfig
 
 	// loops receives the flags that a loop's Config takes as they are.
 	loops controllers.Config
@@ -99,20 +101,35 @@ func (f *Flags) Groups() []Group { return f.groups }
 // Config checks the flags against each other and reads the files that they name.
 // An error is one line that begins with a flag.
 func (f *Flags) Config() (*Config, error) {
+	return f.resolve(f.resolveElection, f.resolveClient, f.resolveServing, f.resolveAccess)
+}
+
+// Guest is Config for loops that run on another program's connection, with no Lease and no port.
+// It parses args first. Settle is how long a namespace's deletion waits for other API servers.
+// A loop that is named but lacks something, such as a key, is an error.
+func (f *Flags) Guest(config *rest.Config, settle time.Duration, args []string) (*Config, error) {
+	f.all.SetOutput(io.Discard)
+	if err := f.all.Parse(args); err != nil {
+		return nil, Explain(f.all, err)
+	}
+	if f.all.NArg() > 0 {
+		return nil, fmt.Errorf("%q is not a flag", f.all.Arg(0))
+	}
+	f.guest, f.loops.Namespace.Settle = config, settle
+	return f.resolve(f.resolveClient)
+}
+
+func (f *Flags) resolve(process ...func(*Config) error) (*Config, error) {
 	cfg := &Config{}
-	for _, resolve := range []func(*Config) error{
-		f.resolveElection,
+	for _, resolve := range append(process,
 		f.resolveIPAM,
 		f.resolveRetired,
 		f.resolveInert,
-		f.resolveClient,
-		f.resolveServing,
-		f.resolveAccess,
 		f.resolveSigning,
 		f.resolveIdentity,
 		f.resolveNodes,
 		f.resolveLoops, // last, because it hands each loop what the others have resolved
-	} {
+	) {
 		if err := resolve(cfg); err != nil {
 			return nil, err
 		}

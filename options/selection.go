@@ -34,6 +34,9 @@ func (f *Flags) resolveLoops(cfg *Config) error {
 			continue
 		}
 		if obstacle := f.obstacle(spec); obstacle != "" {
+			if choices[spec.Name] == onByName && f.guest != nil {
+				return fmt.Errorf("%s cannot run: %s", spec.Name, obstacle)
+			}
 			if choices[spec.Name] == onByName {
 				cfg.warn("--controllers names %s, which does not run: %s", spec.Name, obstacle)
 			}

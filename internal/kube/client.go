@@ -121,6 +121,9 @@ func (c *Client) admit(ctx context.Context, r Request, send func(context.Context
 	if r.Method == http.MethodGet {
 		return send(ctx)
 	}
+	if c.cluster.options.ReadOnly {
+		return errors.New("this connection only reads")
+	}
 	if !c.urgent {
 		if err := c.cluster.writes.enter(ctx); err != nil {
 			return err

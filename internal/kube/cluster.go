@@ -30,6 +30,8 @@ type Options struct {
 	Burst int
 	// Fence returns an error while this process may not write. It may be nil.
 	Fence func() error
+	// ReadOnly refuses every write, even of a client that is otherwise unfenced.
+	ReadOnly bool
 	// Metrics receives the rest_client_* series.
 	Metrics prometheus.Registerer
 }

@@ -1,0 +1,161 @@
+package loop
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/minikcm/minikcm/internal/kube"
+	"github.com/minikcm/minikcm/internal/report"
+)
+
+// Finding is something that a loop has to say about an object, for minikcm explain, status and plan: its Text,
+// Advice on what to do, whether the object is Stuck, when something is Due, and the objects that are its Causes.
+type Finding = report.Finding
+
+// Ref names an object as the cause of a [Finding]: its API, Namespace and Name.
+type Ref = report.Ref
+
+// Rehearsal reports whether this pass only shows what the loop would do. Its writes then succeed without
+// being sent, no cache changes, and no deadline is waited for. A loop asks in order to spare itself the work of explaining.
+func (p *Pass) Rehearsal() bool { return p.record != nil }
+
+// Explain says something about an object. Outside a rehearsal it does nothing.
+func (c *Client[T]) Explain(p *Pass, o T, f Finding) { c.note(p, o, f, "") }
+
+// Ref names an object of this kind.
+func (c *Client[T]) Ref(o T) Ref {
+	return Ref{API: c.API(), Namespace: o.GetNamespace(), Name: o.GetName()}
+}
+
+func (c *Client[T]) note(p *Pass, o T, f Finding, warning string) {
+	if p.Rehearsal() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.record.Notes = append(p.record.Notes, report.Note{Finding: f, Loop: p.loop.spec.Name, About: c.Ref(o), Warning: warning})
+	}
+}
+
+// pretend records a write in place of sending it. The objects may be nil.
+func (p *Pass) pretend(method string, target kube.Target, before, after any) {
+	encode := func(o any) (data []byte) {
+		if o != nil {
+			data, _ = json.Marshal(o) // it has been encoded for the request already
+		}
+		return data
+	}
+	write := report.Write{Loop: p.loop.spec.Name, Method: method, Target: target, Before: encode(before), After: encode(after)}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.record.Writes = append(p.record.Writes, write)
+}
+
+// rehearsalPasses bounds the passes of a key that other keys keep waking.
+const rehearsalPasses = 3
+
+type rehearsal struct {
+	report.Scope
+
+	mu         sync.Mutex
+	records    map[rehearsedKey]*record
+	unreadable map[schema.GroupResource]error
+}
+
+type rehearsedKey struct {
+	queue queue
+	key   any
+}
+
+// record is what the last pass of a key found.
+type record struct {
+	report.Report
+	passes int
+}
+
+// Rehearse lists each cache once, runs the loops over what it finds, and reports what they would do. It sends no write.
+// It is the runtime's side of the commands plan, explain and status.
+func Rehearse(ctx context.Context, cluster *kube.Cluster, specs []Spec, scope report.Scope) (*report.Report, error) {
+	r := &rehearsal{Scope: scope, records: map[rehearsedKey]*record{}, unreadable: map[schema.GroupResource]error{}}
+	m, err := newManager(ctx, cluster, specs, realClock, prometheus.NewRegistry(), r)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = m.Close() }() // it can only tell of a restore, which one list cannot meet
+	ctx, stop := context.WithCancel(ctx)
+	m.term = term{ctx: ctx}
+	var loops sync.WaitGroup
+	defer loops.Wait()
+	defer stop()
+
+	if m.discovery != nil {
+		if err := m.discovery.refresh(ctx); err != nil {
+			return nil, err
+		}
+	}
+	m.changes.await(ctx, m.listing.zero)
+	result := &report.Report{Unreadable: r.unreadable}
+	for _, l := range m.loops {
+		if l.cutOff() != nil {
+			result.Skipped = append(result.Skipped, l.spec.Name)
+			continue
+		}
+		loops.Go(func() { l.run(ctx) })
+	}
+	finished := m.changes.await(ctx, func() bool {
+		return !slices.ContainsFunc(m.loops, func(l *Loop) bool { return !l.started.Load() && l.cutOff() == nil }) && m.passes.zero()
+	})
+	if !finished {
+		return nil, ctx.Err()
+	}
+	for _, found := range r.records {
+		result.Writes, result.Notes = append(result.Writes, found.Writes...), append(result.Notes, found.Notes...)
+		result.Failures = append(result.Failures, found.Failures...)
+	}
+	return result, nil
+}
+
+// snapshot stands in for an informer's run.
+func (r *rehearsal) snapshot(ctx context.Context, i *informer) {
+	if selection := &i.selection; selection.API.Namespaced && selection.Namespace == "" {
+		selection.Namespace = r.Namespace
+	}
+	_, err := i.list(ctx)
+	if kube.Uncertain(err) && kube.Sleep(ctx, time.Second) {
+		_, err = i.list(ctx)
+	}
+	if err == nil || i.unserved(err) {
+		return
+	}
+	if i.link.fail(err); r.Lenient && !i.discovered {
+		i.link.resumed()
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.unreadable[i.selection.API.GroupResource()] = err
+}
+
+// pass runs sync, unless the key has had its share, and keeps what it finds in place of what an earlier pass found.
+func (r *rehearsal) pass(q queue, p *Pass, sync func() error) {
+	key := rehearsedKey{q, p.key}
+	p.record = &record{passes: 1}
+	r.mu.Lock()
+	if last := r.records[key]; last != nil {
+		p.record.passes += last.passes
+	}
+	r.mu.Unlock()
+	if p.record.passes > rehearsalPasses {
+		return
+	}
+	if err := protect(sync); err != nil {
+		p.record.Failures = []report.Failure{{Loop: p.loop.spec.Name, Key: fmt.Sprint(p.key), Err: err}}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.records[key] = p.record
+}
