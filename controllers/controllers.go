@@ -3,6 +3,8 @@ package controllers
 
 import (
 	"github.com/minikcm/minikcm/controllers/aggregation"
+	"github.com/minikcm/minikcm/controllers/attachdetach"
+	"github.com/minikcm/minikcm/controllers/binder"
 	"github.com/minikcm/minikcm/controllers/bootstrapsigner"
 	"github.com/minikcm/minikcm/controllers/cronjob"
 	"github.com/minikcm/minikcm/controllers/csrapproving"
@@ -12,6 +14,8 @@ import (
 	"github.com/minikcm/minikcm/controllers/deployment"
 	"github.com/minikcm/minikcm/controllers/endpoints"
 	"github.com/minikcm/minikcm/controllers/endpointslice"
+	"github.com/minikcm/minikcm/controllers/ephemeral"
+	"github.com/minikcm/minikcm/controllers/expander"
 	"github.com/minikcm/minikcm/controllers/garbagecollector"
 	"github.com/minikcm/minikcm/controllers/job"
 	"github.com/minikcm/minikcm/controllers/legacytoken"
@@ -21,7 +25,9 @@ import (
 	"github.com/minikcm/minikcm/controllers/nodelifecycle"
 	"github.com/minikcm/minikcm/controllers/nodettl"
 	"github.com/minikcm/minikcm/controllers/podgc"
+	"github.com/minikcm/minikcm/controllers/protection"
 	"github.com/minikcm/minikcm/controllers/replicaset"
+	"github.com/minikcm/minikcm/controllers/resourceclaim"
 	"github.com/minikcm/minikcm/controllers/rootca"
 	"github.com/minikcm/minikcm/controllers/serviceaccount"
 	"github.com/minikcm/minikcm/controllers/servicecidr"
@@ -35,6 +41,8 @@ import (
 
 // Config holds the settings of each loop that has any.
 type Config struct {
+	AttachDetach  attachdetach.Config
+	Binder        binder.Config
 	CSRSigning    csrsigning.Config
 	EndpointSlice endpointslice.Config
 	Endpoints     endpoints.Config
@@ -65,7 +73,7 @@ func All(c Config) []loop.Spec {
 		{Name: "endpoints-controller", Alias: "endpoint", Account: "endpoint-controller", Setup: c.Endpoints.Setup},
 		{Name: "endpointslice-controller", Alias: "endpointslice", Account: "endpointslice-controller", Setup: c.EndpointSlice.Setup},
 		{Name: "endpointslice-mirroring-controller", Alias: "endpointslicemirroring", Account: "endpointslicemirroring-controller", Setup: c.Mirroring.Setup},
-		{Name: "ephemeral-volume-controller", Alias: "ephemeral-volume", Account: "ephemeral-volume-controller"},
+		{Name: "ephemeral-volume-controller", Alias: "ephemeral-volume", Account: "ephemeral-volume-controller", Setup: ephemeral.Setup},
 		{Name: "garbage-collector-controller", Alias: "garbagecollector", Account: "generic-garbage-collector", Workers: 20, Setup: garbagecollector.Setup},
 		{Name: "horizontal-pod-autoscaler-controller", Alias: "horizontalpodautoscaling", Account: "horizontal-pod-autoscaler"},
 		{Name: "job-controller", Alias: "job", Account: "job-controller", Setup: job.Setup},
@@ -73,15 +81,15 @@ func All(c Config) []loop.Spec {
 		{Name: "namespace-controller", Alias: "namespace", Account: "namespace-controller", Workers: 10, Setup: c.Namespace.Setup},
 		{Name: "node-ipam-controller", Alias: "nodeipam", Account: "node-controller", Setup: c.NodeIPAM.Setup},
 		{Name: "node-lifecycle-controller", Alias: "nodelifecycle", Account: "node-controller", Urgent: true, Workers: 8, Setup: c.NodeLifecycle.Setup},
-		{Name: "persistentvolume-attach-detach-controller", Alias: "attachdetach", Account: "attachdetach-controller"},
-		{Name: "persistentvolume-binder-controller", Alias: "persistentvolume-binder", Account: "persistent-volume-binder"},
-		{Name: "persistentvolume-expander-controller", Alias: "persistentvolume-expander", Account: "expand-controller"},
-		{Name: "persistentvolume-protection-controller", Alias: "pv-protection", Account: "pv-protection-controller"},
-		{Name: "persistentvolumeclaim-protection-controller", Alias: "pvc-protection", Account: "pvc-protection-controller"},
+		{Name: "persistentvolume-attach-detach-controller", Alias: "attachdetach", Account: "attachdetach-controller", Setup: c.AttachDetach.Setup},
+		{Name: "persistentvolume-binder-controller", Alias: "persistentvolume-binder", Account: "persistent-volume-binder", Setup: c.Binder.Setup},
+		{Name: "persistentvolume-expander-controller", Alias: "persistentvolume-expander", Account: "expand-controller", Setup: expander.Setup},
+		{Name: "persistentvolume-protection-controller", Alias: "pv-protection", Account: "pv-protection-controller", Setup: protection.SetupVolumes},
+		{Name: "persistentvolumeclaim-protection-controller", Alias: "pvc-protection", Account: "pvc-protection-controller", Setup: protection.SetupClaims},
 		{Name: "pod-garbage-collector-controller", Alias: "podgc", Account: "pod-garbage-collector", Setup: c.PodGC.Setup},
 		{Name: "replicaset-controller", Alias: "replicaset", Account: "replicaset-controller", Setup: replicaset.Setup},
 		{Name: "replicationcontroller-controller", Alias: "replicationcontroller", Account: "replication-controller", Setup: replicaset.SetupLegacy},
-		{Name: "resourceclaim-controller", Alias: "resource-claim-controller", Account: "resource-claim-controller"},
+		{Name: "resourceclaim-controller", Alias: "resource-claim-controller", Account: "resource-claim-controller", Setup: resourceclaim.Setup},
 		{Name: "resourcequota-controller", Alias: "resourcequota", Account: "resourcequota-controller"},
 		{Name: "root-ca-certificate-publisher-controller", Alias: "root-ca-cert-publisher", Account: "root-ca-cert-publisher", Setup: c.RootCA.Setup},
 		{Name: "service-cidr-controller", Account: "service-cidrs-controller", Setup: servicecidr.Setup},
@@ -92,7 +100,7 @@ func All(c Config) []loop.Spec {
 		{Name: "token-cleaner-controller", Alias: "tokencleaner", Account: "token-cleaner", OffByDefault: true, Setup: tokencleaner.Setup},
 		{Name: "ttl-controller", Alias: "ttl", Account: "ttl-controller", Setup: nodettl.Setup},
 		{Name: "ttl-after-finished-controller", Alias: "ttl-after-finished", Account: "ttl-after-finished-controller", Setup: ttlafterfinished.Setup},
-		{Name: "volumeattributesclass-protection-controller", Account: "volumeattributesclass-protection-controller"},
+		{Name: "volumeattributesclass-protection-controller", Account: "volumeattributesclass-protection-controller", Setup: protection.SetupAttributesClasses},
 		{Name: "validatingadmissionpolicy-status-controller"},
 		{Name: "device-taint-eviction-controller"},
 		{Name: "kube-apiserver-serving-clustertrustbundle-publisher-controller"},

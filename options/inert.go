@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"time"
 )
 
 // inertRows are flags that mean nothing here. The help of each is the reason.
@@ -12,12 +13,14 @@ func (f *Flags) inertRows() []row {
 	const (
 		noCloud    = "Cloud loops belong to a cloud-controller-manager"
 		noRecycler = "The Recycle policy is not supported"
+		noRechecks = "Attachments are watched, so there is no periodic check"
 		noVersions = "Behaviour follows what the API server serves"
 		allMetrics = "Every metric is always served; filter them where they are scraped"
 	)
 	provider := text.where(func(s string) bool { return s == "" || s == "external" },
 		"no cloud provider is built in: write external, and run the cloud's own manager")
 	release := text.where(regexp.MustCompile(`^(([\w-]+=)?\d+\.\d+)?$`).MatchString, "it must be a release such as 1.33")
+	overASecond := period.where(func(d time.Duration) bool { return d >= time.Second }, "it must be 1s or longer")
 	return []row{
 		{"feature-gates", "", kind[gate]{"name=bool", parseGate}.listInto(&f.gates), "There are no gates: a field that is present is honoured, and a loop runs if its API is served"},
 		{"emulated-version", "", release.listInto(new([]string)), noVersions},
@@ -39,6 +42,8 @@ func (f *Flags) inertRows() []row {
 		{"enable-leader-migration", "false", boolean.unused(), noCloud},
 		{"leader-migration-config", "", path.unused(), noCloud},
 
+		{"attach-detach-reconcile-sync-period", "1m", overASecond.unused(), noRechecks},
+		{"disable-attach-detach-reconcile-sync", "false", boolean.unused(), noRechecks},
 		{"enable-hostpath-provisioner", "false", boolean.unused(), "Only external provisioners create volumes"},
 		{"flex-volume-plugin-dir", "/usr/libexec/kubernetes/kubelet-plugins/volume/exec/", path.unused(), "Flex volumes are not supported"},
 		{"pv-recycler-increment-timeout-nfs", "30", count.unused(), noRecycler},

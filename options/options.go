@@ -61,7 +61,6 @@ type Flags struct {
 	ipam        ipamFlags
 	autoscaling autoscalingFlags
 	quota       quotaFlags
-	storage     storageFlags
 }
 
 // A Group is a section of the help.

@@ -1,0 +1,104 @@
+// Package attachdetach attaches CSI volumes to the nodes whose pods need them, and detaches them afterwards.
+//
+// It reads pods, claims, volumes, nodes and CSI drivers. It creates and deletes VolumeAttachments, which a driver's attacher
+// carries out, and lists in a node's status what the kubelet may mount. A pass deals with one disk on all nodes, and sees
+// its own writes, so nothing else can come between finding a disk unattached and attaching it.
+package attachdetach
+
+import (
+	"errors"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+
+	"github.com/minikcm/minikcm/controllers/internal/kinds"
+	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/controllers/internal/volume"
+	"github.com/minikcm/minikcm/loop"
+)
+
+// Config holds the loop's settings.
+type Config struct {
+	// NoForceDetach keeps a mounted volume on an unhealthy node for ever, unless the node is declared out of service.
+	NoForceDetach bool
+}
+
+type controller struct {
+	Config
+	pods        *pod.Kind
+	claims      *loop.Kind[*corev1.PersistentVolumeClaim]
+	volumes     *loop.Kind[*corev1.PersistentVolume]
+	nodes       *loop.Kind[*corev1.Node]
+	drivers     *loop.Kind[*storagev1.CSIDriver]
+	attachments *loop.Kind[*storagev1.VolumeAttachment]
+
+	podsByClaim         loop.Index[*pod.Pod, loop.Key]
+	podsByDisk          loop.Index[*pod.Pod, disk] // those that spell it out
+	volumesByDisk       loop.Index[*corev1.PersistentVolume, disk]
+	nodesByDisk         loop.Index[*corev1.Node, disk]
+	attachmentsByDisk   loop.Index[*storagev1.VolumeAttachment, disk] // those that spell it out
+	attachmentsByVolume loop.Index[*storagev1.VolumeAttachment, string]
+
+	queue    *loop.Queue[disk]
+	podQueue *loop.Queue[loop.Key]
+	memory   memory
+}
+
+// Setup is the loop.
+func (config Config) Setup(l *loop.Loop) {
+	l.ReportAs("attachdetach-controller")
+	c := &controller{
+		Config:      config,
+		pods:        loop.Watch(l, pod.Resource),
+		claims:      loop.Watch(l, kinds.PersistentVolumeClaims),
+		volumes:     loop.Watch(l, kinds.PersistentVolumes),
+		nodes:       loop.Watch(l, kinds.Nodes),
+		drivers:     loop.Watch(l, kinds.CSIDrivers),
+		attachments: loop.Watch(l, kinds.VolumeAttachments),
+		memory:      memory{disks: map[disk]map[string]memo{}},
+	}
+	c.podsByClaim = volume.PodsByClaim(c.pods)
+	c.podsByDisk = loop.NewIndex(c.pods, "attach/disk", inlineDisks)
+	c.volumesByDisk = loop.NewIndex(c.volumes, "attach/disk", volumeDisk)
+	c.nodesByDisk = loop.NewIndex(c.nodes, "attach/disk", reportedDisks)
+	c.attachmentsByDisk = loop.NewIndex(c.attachments, "attach/disk", attachmentDisk)
+	c.attachmentsByVolume = loop.NewIndex(c.attachments, "attach/volume", attachmentVolume)
+	c.queue = loop.NewQueue(l, "pvcs", c.sync)
+	c.podQueue = loop.NewQueue(l, "attach_unsupported", c.warnOfUnsupported)
+	c.watch()
+}
+
+func (c *controller) sync(p *loop.Pass, d disk) (errs error) {
+	sites, exclusive := c.survey(d, p.Now())
+	defer c.memory.store(d, sites)
+	for i, next := range c.plan(sites, exclusive, p.Now()) {
+		s := sites[i]
+		p.WakeAt(s.deadline(p.Now()))
+		switch next {
+		case attach:
+			errs = errors.Join(errs, c.attach(p, d, s))
+		case report:
+			errs = errors.Join(errs, c.report(p, d, s))
+		case retract:
+			errs = errors.Join(errs, c.list(p, s.node, d, false))
+		case detach, forceDetach:
+			errs = errors.Join(errs, c.detach(p, d, s))
+		case awaitAttacher:
+			c.explainDelay(p, s)
+		case awaitOtherNode:
+			c.explainConflict(p, s, sites)
+		case leave:
+		}
+	}
+	return errs
+}
+
+const (
+	// unmountPatience is how long an unhealthy node gets to unmount a volume that no pod needs there.
+	unmountPatience = 6 * time.Minute
+	// attachPatience is how long an attacher may be silent before the pods are told.
+	attachPatience = 2 * time.Minute
+	// requestLifetime is the longest that the API server works on a request, whether anyone still listens or not.
+	requestLifetime = time.Minute
+)

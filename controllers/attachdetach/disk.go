@@ -1,0 +1,83 @@
+package attachdetach
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+
+	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/controllers/internal/volume"
+)
+
+// A disk is a piece of storage as its CSI driver knows it. Several volumes, of any type, can stand for the same one.
+type disk struct{ driver, handle string }
+
+const uniquePrefix = "kubernetes.io/csi/"
+
+// uniqueName is what a node's status calls the disk.
+func (d disk) uniqueName() corev1.UniqueVolumeName {
+	return corev1.UniqueVolumeName(uniquePrefix + d.driver + "^" + d.handle)
+}
+
+func (d disk) String() string { return string(d.uniqueName()) }
+
+// attachmentName is the name that the kubelet looks for.
+func (d disk) attachmentName(node string) string {
+	return fmt.Sprintf("csi-%x", sha256.Sum256([]byte(d.handle+d.driver+node)))
+}
+
+// The functions below return a list, which is empty for what is not CSI, as indexes want it.
+
+func namedDisk(name corev1.UniqueVolumeName) []disk {
+	rest, csi := strings.CutPrefix(string(name), uniquePrefix)
+	driver, handle, whole := strings.Cut(rest, "^")
+	if !csi || !whole {
+		return nil
+	}
+	return []disk{{driver, handle}}
+}
+
+func specDisk(spec *corev1.PersistentVolumeSpec) []disk {
+	if spec == nil || spec.CSI == nil {
+		return nil
+	}
+	return []disk{{spec.CSI.Driver, spec.CSI.VolumeHandle}}
+}
+
+func volumeDisk(v *corev1.PersistentVolume) []disk {
+	translated, err := volume.AsCSI(v)
+	if err != nil {
+		return nil
+	}
+	return specDisk(&translated.Spec)
+}
+
+func inlineDisks(p *pod.Pod) (disks []disk) {
+	for _, v := range volume.Of(p) {
+		if translated, err := volume.InlineAsCSI(&v, p.Namespace); translated != nil && err == nil {
+			disks = append(disks, specDisk(&translated.Spec)...)
+		}
+	}
+	return disks
+}
+
+func reportedDisks(n *corev1.Node) (disks []disk) {
+	for _, v := range n.Status.VolumesAttached {
+		disks = append(disks, namedDisk(v.Name)...)
+	}
+	return disks
+}
+
+func attachmentDisk(a *storagev1.VolumeAttachment) []disk {
+	return specDisk(a.Spec.Source.InlineVolumeSpec)
+}
+
+func attachmentVolume(a *storagev1.VolumeAttachment) []string {
+	if name := a.Spec.Source.PersistentVolumeName; name != nil {
+		return []string{*name}
+	}
+	return nil
+}

@@ -1,0 +1,86 @@
+package attachdetach
+
+import (
+	"errors"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/controllers/internal/volume"
+	"github.com/minikcm/minikcm/loop"
+)
+
+// A source is one of a pod's volumes, in the terms of CSI.
+type source struct {
+	*corev1.PersistentVolume
+	inline bool // the pod spells it out, so there is no such object
+}
+
+var errInTree = errors.New("iSCSI, Fibre Channel and Flex volumes are not attached by this controller manager: use a CSI driver")
+
+// resolve follows one of a pod's volumes to its source, which is empty if there is nothing to attach, or nothing yet.
+func (c *controller) resolve(user *pod.Pod, v *corev1.Volume) (source, error) {
+	if v.ISCSI != nil || v.FC != nil || v.FlexVolume != nil {
+		return source{}, errInTree
+	}
+	name := volume.ClaimName(user, v)
+	if name == "" {
+		translated, err := volume.InlineAsCSI(v, user.Namespace)
+		return source{translated, true}, err
+	}
+	claim, ok := c.claims.Get(user.Namespace, name)
+	if !ok || !volume.Uses(user, claim) {
+		return source{}, nil
+	}
+	bound, ok := c.volumes.Get("", claim.Spec.VolumeName)
+	if !ok || !volume.Bound(bound, claim) {
+		return source{}, nil
+	}
+	if bound.Spec.ISCSI != nil || bound.Spec.FC != nil || bound.Spec.FlexVolume != nil {
+		return source{}, errInTree
+	}
+	translated, err := volume.AsCSI(bound)
+	return source{translated, false}, err
+}
+
+// needs returns the source through which a pod needs a disk on its node.
+func (c *controller) needs(user *pod.Pod, d disk) (source, bool) {
+	if !mayRun(user) {
+		return source{}, false
+	}
+	for _, v := range volume.Of(user) {
+		if s, err := c.resolve(user, &v); err == nil && s.PersistentVolume != nil && slices.Contains(specDisk(&s.Spec), d) {
+			return s, true
+		}
+	}
+	return source{}, false
+}
+
+// mayRun reports whether a pod has a node, and containers that run there or will.
+func mayRun(p *pod.Pod) bool {
+	running := func(s pod.ContainerState) bool { return s.Running }
+	return p.NodeName != "" && !p.Finished() && (!p.Terminating() || slices.ContainsFunc(p.States, running))
+}
+
+// singleWriter reports whether a volume may be attached to one node only.
+func singleWriter(spec *corev1.PersistentVolumeSpec) bool {
+	modes := spec.AccessModes
+	return len(modes) > 0 && !slices.Contains(modes, corev1.ReadWriteMany) && !slices.Contains(modes, corev1.ReadOnlyMany)
+}
+
+func (c *controller) warnOfUnsupported(p *loop.Pass, key loop.Key) error {
+	user, ok := c.pods.Get(key.Namespace, key.Name)
+	if !ok || !mayRun(user) {
+		return nil
+	}
+	if n, ok := c.nodes.Get("", user.NodeName); !ok || !managed(n) {
+		return nil
+	}
+	for _, v := range volume.Of(user) {
+		if _, err := c.resolve(user, &v); err != nil {
+			c.pods.Warn(p, user, failedAttach, "Cannot attach volume %q: %v", v.Name, err)
+		}
+	}
+	return nil
+}

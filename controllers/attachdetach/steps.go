@@ -1,0 +1,111 @@
+package attachdetach
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+
+	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/controllers/internal/volume"
+	"github.com/minikcm/minikcm/internal/kube"
+	"github.com/minikcm/minikcm/loop"
+)
+
+func (c *controller) attach(p *loop.Pass, d disk, s *site) error {
+	spec := storagev1.VolumeAttachmentSpec{Attacher: d.driver, NodeName: s.nodeName}
+	if s.source.inline {
+		spec.Source.InlineVolumeSpec = &s.source.Spec
+	} else {
+		spec.Source.PersistentVolumeName = new(s.source.Name)
+	}
+	meta := metav1.ObjectMeta{Name: d.attachmentName(s.nodeName)}
+	created, err := c.attachments.Create(p, &storagev1.VolumeAttachment{ObjectMeta: meta, Spec: spec})
+	if s.attachment = created; err == nil {
+		return nil
+	}
+	if kube.Uncertain(err) {
+		s.doubtUntil = p.Now().Add(requestLifetime)
+	}
+	if !loop.Routine(err) {
+		c.warn(p, s, err.Error())
+	}
+	return fmt.Errorf("attaching to node %s: %w", s.nodeName, err)
+}
+
+func (c *controller) report(p *loop.Pass, d disk, s *site) error {
+	if err := c.list(p, s.node, d, true); err != nil {
+		return err
+	}
+	for _, user := range s.pods {
+		c.pods.Event(p, user, "SuccessfulAttachVolume", "Attached volume %q to node %s", s.source.Name, s.nodeName)
+	}
+	return nil
+}
+
+// detach decides again on the API server's word. A kubelet announces a mount before it looks whether the disk is reported,
+// so once the report is gone from a version of the node that shows no mount, none can begin.
+func (c *controller) detach(p *loop.Pass, d disk, s *site) error {
+	n, _, err := c.nodes.Live(p, loop.Key{Name: s.nodeName})
+	if err != nil {
+		return err
+	}
+	s.see(n, d)
+	next := c.stepOut(s, p.Now())
+	if next == forceDetach {
+		needed, err := c.neededLive(p, d, s)
+		if err != nil {
+			return err
+		}
+		if needed {
+			next = leave
+		}
+	}
+	if next == leave {
+		p.WakeAfter(requestLifetime) // a cache that has to list again may never show what was seen here
+		return nil
+	}
+	if s.reported {
+		if err := c.list(p, n, d, false); err != nil {
+			return err
+		}
+	}
+	if s.attachment == nil || loop.Terminating(s.attachment) {
+		return nil
+	}
+	if next == forceDetach {
+		p.Logger().Info("Detaching a volume that a failed node has not unmounted", "node", s.nodeName)
+	}
+	return c.attachments.Delete(p, s.attachment)
+}
+
+// neededLive asks the API server whether any pod at a site may need the disk, also one whose claim or volume has been torn away.
+func (c *controller) neededLive(p *loop.Pass, d disk, s *site) (needed bool, err error) {
+	onNode := loop.Filter{Fields: fields.OneTermEqualSelector("spec.nodeName", s.nodeName).String()}
+	err = c.pods.LiveEach(p, onNode, func(user *pod.Pod) {
+		_, needs := c.needs(user, d)
+		needed = needed || needs || mayRun(user) && slices.ContainsFunc(volume.ClaimKeys(user), func(key loop.Key) bool {
+			claim, ok := c.claims.Get(key.Namespace, key.Name)
+			if !ok {
+				return user.Phase == corev1.PodRunning
+			}
+			return s.attachment != nil && slices.Contains(attachmentVolume(s.attachment), claim.Spec.VolumeName)
+		})
+	})
+	return needed, err
+}
+
+// list puts a disk on a node's list of attached volumes, or takes it off. The list can only be replaced whole.
+func (c *controller) list(p *loop.Pass, n *corev1.Node, d disk, listed bool) error {
+	name := d.uniqueName()
+	volumes := slices.DeleteFunc(slices.Clone(n.Status.VolumesAttached), func(v corev1.AttachedVolume) bool { return v.Name == name })
+	if listed {
+		volumes = append(volumes, corev1.AttachedVolume{Name: name})
+	}
+	status := loop.Fields{"status": loop.Fields{"volumesAttached": volumes}}
+	_, err := c.nodes.Patch(p, n, loop.Patch{Subresource: "status", IfUnchanged: true, Fields: status})
+	return err
+}

@@ -1,0 +1,150 @@
+package attachdetach
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/minikcm/minikcm/controllers/internal/node"
+	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/controllers/internal/volume"
+	"github.com/minikcm/minikcm/loop"
+)
+
+// watch wakes the disks that each change bears on. At the start, pods, attachments and nodes between them name every disk that matters.
+func (c *controller) watch() {
+	c.pods.OnChange(func(old, current *pod.Pod) {
+		if old == nil || current == nil || old.UID != current.UID || mayRun(old) != mayRun(current) {
+			c.wakeForPod(old)
+			c.wakeForPod(current)
+		}
+	})
+	c.attachments.OnChange(func(old, current *storagev1.VolumeAttachment) { c.wakeForAttachment(cmp.Or(current, old)) })
+
+	podsByNode := pod.ByNode(c.pods)
+	attachmentsByNode := loop.NewIndex(c.attachments, "attach/node", func(a *storagev1.VolumeAttachment) []string {
+		return []string{a.Spec.NodeName}
+	})
+	c.nodes.OnChange(func(old, current *corev1.Node) {
+		c.wakeForStatus(old, current)
+		if standingOf(old) == standingOf(current) {
+			return
+		}
+		name := cmp.Or(current, old).Name
+		for _, user := range podsByNode.Get(name) {
+			c.wakeForPod(user)
+		}
+		for _, a := range attachmentsByNode.Get(name) {
+			c.wakeForAttachment(a)
+		}
+	})
+
+	loop.Wake(c.volumes, c.queue, volumeDisk)
+	loop.Wake(c.volumes, c.podQueue, func(v *corev1.PersistentVolume) []loop.Key { return c.usersOf(volume.Holder(v)...) })
+	loop.Wake(c.claims, c.queue, func(claim *corev1.PersistentVolumeClaim) []disk { return c.diskOf(claim.Spec.VolumeName) })
+	loop.Wake(c.claims, c.podQueue, func(claim *corev1.PersistentVolumeClaim) []loop.Key { return c.usersOf(loop.KeyOf(claim)) })
+	c.drivers.OnLaterChange(func(old, current *storagev1.CSIDriver) {
+		if attachRequired(old) != attachRequired(current) {
+			for _, user := range c.pods.List("") {
+				c.wakeForPod(user)
+			}
+		}
+	})
+}
+
+func (c *controller) wake(disks []disk) {
+	for _, d := range disks {
+		c.queue.Add(d)
+	}
+}
+
+// wakeForPod takes nil too.
+func (c *controller) wakeForPod(user *pod.Pod) {
+	if user == nil || len(volume.Of(user)) == 0 || !mayRun(user) {
+		return
+	}
+	c.podQueue.Add(loop.KeyOf(user))
+	c.wake(inlineDisks(user))
+	for _, key := range volume.ClaimKeys(user) {
+		if claim, ok := c.claims.Get(key.Namespace, key.Name); ok {
+			c.wake(c.diskOf(claim.Spec.VolumeName))
+		}
+	}
+}
+
+func (c *controller) wakeForAttachment(a *storagev1.VolumeAttachment) {
+	disks := attachmentDisk(a)
+	for _, name := range attachmentVolume(a) {
+		disks = c.diskOf(name)
+	}
+	if len(disks) == 0 || disks[0].attachmentName(a.Spec.NodeName) != a.Name {
+		disks = c.memory.on(a.Spec.NodeName) // its volume has been deleted or replaced
+	}
+	c.wake(disks)
+}
+
+// wakeForStatus wakes the disks whose entries in a node's status have changed, or all of them if the node's standing has.
+func (c *controller) wakeForStatus(old, current *corev1.Node) {
+	same := standingOf(old) == standingOf(current)
+	if same && slices.Equal(old.Status.VolumesInUse, current.Status.VolumesInUse) &&
+		slices.Equal(old.Status.VolumesAttached, current.Status.VolumesAttached) {
+		return // a heartbeat
+	}
+	before, after := entriesOf(old), entriesOf(current)
+	changed := before.Union(after)
+	if same {
+		changed = before.SymmetricDifference(after)
+	}
+	for e := range changed {
+		c.wake(namedDisk(e.name))
+	}
+}
+
+// standing is what matters of a node to all of its disks.
+type standing struct{ exists, managed, ready, outOfService bool }
+
+func standingOf(n *corev1.Node) standing {
+	if n == nil {
+		return standing{}
+	}
+	return standing{true, managed(n), node.Ready(n), node.OutOfService(n)}
+}
+
+// An entry is an item of one of the two lists of volumes in a node's status.
+type entry struct {
+	name  corev1.UniqueVolumeName
+	inUse bool
+}
+
+func entriesOf(n *corev1.Node) sets.Set[entry] {
+	entries := sets.New[entry]()
+	if n == nil {
+		return entries
+	}
+	for _, name := range n.Status.VolumesInUse {
+		entries.Insert(entry{name, true})
+	}
+	for _, v := range n.Status.VolumesAttached {
+		entries.Insert(entry{v.Name, false})
+	}
+	return entries
+}
+
+func (c *controller) diskOf(volumeName string) []disk {
+	if v, ok := c.volumes.Get("", volumeName); ok {
+		return volumeDisk(v)
+	}
+	return nil
+}
+
+func (c *controller) usersOf(claims ...loop.Key) (keys []loop.Key) {
+	for _, claim := range claims {
+		for _, user := range c.podsByClaim.Get(claim) {
+			keys = append(keys, loop.KeyOf(user))
+		}
+	}
+	return keys
+}

@@ -1,0 +1,76 @@
+package resourceclaim
+
+import (
+	"slices"
+	"time"
+
+	resourcev1 "k8s.io/api/resource/v1"
+
+	"github.com/minikcm/minikcm/controllers/internal/volume"
+	"github.com/minikcm/minikcm/loop"
+)
+
+// recheck follows a pod that only the API server knew of, since a cache that has to list again may never show it.
+const recheck = 30 * time.Second
+
+func (c *controller) syncClaim(p *loop.Pass, claim *resourcev1.ResourceClaim) error {
+	var remaining []resourcev1.ResourceClaimConsumerReference
+	for _, consumer := range claim.Status.ReservedFor {
+		gone, err := c.gone(p, claim.Namespace, consumer)
+		if err != nil {
+			return err
+		}
+		if !gone {
+			remaining = append(remaining, consumer)
+		}
+	}
+	free := mayFree(claim, len(remaining))
+	claim, err := c.claims.UpdateStatus(p, claim, func(claim *resourcev1.ResourceClaim) {
+		claim.Status.ReservedFor = remaining
+		if free {
+			claim.Status.Allocation, claim.Status.Devices = nil, nil
+		}
+	})
+	if err == nil && free {
+		claim, err = c.claims.Update(p, claim, func(claim *resourcev1.ResourceClaim) {
+			claim.Finalizers = slices.DeleteFunc(claim.Finalizers, func(f string) bool { return f == resourcev1.Finalizer })
+		})
+	}
+	if err != nil || len(remaining) > 0 || !c.outlivedPod(claim) {
+		return err
+	}
+	return c.claims.Delete(p, claim, loop.IfUnchanged())
+}
+
+// mayFree reports whether a claim's devices go back to the pool, given how many of its consumers remain. The finalizer marks
+// what the scheduler allocated. A claim with no reservation to drop is left alone, for the scheduler may be half way through it.
+func mayFree(claim *resourcev1.ResourceClaim, remaining int) bool {
+	return remaining == 0 && slices.Contains(claim.Finalizers, resourcev1.Finalizer) &&
+		(len(claim.Status.ReservedFor) > 0 || loop.Terminating(claim))
+}
+
+// gone reports whether a consumer is a pod that has ended or no longer exists.
+func (c *controller) gone(p *loop.Pass, namespace string, consumer resourcev1.ResourceClaimConsumerReference) (bool, error) {
+	if consumer.APIGroup != "" || consumer.Resource != "pods" {
+		return false, nil
+	}
+	if user, ok := c.pods.Get(namespace, consumer.Name); ok && user.UID == consumer.UID {
+		return ended(user), nil
+	}
+	user, found, err := c.pods.Live(p, loop.Key{Namespace: namespace, Name: consumer.Name})
+	if found && user.UID == consumer.UID && !ended(user) {
+		p.WakeAfter(recheck)
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// outlivedPod reports whether a claim was made for a pod that has ended. That of a pod which is gone is the garbage collector's.
+func (c *controller) outlivedPod(claim *resourcev1.ResourceClaim) bool {
+	owner := loop.ControllerOf(claim)
+	if owner == nil || loop.Terminating(claim) {
+		return false
+	}
+	user, ok := c.pods.Get(claim.Namespace, owner.Name)
+	return ok && volume.MadeFor(claim, user) && ended(user)
+}

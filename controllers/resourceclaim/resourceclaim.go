@@ -1,0 +1,112 @@
+// Package resourceclaim ties the life of ResourceClaims to that of their pods.
+//
+// It reads those and claim templates. A pod's pass makes its claims from their templates and records them in its status.
+// A claim's pass drops the reservations of pods that have ended, and then frees the devices.
+package resourceclaim
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/minikcm/minikcm/controllers/internal/kinds"
+	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/loop"
+)
+
+type controller struct {
+	pods      *pod.Kind
+	claims    *loop.Kind[*resourcev1.ResourceClaim]
+	templates *loop.Kind[*resourcev1.ResourceClaimTemplate]
+	owned     loop.Index[*resourcev1.ResourceClaim, types.UID]
+}
+
+// Setup is the loop.
+func Setup(l *loop.Loop) {
+	l.ReportAs("resource_claim")
+	c := &controller{
+		pods:      loop.Watch(l, pod.Resource),
+		claims:    loop.Watch(l, kinds.ResourceClaims),
+		templates: loop.Watch(l, kinds.ResourceClaimTemplates),
+	}
+	c.owned = loop.ByOwner(c.claims)
+	reserved := loop.NewIndex(c.claims, "resourceclaim/consumer", consumers)
+	claimQueue := loop.Reconcile(c.claims, "resource_claim", c.syncClaim)
+	podQueue := loop.NewQueue(l, "resource_claim_pods", c.syncPod)
+
+	c.pods.OnChange(func(old, current *pod.Pod) {
+		if current != nil && len(requests(current)) > 0 {
+			podQueue.Add(loop.KeyOf(current))
+		}
+		for _, p := range [...]*pod.Pod{old, current} {
+			if p != nil && (current == nil || current.UID != p.UID || ended(current)) {
+				for _, claim := range append(reserved.Get(p.UID), c.owned.Get(p.UID)...) {
+					claimQueue.Add(loop.KeyOf(claim))
+				}
+			}
+		}
+	})
+	wakeUsers(c.claims, podQueue, loop.NewIndex(c.pods, "resourceclaim/claim", keysBy(claimName)))
+	wakeUsers(c.templates, podQueue, loop.NewIndex(c.pods, "resourceclaim/template", keysBy(templateName)))
+}
+
+func wakeUsers[T loop.Object](k *loop.Kind[T], queue *loop.Queue[loop.Key], users loop.Index[*pod.Pod, loop.Key]) {
+	loop.Wake(k, queue, func(o T) (keys []loop.Key) {
+		for _, user := range users.Get(loop.KeyOf(o)) {
+			keys = append(keys, loop.KeyOf(user))
+		}
+		return keys
+	})
+}
+
+// keysBy makes the function of an index from one that names what a pod's request refers to.
+func keysBy(name func(*pod.Pod, corev1.PodResourceClaim) *string) func(*pod.Pod) []loop.Key {
+	return func(p *pod.Pod) (keys []loop.Key) {
+		for _, request := range requests(p) {
+			if name := name(p, request); name != nil {
+				keys = append(keys, loop.Key{Namespace: p.Namespace, Name: *name})
+			}
+		}
+		return keys
+	}
+}
+
+func requests(p *pod.Pod) []corev1.PodResourceClaim {
+	if p.Claims == nil {
+		return nil
+	}
+	return p.Claims.Devices
+}
+
+func templateName(_ *pod.Pod, request corev1.PodResourceClaim) *string {
+	return request.ResourceClaimTemplateName
+}
+
+// claimName returns nil if a request has no claim yet, or needs none.
+func claimName(p *pod.Pod, request corev1.PodResourceClaim) *string {
+	if request.ResourceClaimName != nil {
+		return request.ResourceClaimName
+	}
+	name, _ := recorded(p, request)
+	return name
+}
+
+// recorded returns what a pod's status says of a request. A record without a name means that no claim is needed.
+func recorded(p *pod.Pod, request corev1.PodResourceClaim) (name *string, ok bool) {
+	for _, status := range p.Claims.DeviceStatuses {
+		if status.Name == request.Name {
+			return status.ResourceClaimName, true
+		}
+	}
+	return nil, false
+}
+
+// ended reports whether a pod is certain never to run again.
+func ended(p *pod.Pod) bool { return p.Finished() || p.Terminating() && p.NodeName == "" }
+
+func consumers(claim *resourcev1.ResourceClaim) (uids []types.UID) {
+	for _, consumer := range claim.Status.ReservedFor {
+		uids = append(uids, consumer.UID)
+	}
+	return uids
+}
