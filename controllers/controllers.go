@@ -4,6 +4,7 @@ package controllers
 import (
 	"github.com/minikcm/minikcm/controllers/aggregation"
 	"github.com/minikcm/minikcm/controllers/attachdetach"
+	"github.com/minikcm/minikcm/controllers/autoscaler"
 	"github.com/minikcm/minikcm/controllers/binder"
 	"github.com/minikcm/minikcm/controllers/bootstrapsigner"
 	"github.com/minikcm/minikcm/controllers/cronjob"
@@ -12,6 +13,7 @@ import (
 	"github.com/minikcm/minikcm/controllers/csrsigning"
 	"github.com/minikcm/minikcm/controllers/daemonset"
 	"github.com/minikcm/minikcm/controllers/deployment"
+	"github.com/minikcm/minikcm/controllers/disruption"
 	"github.com/minikcm/minikcm/controllers/endpoints"
 	"github.com/minikcm/minikcm/controllers/endpointslice"
 	"github.com/minikcm/minikcm/controllers/ephemeral"
@@ -26,6 +28,7 @@ import (
 	"github.com/minikcm/minikcm/controllers/nodettl"
 	"github.com/minikcm/minikcm/controllers/podgc"
 	"github.com/minikcm/minikcm/controllers/protection"
+	"github.com/minikcm/minikcm/controllers/quota"
 	"github.com/minikcm/minikcm/controllers/replicaset"
 	"github.com/minikcm/minikcm/controllers/resourceclaim"
 	"github.com/minikcm/minikcm/controllers/rootca"
@@ -42,6 +45,7 @@ import (
 // Config holds the settings of each loop that has any.
 type Config struct {
 	AttachDetach  attachdetach.Config
+	Autoscaler    autoscaler.Config
 	Binder        binder.Config
 	CSRSigning    csrsigning.Config
 	EndpointSlice endpointslice.Config
@@ -52,6 +56,7 @@ type Config struct {
 	NodeIPAM      nodeipam.Config
 	NodeLifecycle nodelifecycle.Config
 	PodGC         podgc.Config
+	Quota         quota.Config
 	RootCA        rootca.Config
 	TaintEviction tainteviction.Config
 	TokenSecret   tokensecret.Config
@@ -69,13 +74,13 @@ func All(c Config) []loop.Spec {
 		{Name: "cronjob-controller", Alias: "cronjob", Account: "cronjob-controller", Setup: cronjob.Setup},
 		{Name: "daemonset-controller", Alias: "daemonset", Account: "daemon-set-controller", Setup: daemonset.Setup},
 		{Name: "deployment-controller", Alias: "deployment", Account: "deployment-controller", Setup: deployment.Setup},
-		{Name: "disruption-controller", Alias: "disruption", Account: "disruption-controller"},
+		{Name: "disruption-controller", Alias: "disruption", Account: "disruption-controller", Setup: disruption.Setup},
 		{Name: "endpoints-controller", Alias: "endpoint", Account: "endpoint-controller", Setup: c.Endpoints.Setup},
 		{Name: "endpointslice-controller", Alias: "endpointslice", Account: "endpointslice-controller", Setup: c.EndpointSlice.Setup},
 		{Name: "endpointslice-mirroring-controller", Alias: "endpointslicemirroring", Account: "endpointslicemirroring-controller", Setup: c.Mirroring.Setup},
 		{Name: "ephemeral-volume-controller", Alias: "ephemeral-volume", Account: "ephemeral-volume-controller", Setup: ephemeral.Setup},
 		{Name: "garbage-collector-controller", Alias: "garbagecollector", Account: "generic-garbage-collector", Workers: 20, Setup: garbagecollector.Setup},
-		{Name: "horizontal-pod-autoscaler-controller", Alias: "horizontalpodautoscaling", Account: "horizontal-pod-autoscaler"},
+		{Name: "horizontal-pod-autoscaler-controller", Alias: "horizontalpodautoscaling", Account: "horizontal-pod-autoscaler", Setup: c.Autoscaler.Setup},
 		{Name: "job-controller", Alias: "job", Account: "job-controller", Setup: job.Setup},
 		{Name: "legacy-serviceaccount-token-cleaner-controller", Alias: "legacy-service-account-token-cleaner", Account: "legacy-service-account-token-cleaner", Setup: c.LegacyToken.Setup},
 		{Name: "namespace-controller", Alias: "namespace", Account: "namespace-controller", Workers: 10, Setup: c.Namespace.Setup},
@@ -90,7 +95,7 @@ func All(c Config) []loop.Spec {
 		{Name: "replicaset-controller", Alias: "replicaset", Account: "replicaset-controller", Setup: replicaset.Setup},
 		{Name: "replicationcontroller-controller", Alias: "replicationcontroller", Account: "replication-controller", Setup: replicaset.SetupLegacy},
 		{Name: "resourceclaim-controller", Alias: "resource-claim-controller", Account: "resource-claim-controller", Setup: resourceclaim.Setup},
-		{Name: "resourcequota-controller", Alias: "resourcequota", Account: "resourcequota-controller"},
+		{Name: "resourcequota-controller", Alias: "resourcequota", Account: "resourcequota-controller", Setup: c.Quota.Setup},
 		{Name: "root-ca-certificate-publisher-controller", Alias: "root-ca-cert-publisher", Account: "root-ca-cert-publisher", Setup: c.RootCA.Setup},
 		{Name: "service-cidr-controller", Account: "service-cidrs-controller", Setup: servicecidr.Setup},
 		{Name: "serviceaccount-controller", Alias: "serviceaccount", Account: "service-account-controller", Setup: serviceaccount.Setup},

@@ -53,14 +53,12 @@ type Flags struct {
 	gates              []gate
 	podEvictionTimeout time.Duration
 
-	client      clientFlags
-	election    electionFlags
-	serving     servingFlags
-	signing     signingFlags
-	identity    identityFlags
-	ipam        ipamFlags
-	autoscaling autoscalingFlags
-	quota       quotaFlags
+	client   clientFlags
+	election electionFlags
+	serving  servingFlags
+	signing  signingFlags
+	identity identityFlags
+	ipam     ipamFlags
 }
 
 // A Group is a section of the help.

@@ -1,0 +1,152 @@
+// Package autoscaler is the horizontal pod autoscaler.
+//
+// At each period it reads an autoscaler's metrics, sets the scale of its target, and writes its status.
+package autoscaler
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"time"
+
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	v2 "k8s.io/api/autoscaling/v2"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/minikcm/minikcm/controllers/internal/kinds"
+	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/controllers/internal/scale"
+	"github.com/minikcm/minikcm/loop"
+)
+
+// Config holds the loop's settings.
+type Config struct {
+	// SyncPeriod is the time between readings.
+	SyncPeriod time.Duration
+	// Tolerance is the relative distance from a target that causes no scaling, unless an autoscaler has its own.
+	Tolerance float64
+	// DownscaleStabilization is how long a higher recommendation holds off scaling down, unless an autoscaler has its own.
+	DownscaleStabilization time.Duration
+	// CPUInitialization is how long a new pod's CPU use counts only once it is ready.
+	CPUInitialization time.Duration
+	// InitialReadinessDelay is the time after its start within which a pod that turned unready was never ready.
+	InitialReadinessDelay time.Duration
+}
+
+type hpa = v2.HorizontalPodAutoscaler
+
+type controller struct {
+	Config
+	autoscalers *loop.Kind[*hpa]
+	pods        loop.Labels[*pod.Pod]
+	discovery   *loop.Discovery
+	memories    memories
+}
+
+// Setup is the loop.
+func (cfg Config) Setup(l *loop.Loop) {
+	l.ReportAs("horizontal-pod-autoscaler")
+	c := &controller{Config: cfg, autoscalers: loop.Watch(l, kinds.Autoscalers), discovery: loop.Discover(l)}
+	c.pods = loop.ByLabel(loop.Watch(l, pod.Resource))
+	// Each set of metrics APIs has its own workers, so that a slow one holds up only the autoscalers that use it.
+	var lanes [allAPIs + 1]*loop.Queue[loop.Key]
+	for lane := range allAPIs + 1 {
+		lanes[lane] = loop.NewQueue(l, "horizontalpodautoscaler", func(p *loop.Pass, key loop.Key) error {
+			if a, exists := c.autoscalers.Get(key.Namespace, key.Name); exists && apisOf(a) == lane {
+				return c.sync(p, a)
+			}
+			return nil
+		})
+	}
+	c.autoscalers.OnChange(func(old, current *hpa) {
+		if c.memories.follow(old, current); current != nil && (old == nil || !reflect.DeepEqual(old.Spec, current.Spec)) {
+			lanes[apisOf(current)].Add(loop.KeyOf(current))
+		}
+	})
+}
+
+// A round is one pass over one autoscaler.
+type round struct {
+	*controller
+	*memory
+	pass       *loop.Pass
+	hpa        *hpa
+	status     *v2.HorizontalPodAutoscalerStatus
+	conditions []condition
+}
+
+func (c *controller) sync(p *loop.Pass, a *hpa) error {
+	p.WakeAfter(c.SyncPeriod)
+	r := &round{controller: c, memory: c.memories.of(a), pass: p, hpa: a, status: a.Status.DeepCopy()}
+	if r.memory == nil {
+		return nil
+	}
+	r.busy.Lock()
+	defer r.busy.Unlock()
+	scaleErr := r.autoscale()
+	r.status.Conditions = merge(r.status.Conditions, r.conditions, p.Now())
+	_, err := c.autoscalers.UpdateStatus(p, a, func(a *hpa) { a.Status = *r.status })
+	return cmp.Or(scaleErr, err)
+}
+
+// autoscale returns only an error that is worth a retry before the next period. The others go into conditions.
+func (r *round) autoscale() error {
+	ref := r.hpa.Spec.ScaleTargetRef
+	target, api, err := scale.Read(r.pass, r.discovery.Catalog(), ref.APIVersion, ref.Kind, loop.Key{Namespace: r.hpa.Namespace, Name: ref.Name})
+	if err != nil {
+		r.fail(v2.AbleToScale, "FailedGetScale", fmt.Errorf("cannot read the scale of %s %s: %w", ref.Kind, ref.Name, err))
+		return nil
+	}
+	r.note(v2.AbleToScale, true, "SucceededGetScale")
+	current := target.Spec.Replicas
+	r.status.CurrentReplicas, r.status.CurrentMetrics = current, nil
+	r.history.begin(current, r.pass.Now())
+	desired, why, decided := r.decide(target)
+	if !decided {
+		return nil
+	}
+	if desired != current {
+		if err := loop.SetScale(r.pass, api, target, desired); apierrors.IsConflict(err) {
+			r.status, r.conditions = r.hpa.Status.DeepCopy(), nil
+			return err
+		} else if err != nil {
+			r.set(condition{v2.AbleToScale, false, "FailedUpdateScale", fmt.Sprintf("cannot set the target's scale: %v", err)})
+			r.autoscalers.Warn(r.pass, r.hpa, "FailedRescale", "New size: %d; reason: %s; error: %v", desired, why, err)
+			return nil
+		}
+		r.note(v2.AbleToScale, true, "SucceededRescale")
+		r.autoscalers.Event(r.pass, r.hpa, "SuccessfulRescale", "New size: %d; reason: %s", desired, why)
+		r.history.scaled(desired-current, r.pass.Now())
+		r.status.LastScaleTime = new(metav1.NewTime(r.pass.Now()))
+	}
+	r.status.DesiredReplicas = desired
+	return nil
+}
+
+func (r *round) decide(target *autoscalingv1.Scale) (desired int32, why string, decided bool) {
+	current, fewest, most := target.Spec.Replicas, ptr.Deref(r.hpa.Spec.MinReplicas, 1), r.hpa.Spec.MaxReplicas
+	switch {
+	case current == 0 && fewest != 0:
+		r.note(v2.ScalingActive, false, "ScalingDisabled")
+		return 0, "", true
+	case current > most:
+		return most, "Current number of replicas above Spec.MaxReplicas", true
+	case current < fewest:
+		return fewest, "Current number of replicas below Spec.MinReplicas", true
+	}
+	proposed, metric, decided := r.propose(target)
+	if !decided {
+		return 0, "", false
+	}
+	r.note(v2.ScalingActive, true, "ValidMetricFound")
+	stable, reason := r.history.stabilize(r.hpa.Spec.Behavior, r.DownscaleStabilization, current, proposed, r.pass.Now())
+	r.note(v2.AbleToScale, true, reason)
+	desired, reason = r.history.limit(&r.hpa.Spec, current, stable, r.pass.Now())
+	r.note(v2.ScalingLimited, desired != stable, reason)
+	if desired > current {
+		return desired, metric + " above target", true
+	}
+	return desired, "All metrics below target", true
+}

@@ -1,0 +1,170 @@
+package autoscaler
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+
+	v2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/validate/content"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	custommetrics "k8s.io/metrics/pkg/apis/custom_metrics/v1beta2"
+	externalmetrics "k8s.io/metrics/pkg/apis/external_metrics/v1beta1"
+	resourcemetrics "k8s.io/metrics/pkg/apis/metrics/v1beta1"
+
+	"github.com/minikcm/minikcm/loop"
+)
+
+// apis is a set of metrics APIs.
+type apis uint8
+
+const (
+	resourceAPI apis = 1 << iota
+	customAPI
+	externalAPI
+	allAPIs = resourceAPI | customAPI | externalAPI
+)
+
+func apisOf(a *hpa) (used apis) {
+	for _, m := range a.Spec.Metrics {
+		switch m.Type {
+		case v2.PodsMetricSourceType, v2.ObjectMetricSourceType:
+			used |= customAPI
+		case v2.ExternalMetricSourceType:
+			used |= externalAPI
+		default:
+			used |= resourceAPI
+		}
+	}
+	return used
+}
+
+// patience is how long the API server is asked to wait for a metrics API.
+const patience = "20s"
+
+var errNoValue = errors.New("the metrics API has no value for it")
+
+// source asks the metrics APIs about one target.
+type source struct {
+	pass      *loop.Pass
+	catalog   *loop.Catalog
+	namespace string
+	selector  labels.Selector
+}
+
+func get[T any](s source, api schema.GroupVersion, query url.Values, segments ...string) (*T, error) {
+	for _, segment := range segments {
+		if segment == "" || len(content.IsPathSegmentName(segment)) > 0 {
+			return nil, fmt.Errorf("%q is not a valid name", segment)
+		}
+	}
+	query.Set("timeout", patience)
+	answer, err := loop.GetJSON[T](s.pass, fmt.Sprintf("/apis/%s/namespaces/%s/%s", api, s.namespace, strings.Join(segments, "/")), query)
+	if err != nil {
+		return nil, fmt.Errorf("asking %s: %w", api.Group, err)
+	}
+	return answer, nil
+}
+
+// usage returns by pod what one container uses or, for "", all. A pod with a figure missing or below zero has no sample.
+func (s source) usage(name corev1.ResourceName, container string) (map[string]sample, error) {
+	list, err := get[resourcemetrics.PodMetricsList](s, resourcemetrics.SchemeGroupVersion, url.Values{"labelSelector": {s.selector.String()}}, "pods")
+	if err != nil {
+		return nil, err
+	}
+	samples := map[string]sample{}
+	for _, item := range list.Items {
+		total, found, sound := 0.0, false, true
+		for _, c := range item.Containers {
+			if amount, given := c.Usage[name]; container == "" || c.Name == container {
+				total, found, sound = total+milli(amount), true, sound && given && amount.Sign() >= 0
+			}
+		}
+		if found && sound {
+			samples[item.Name] = sample{total, item.Timestamp.Time, item.Window.Duration}
+		}
+	}
+	return samples, nil
+}
+
+func (s source) podValues(metric v2.MetricIdentifier) (map[string]sample, error) {
+	values, err := s.customValues(metric, url.Values{"labelSelector": {s.selector.String()}}, "pods", "*")
+	samples := map[string]sample{}
+	for _, v := range values {
+		samples[v.DescribedObject.Name] = sample{value: milli(v.Value)}
+	}
+	return samples, err
+}
+
+func (s source) objectValue(object v2.CrossVersionObjectReference, metric v2.MetricIdentifier) (float64, error) {
+	kind := schema.FromAPIVersionAndKind(object.APIVersion, object.Kind).GroupKind()
+	offer, served := s.catalog.Find(kind)
+	if !served {
+		return 0, fmt.Errorf("the API server has no kind %s", kind)
+	}
+	path := []string{offer.GroupResource().String(), object.Name}
+	if kind == (schema.GroupKind{Kind: "Namespace"}) {
+		path = []string{"metrics"} // always the autoscaler's own, whatever it names
+	}
+	values, err := s.customValues(metric, url.Values{}, path...)
+	if err != nil {
+		return 0, err
+	}
+	if len(values) != 1 {
+		return 0, fmt.Errorf("the metrics API has %d values for it, not one", len(values))
+	}
+	return milli(values[0].Value), nil
+}
+
+// customValues falls back on the API's older version, whose answers have the same form in all that is read here.
+func (s source) customValues(metric v2.MetricIdentifier, query url.Values, path ...string) ([]custommetrics.MetricValue, error) {
+	if err := selectBy(query, "metricLabelSelector", metric); err != nil {
+		return nil, err
+	}
+	api, path := custommetrics.SchemeGroupVersion, append(path, metric.Name)
+	list, err := get[custommetrics.MetricValueList](s, api, query, path...)
+	if apierrors.IsNotFound(err) {
+		api.Version = "v1beta1"
+		if older, olderErr := get[custommetrics.MetricValueList](s, api, query, path...); olderErr == nil {
+			return older.Items, nil
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return list.Items, nil
+}
+
+func (s source) externalValue(metric v2.MetricIdentifier) (total float64, err error) {
+	query := url.Values{}
+	if err := selectBy(query, "labelSelector", metric); err != nil {
+		return 0, err
+	}
+	list, err := get[externalmetrics.ExternalMetricValueList](s, externalmetrics.SchemeGroupVersion, query, metric.Name)
+	if err != nil {
+		return 0, err
+	}
+	if len(list.Items) == 0 {
+		return 0, errNoValue
+	}
+	for _, item := range list.Items {
+		total += milli(item.Value)
+	}
+	return total, nil
+}
+
+func selectBy(query url.Values, parameter string, metric v2.MetricIdentifier) error {
+	selector, err := metav1.LabelSelectorAsSelector(metric.Selector)
+	if err != nil {
+		return fmt.Errorf("its selector: %w", err)
+	}
+	if text := selector.String(); text != "" {
+		query.Set(parameter, text)
+	}
+	return nil
+}

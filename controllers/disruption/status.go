@@ -1,0 +1,81 @@
+package disruption
+
+import (
+	"time"
+
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/minikcm/minikcm/controllers/internal/pod"
+)
+
+// patience is how long a pod's deletion may take to begin, once its eviction is granted or it is marked as a target.
+const patience = 2 * time.Minute
+
+// relative reports whether a budget depends on how many pods there should be.
+func relative(b *budget) bool {
+	return b.Spec.MaxUnavailable != nil || b.Spec.MinAvailable != nil && b.Spec.MinAvailable.Type == intstr.String
+}
+
+func desiredHealthy(b *budget, expected int32) (int32, error) {
+	switch {
+	case b.Spec.MaxUnavailable != nil:
+		unavailable, err := intstr.GetScaledValueFromIntOrPercent(b.Spec.MaxUnavailable, int(expected), true)
+		return max(expected-int32(unavailable), 0), err
+	case b.Spec.MinAvailable != nil:
+		available, err := intstr.GetScaledValueFromIntOrPercent(b.Spec.MinAvailable, int(expected), true)
+		return int32(available), err
+	}
+	return 0, nil
+}
+
+// grants sorts the evictions that the API server has granted, and whose pods are not yet seen to go, into those that hold and those that have lapsed.
+func grants(b *budget, pods []*pod.Pod, now time.Time) (holding map[string]metav1.Time, lapsed []*pod.Pod, nextLapse time.Time) {
+	holding = map[string]metav1.Time{}
+	for _, p := range pods {
+		at, granted := b.Status.DisruptedPods[p.Name]
+		switch lapse := at.Add(patience); {
+		case !granted || p.Terminating():
+		case !now.Before(lapse):
+			lapsed = append(lapsed, p)
+		default:
+			if holding[p.Name] = at; nextLapse.IsZero() || lapse.Before(nextLapse) {
+				nextLapse = lapse
+			}
+		}
+	}
+	return holding, lapsed, nextLapse
+}
+
+func summarize(b *budget, pods []*pod.Pod, granted map[string]metav1.Time, expected, desired int32, now time.Time) {
+	if b.Spec.MinAvailable == nil && b.Spec.MaxUnavailable == nil {
+		expected = 0 // a budget that says nothing allows nothing
+	}
+	s := &b.Status
+	*s = policyv1.PodDisruptionBudgetStatus{
+		ObservedGeneration: b.Generation, DisruptedPods: granted, ExpectedPods: expected, DesiredHealthy: desired, Conditions: s.Conditions,
+	}
+	for _, p := range pods {
+		if _, leaving := granted[p.Name]; p.Ready() && !p.Terminating() && !leaving {
+			s.CurrentHealthy++
+		}
+	}
+	condition := metav1.Condition{Status: metav1.ConditionFalse, Reason: policyv1.InsufficientPodsReason}
+	if expected > 0 && s.CurrentHealthy > desired {
+		s.DisruptionsAllowed = s.CurrentHealthy - desired
+		condition = metav1.Condition{Status: metav1.ConditionTrue, Reason: policyv1.SufficientPodsReason}
+	}
+	setCondition(s, condition, now)
+}
+
+func fail(b *budget, cause error, now time.Time) {
+	b.Status.DisruptionsAllowed = 0
+	setCondition(&b.Status, metav1.Condition{Status: metav1.ConditionFalse, Reason: policyv1.SyncFailedReason, Message: cause.Error()}, now)
+}
+
+func setCondition(s *policyv1.PodDisruptionBudgetStatus, c metav1.Condition, now time.Time) {
+	c.Type, c.ObservedGeneration, c.LastTransitionTime = policyv1.DisruptionAllowedCondition, s.ObservedGeneration, metav1.NewTime(now)
+	meta.SetStatusCondition(&s.Conditions, c)
+}
