@@ -30,7 +30,8 @@ type controller struct {
 
 // Setup is the loop.
 func Setup(l *loop.Loop) {
-	c := &controller{sets: loop.Watch(l, kinds.StatefulSets), claims: loop.Watch(l, kinds.PersistentVolumeClaims), pacer: family.NewPacer(30 * time.Second)}
+	c := &controller{sets: loop.Watch(l, kinds.StatefulSets), claims: loop.Watch(l, kinds.PersistentVolumeClaims)}
+	c.pacer = family.NewPacer(30 * time.Second)
 	queue := loop.Reconcile(c.sets, "statefulset", c.sync)
 	c.pods = family.NewPods(l, c.sets, func(set *appsv1.StatefulSet) *metav1.LabelSelector { return set.Spec.Selector })
 	c.pods.Belongs = func(set *appsv1.StatefulSet, p *pod.Pod) bool {
