@@ -20,7 +20,7 @@ func (b *binder) provision(p *loop.Pass, claim *pvc, class *storagev1.StorageCla
 	}
 	driver := cmp.Or(volume.Successor(class.Provisioner), class.Provisioner)
 	if strings.HasPrefix(driver, inTreePrefix) {
-		b.claims.Warn(p, claim, "ProvisioningFailed", "No free volume fits, and %q makes none: create one, or use an external provisioner", driver)
+		b.claims.Warn(p, claim, "ProvisioningFailed", "No volume fits, and %q makes none: create one, or use a CSI driver", driver)
 		return claim, nil
 	}
 	claim, err := b.claims.Update(p, claim, func(c *pvc) {
@@ -30,7 +30,7 @@ func (b *binder) provision(p *loop.Pass, claim *pvc, class *storagev1.StorageCla
 		}
 	})
 	if err == nil {
-		b.claims.Event(p, claim, "ExternalProvisioning", "Waiting for the external provisioner %q to make a volume. If none comes, check that it runs", driver)
+		b.claims.Event(p, claim, "ExternalProvisioning", "Waiting for the provisioner %q: if no volume comes, check that it runs", driver)
 	}
 	return claim, err
 }

@@ -44,7 +44,7 @@ func (b *binder) syncVolume(p *loop.Pass, v *pv) error {
 		return err
 	}
 	if len(validation.IsDNS1123Label(ref.Namespace))+len(validation.IsDNS1123Subdomain(ref.Name)) > 0 { // the API server takes anything
-		b.volumes.Warn(p, v, "FailedBinding", "No claim can be called %q in the namespace %q: correct or remove claimRef", ref.Name, ref.Namespace)
+		b.volumes.Warn(p, v, "FailedBinding", "No claim can be called %q in namespace %q: correct claimRef", ref.Name, ref.Namespace)
 		return nil
 	}
 	claim, _ := b.claims.Get(ref.Namespace, ref.Name)

@@ -56,7 +56,7 @@ func (c *controller) provide(p *loop.Pass, user *pod.Pod, request corev1.PodReso
 	}
 	template, ok := c.templates.Get(user.Namespace, *request.ResourceClaimTemplateName)
 	if !ok {
-		c.pods.Warn(p, user, "FailedResourceClaimCreation", "Resource claim %s: template %q not found", request.Name, *request.ResourceClaimTemplateName)
+		c.pods.Warn(p, user, "FailedResourceClaimCreation", "Resource claim template %q not found", *request.ResourceClaimTemplateName)
 		return nil, nil
 	}
 	spec := template.Spec.DeepCopy()
