@@ -55,6 +55,7 @@ type Loop struct {
 	debug         map[string]http.Handler
 
 	replaying, started, stopped atomic.Bool
+	lastPass                    atomic.Int64 // in Unix seconds
 	forbidden                   atomic.Pointer[refusal]
 }
 
@@ -152,6 +153,7 @@ func (l *Loop) awaitContact() bool {
 // judge records how a pass ended, and reports whether it is to be tried again.
 func (l *Loop) judge(p *Pass, err error, earlierFailures int) (again bool) {
 	m := l.manager.metrics
+	l.lastPass.Store(time.Now().Unix())
 	if err == nil || every(err, namespaceTerminating) || p.ctx.Err() != nil {
 		m.passes.WithLabelValues(l.spec.Name, "success").Inc()
 		return false

@@ -30,6 +30,8 @@ func newMetrics(r prometheus.Registerer) *metrics {
 		panics:  telemetry.Counter(r, "minikcm_loop_panics_total", "Passes that panicked.", "loop"),
 		loads: telemetry.Register(r, &loadCollector{
 			unfinished: prometheus.NewDesc("workqueue_unfinished_work_seconds", "The summed age of the passes that are running.", []string{"name"}, nil),
+			depth:      prometheus.NewDesc("minikcm_loop_queue_depth", "Keys that are waiting for a pass, over all of a loop's queues.", []string{"loop"}, nil),
+			lastPass:   prometheus.NewDesc("minikcm_loop_last_pass_timestamp_seconds", "When a loop last ended a pass; 0 for never.", []string{"loop"}, nil),
 			longest:    prometheus.NewDesc("workqueue_longest_running_processor_seconds", "The age of the oldest running pass.", []string{"name"}, nil),
 		}),
 	}
@@ -51,19 +53,22 @@ func (m *metrics) forQueue(name string) queueMetrics {
 
 type queueLoad struct {
 	name                string
+	waiting             int
 	unfinished, longest time.Duration // of running passes
 	longestWait         time.Duration // for the caches
 }
 
 // loadCollector works its series out when they are scraped, where upstream runs a ticker for each queue.
 type loadCollector struct {
-	source              atomic.Pointer[Manager]
-	unfinished, longest *prometheus.Desc
+	source                               atomic.Pointer[Manager]
+	unfinished, longest, depth, lastPass *prometheus.Desc
 }
 
 func (c *loadCollector) Describe(to chan<- *prometheus.Desc) {
 	to <- c.unfinished
 	to <- c.longest
+	to <- c.depth
+	to <- c.lastPass
 }
 
 func (c *loadCollector) Collect(to chan<- prometheus.Metric) {
@@ -73,11 +78,15 @@ func (c *loadCollector) Collect(to chan<- prometheus.Metric) {
 	}
 	byName := map[string]queueLoad{} // queues may share a name
 	for _, l := range m.loops {
+		waiting := 0
 		for _, q := range l.queues {
 			load := q.load()
+			waiting += load.waiting
 			sum := byName[load.name]
 			byName[load.name] = queueLoad{unfinished: sum.unfinished + load.unfinished, longest: max(sum.longest, load.longest)}
 		}
+		to <- prometheus.MustNewConstMetric(c.depth, prometheus.GaugeValue, float64(waiting), l.spec.Name)
+		to <- prometheus.MustNewConstMetric(c.lastPass, prometheus.GaugeValue, float64(l.lastPass.Load()), l.spec.Name)
 	}
 	for name, load := range byName {
 		to <- prometheus.MustNewConstMetric(c.unfinished, prometheus.GaugeValue, load.unfinished.Seconds(), name)

@@ -26,6 +26,7 @@ type Queue[K comparable] struct {
 	lines   [ranks][]*item[K]
 	busy    map[*item[K]]struct{}
 	workers int
+	waiting int
 	open    bool
 }
 
@@ -91,6 +92,7 @@ func (q *Queue[K]) raise(it *item[K], r rank) {
 	if it.rank == unranked {
 		q.metrics.adds.Inc()
 		q.metrics.depth.Inc()
+		q.waiting++
 		if !busy {
 			it.since = time.Now()
 		}
@@ -151,6 +153,7 @@ func (q *Queue[K]) next(wanted bool) *item[K] {
 				continue
 			}
 			q.metrics.depth.Dec()
+			q.waiting--
 			q.metrics.waited.Observe(time.Since(it.since).Seconds())
 			it.rank, it.since, it.running, q.busy[it] = unranked, time.Now(), true, struct{}{}
 			it.wake.cancel()
@@ -236,7 +239,7 @@ func (q *Queue[K]) retryAfter(it *item[K], d time.Duration) {
 func (q *Queue[K]) load() queueLoad {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	load := queueLoad{name: q.metrics.name}
+	load := queueLoad{name: q.metrics.name, waiting: q.waiting}
 	for it := range q.busy {
 		age := time.Since(it.since)
 		if it.running {

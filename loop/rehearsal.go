@@ -3,12 +3,14 @@ package loop
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/minikcm/minikcm/internal/kube"
@@ -153,7 +155,8 @@ func (r *rehearsal) pass(q queue, p *Pass, sync func() error) {
 		return
 	}
 	if err := protect(sync); err != nil {
-		p.record.Failures = []report.Failure{{Loop: p.loop.spec.Name, Key: fmt.Sprint(p.key), Err: err}}
+		unanswered := kube.Uncertain(err) || apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) || errors.Is(err, errPanic)
+		p.record.Failures = []report.Failure{{Loop: p.loop.spec.Name, Key: fmt.Sprint(p.key), Err: err, Unanswered: unanswered}}
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -35,11 +35,15 @@ func readKubeconfig(file, master string) (*rest.Config, error) {
 // quotable matches the parts of a decoding error that locate the fault. The rest may hold tokens and keys.
 var quotable = regexp.MustCompile(`yaml: line \d+: [^:]+|duplicate name "[^"]*"|cannot unmarshal \w+ into Go struct field \S+|illegal base64 data|no kind "\w+"`)
 
+// Redact rewords client-go's error about a kubeconfig that does not decode, which can quote the file's secrets.
+func Redact(err error) error {
+	return fmt.Errorf("it is not a kubeconfig: %s", cmp.Or(quotable.FindString(err.Error()), "it must be YAML or JSON with kind: Config"))
+}
+
 func parseKubeconfig(data []byte, dir, master string) (*rest.Config, error) {
 	file, err := clientcmd.Load(data)
 	if err != nil {
-		fault := cmp.Or(quotable.FindString(err.Error()), "it must be YAML or JSON with kind: Config")
-		return nil, fmt.Errorf("it is not a kubeconfig: %s", fault)
+		return nil, Redact(err)
 	}
 	if err := checkContext(file, master); err != nil {
 		return nil, err

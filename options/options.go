@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/url"
+	"slices"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -116,17 +117,16 @@ func (f *Flags) Guest(config *rest.Config, settle time.Duration, args []string) 
 	return f.resolve(f.resolveClient)
 }
 
-func (f *Flags) resolve(process ...func(*Config) error) (*Config, error) {
+type resolver = func(*Config) error
+
+func (f *Flags) resolve(process ...resolver) (*Config, error) {
 	cfg := &Config{}
-	for _, resolve := range append(process,
-		f.resolveIPAM,
-		f.resolveRetired,
-		f.resolveInert,
+	for _, resolve := range slices.Concat([]resolver{f.resolveIPAM, f.resolveRetired, f.resolveInert}, process, []resolver{
 		f.resolveSigning,
 		f.resolveIdentity,
 		f.resolveNodes,
 		f.resolveLoops, // last, because it hands each loop what the others have resolved
-	) {
+	}) {
 		if err := resolve(cfg); err != nil {
 			return nil, err
 		}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/minikcm/minikcm/controllers"
+	"github.com/minikcm/minikcm/internal/spelling"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -130,7 +131,7 @@ func unknownController(typed string, fullNames map[string]string) error {
 	for _, name := range fullNames {
 		meanings[strings.TrimSuffix(name, "-controller")] = name
 	}
-	if meant, ok := nearest(typed, slices.Sorted(maps.Keys(meanings))); ok {
+	if meant, ok := spelling.Nearest(typed, slices.Sorted(maps.Keys(meanings))); ok {
 		return fmt.Errorf("--controllers: unknown controller %q: did you mean %s?", typed, meanings[meant])
 	}
 	return fmt.Errorf(`--controllers: unknown controller %q: "minikcm controllers" lists them`, typed)

@@ -15,6 +15,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/minikcm/minikcm"
+	"github.com/minikcm/minikcm/internal/inspect"
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/options"
 )
@@ -32,13 +33,12 @@ type command struct {
 func newCommand(extra ...loop.Spec) *command {
 	c := &command{flags: options.New(extra...), logging: newLogging(), version: "false"}
 	c.Command = &cobra.Command{
-		Use:               "minikcm [flags]",
-		Short:             "Run Kubernetes' control loops, in place of kube-controller-manager",
-		Args:              refuseArguments,
-		RunE:              func(cmd *cobra.Command, _ []string) error { return c.run(cmd.Context()) },
-		SilenceErrors:     true,
-		SilenceUsage:      true,
-		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+		Use:           "minikcm [flags]",
+		Short:         "Run Kubernetes' control loops, in place of kube-controller-manager",
+		Args:          refuseArguments,
+		RunE:          func(cmd *cobra.Command, _ []string) error { return c.run(cmd.Context()) },
+		SilenceErrors: true,
+		SilenceUsage:  true,
 	}
 	c.AddCommand(controllersCommand(c.flags))
 
@@ -52,6 +52,7 @@ func newCommand(extra ...loop.Spec) *command {
 	for _, group := range c.groups {
 		c.Flags().AddFlagSet(group.Flags)
 	}
+	c.AddCommand(c.planCommand(), c.explainCommand(), c.statusCommand())
 	c.Flags().SetNormalizeFunc(cliflag.WordSepNormalizeFunc)
 	c.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return options.Explain(cmd.Flags(), err) })
 	c.SetHelpFunc(c.help)
@@ -68,10 +69,12 @@ func execute(ctx context.Context, c *command, args []string) int {
 	switch {
 	case err == nil, ctx.Err() != nil && errors.Is(err, context.Canceled):
 		return 0
+	case errors.Is(err, errChanges):
+		return 2
 	case c.logging.structured:
 		klog.Background().Error(err, "Exiting")
 	default:
-		c.PrintErrln("minikcm:", strings.NewReplacer("\n", "; ", "\r", `\r`).Replace(err.Error()))
+		c.PrintErrln("minikcm:", inspect.Printable(strings.ReplaceAll(err.Error(), "\n", "; ")))
 	}
 	return 1
 }

@@ -19,9 +19,16 @@ func (c *command) help(cmd *cobra.Command, _ []string) {
 	out := cmd.OutOrStdout()
 	fmt.Fprintf(out, "%s.\n\nUsage:\n  %s\n", cmd.Short, cmd.UseLine())
 	if cmd.HasParent() {
-		if cmd.HasAvailableLocalFlags() {
-			fmt.Fprintf(out, "\nFlags:\n%s", cmd.LocalFlags().FlagUsages())
+		if cmd.Long != "" {
+			fmt.Fprintf(out, "\n%s\n", cmd.Long)
 		}
+		own := pflag.NewFlagSet("", pflag.ContinueOnError)
+		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
+			if flag != c.Flags().Lookup(flag.Name) { // the manager's flags have their own help
+				own.AddFlag(flag)
+			}
+		})
+		fmt.Fprintf(out, "\nFlags:\n%s", own.FlagUsages())
 		return
 	}
 	for _, sub := range cmd.Commands() {

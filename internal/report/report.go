@@ -50,6 +50,8 @@ type Finding struct {
 	Text, Advice string
 	// Stuck is set if the object will not get on by itself.
 	Stuck bool
+	// Unsupported is set if the object needs something that minikcm does not do.
+	Unsupported bool
 	// Due, unless it is zero, is when the loop will do what Text says.
 	Due time.Time
 	// Causes are the objects whose own findings tell more.
@@ -69,4 +71,6 @@ type Note struct {
 type Failure struct {
 	Loop, Key string
 	Err       error
+	// Unanswered is set if the API server did not answer a read, as opposed to the loop objecting to what it found.
+	Unanswered bool
 }

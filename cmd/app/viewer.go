@@ -1,0 +1,111 @@
+package app
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
+
+	"github.com/minikcm/minikcm/internal/inspect"
+	"github.com/minikcm/minikcm/options"
+)
+
+// viewer holds the flags that plan, explain and status take from kubectl.
+type viewer struct {
+	rules     *clientcmd.ClientConfigLoadingRules
+	overrides clientcmd.ConfigOverrides
+	output    string
+}
+
+func newViewer(cmd *cobra.Command, namespaceHelp string) *viewer {
+	v := &viewer{rules: clientcmd.NewDefaultClientConfigLoadingRules()}
+	v.rules.MigrationRules = nil // they would write to the user's files
+	flags := cmd.Flags()
+	flags.StringVar(&v.rules.ExplicitPath, "kubeconfig", "", "Kubeconfig to use, in place of KUBECONFIG and ~/.kube/config")
+	flags.StringVar(&v.overrides.CurrentContext, "context", "", "Context of the kubeconfig to use")
+	flags.StringVar(&v.overrides.ClusterInfo.Server, "master", "", "URL of the API server, in place of the kubeconfig's")
+	flags.StringVarP(&v.overrides.Context.Namespace, "namespace", "n", "", namespaceHelp)
+	flags.StringVarP(&v.output, "output", "o", "text", "Format: text or json")
+	// Registering fails only for a flag that is not declared.
+	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("namespace", func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+		return v.complete(cmd, "namespaces"), cobra.ShellCompDirectiveNoFileComp
+	})
+	return v
+}
+
+// connect also returns the namespace of the flag or the context.
+func (v *viewer) connect(cmd *cobra.Command) (*inspect.Cluster, string, error) {
+	if v.output != "text" && v.output != "json" {
+		return nil, "", fmt.Errorf("--output=%s: it must be text or json", v.output)
+	}
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(v.rules, &v.overrides)
+	config, err := loader.ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, "", errors.New("no cluster is named: give --kubeconfig, or set KUBECONFIG")
+	} else if err != nil {
+		if strings.Contains(err.Error(), "error loading config file") && !strings.Contains(err.Error(), "permission denied") {
+			err = options.Redact(err)
+		}
+		return nil, "", fmt.Errorf("--kubeconfig: %w", err)
+	}
+	namespace, _, err := loader.Namespace()
+	if err != nil {
+		return nil, "", err
+	}
+	cmd.SetContext(klog.NewContext(cmd.Context(), klog.New(nil))) // the loops' logs would speak of things that they only pretend to do
+	cluster, err := inspect.Connect(cmd.Context(), config)
+	return cluster, namespace, err
+}
+
+// complete offers the kinds, or the names of one kind. A shell has no place for an error.
+func (v *viewer) complete(cmd *cobra.Command, kind string) []string {
+	cluster, namespace, err := v.connect(cmd)
+	if err != nil {
+		return nil
+	}
+	defer cluster.Close()
+	return cluster.Complete(cmd.Context(), kind, namespace)
+}
+
+func (v *viewer) print(cmd *cobra.Command, result interface{ Print(*inspect.Screen) }) error {
+	out := cmd.OutOrStdout()
+	if v.output == "json" {
+		encoded, err := json.MarshalIndent(result, "", "  ")
+		if err == nil {
+			_, err = fmt.Fprintln(out, inspect.PrintableJSON(encoded))
+		}
+		return err
+	}
+	file, isFile := out.(*os.File)
+	screen := &inspect.Screen{Colour: isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == ""}
+	result.Print(screen)
+	_, err := fmt.Fprint(out, screen)
+	return err
+}
+
+// show connects, has ask work out an answer with the loops that the flags choose, and prints it.
+func show[T interface{ Print(*inspect.Screen) }](
+	cmd *cobra.Command, v *viewer, flags *options.Flags, ask func(cluster *inspect.Cluster, namespace string) (T, error),
+) (answer T, err error) {
+	cluster, namespace, err := v.connect(cmd)
+	if err != nil {
+		return answer, err
+	}
+	defer cluster.Close()
+	config, err := flags.Guest(cluster.Config, 0, nil)
+	if err != nil {
+		return answer, err
+	}
+	cluster.Loops = config.Loops
+	if answer, err = ask(cluster, namespace); err != nil {
+		return answer, err
+	}
+	return answer, v.print(cmd, answer)
+}

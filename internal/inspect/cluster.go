@@ -1,0 +1,179 @@
+// Package inspect answers minikcm plan, explain and status.
+//
+// It has no knowledge of its own about what loops do. It rehearses the real ones over a
+// connection that cannot write, and arranges what they would send and what they have to say.
+package inspect
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/minikcm/minikcm/internal/kube"
+	"github.com/minikcm/minikcm/internal/report"
+	"github.com/minikcm/minikcm/internal/spelling"
+	"github.com/minikcm/minikcm/loop"
+)
+
+// connectTimeout makes an API server that is unreachable fail quickly.
+const connectTimeout = 5 * time.Second
+
+// Cluster is a cluster that is only read.
+type Cluster struct {
+	Config *rest.Config
+	// Loops are those to rehearse.
+	Loops []loop.Spec
+
+	connection *kube.Cluster
+	reader     *kube.Client
+	offers     []kube.Offer
+}
+
+// Connect reads what the API server serves.
+func Connect(ctx context.Context, config *rest.Config) (*Cluster, error) {
+	connection, err := kube.Connect(config, kube.Options{ReadOnly: true, Metrics: prometheus.NewRegistry()})
+	if err != nil {
+		return nil, err
+	}
+	c := &Cluster{Config: config, connection: connection, reader: connection.Unfenced("inspect")}
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	for _, path := range []string{"/api", "/apis"} {
+		document, err := c.reader.Discover(ctx, path, nil)
+		if err != nil {
+			c.Close()
+			return nil, fmt.Errorf("cannot reach the API server: %w", err)
+		}
+		c.offers = append(c.offers, document.Offers...)
+	}
+	return c, nil
+}
+
+// Close ends the connection.
+func (c *Cluster) Close() { c.connection.Close() }
+
+func (c *Cluster) rehearse(ctx context.Context, scope report.Scope) (*report.Report, error) {
+	return loop.Rehearse(ctx, c.connection, append(slices.Clone(c.Loops), loop.Spec{Name: "cluster", Setup: observe}), scope)
+}
+
+// unreadable names what a rehearsal could not list. Missing rights take one line between them.
+func unreadable(found *report.Report) (lines []string) {
+	var forbidden []string
+	for resource, err := range found.Unreadable {
+		if apierrors.IsForbidden(err) {
+			forbidden = append(forbidden, resource.String())
+		} else {
+			lines = append(lines, fmt.Sprintf("cannot list %s: %v", resource, err))
+		}
+	}
+	if slices.Sort(forbidden); len(forbidden) > 0 {
+		lines = append(lines, "these credentials may not list "+strings.Join(forbidden, ", "))
+	}
+	slices.Sort(lines)
+	return lines
+}
+
+// spellings maps all that kubectl takes for a kind to its resource. Where two share one, the first in the catalog has it.
+func (c *Cluster) spellings() map[string]kube.API {
+	all := map[string]kube.API{}
+	for _, offer := range slices.Backward(c.offers) {
+		for _, name := range append([]string{offer.Resource, strings.ToLower(offer.Kind)}, offer.Names...) {
+			if all[name] = offer.API; offer.Group != "" {
+				all[name+"."+offer.Group] = offer.API
+			}
+		}
+	}
+	delete(all, "")
+	return all
+}
+
+func (c *Cluster) resolve(kind string) (kube.API, error) {
+	all := c.spellings()
+	if api, ok := all[strings.ToLower(kind)]; ok {
+		return api, nil
+	}
+	if meant, ok := spelling.Nearest(kind, slices.Sorted(maps.Keys(all))); ok {
+		return kube.API{}, fmt.Errorf("the API server has no kind %q: did you mean %s?", kind, meant)
+	}
+	return kube.API{}, fmt.Errorf("the API server has no kind %q: kubectl api-resources lists them", kind)
+}
+
+// locate checks that an object exists. Without the right to ask, it takes that on trust.
+func (c *Cluster) locate(ctx context.Context, ref report.Ref) error {
+	_, err := c.reader.Do(ctx, kube.Request{Method: http.MethodGet, Target: targetOf(ref), Accept: kube.Metadata})
+	switch {
+	case err == nil, apierrors.IsForbidden(err):
+		return nil
+	case !apierrors.IsNotFound(err):
+		return err
+	}
+	if meant, ok := spelling.Nearest(ref.Name, c.names(ctx, ref.API, ref.Namespace)); ok {
+		return fmt.Errorf("there is no %s: did you mean %s?", c.objectOf(ref), meant)
+	}
+	return fmt.Errorf("there is no %s", c.objectOf(ref))
+}
+
+func targetOf(ref report.Ref) kube.Target {
+	return kube.Target{API: ref.API, Namespace: ref.Namespace, Name: ref.Name}
+}
+
+// names is for suggestions, so it makes do with what it can get.
+func (c *Cluster) names(ctx context.Context, api kube.API, namespace string) (names []string) {
+	const enough = 5000
+	_, _ = c.reader.List(ctx, kube.Selection{API: api, Namespace: namespace, Accept: kube.Metadata}, enough, func(raw kube.Raw) error {
+		var meta metav1.PartialObjectMetadata
+		err := raw.Into(&meta)
+		names = append(names, meta.Name)
+		return err
+	})
+	return names
+}
+
+// Complete returns, for a shell, the names of a kind's objects or, for "", the kinds.
+func (c *Cluster) Complete(ctx context.Context, kind, namespace string) (words []string) {
+	if kind == "" {
+		for _, offer := range c.offers {
+			words = append(words, strings.ToLower(offer.Kind))
+		}
+	} else if api, err := c.resolve(kind); err == nil {
+		words = c.names(ctx, api, namespace)
+	}
+	return slices.DeleteFunc(words, func(word string) bool { return Printable(word) != word })
+}
+
+// Object names an object as kubectl would take it.
+type Object struct {
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+}
+
+// objectOf adds the group to the kind only where the bare word means another.
+func (c *Cluster) objectOf(ref report.Ref) Object {
+	kind := strings.ToLower(ref.API.Kind)
+	if i := slices.IndexFunc(c.offers, func(o kube.Offer) bool { return o.Kind == ref.API.Kind }); i >= 0 && c.offers[i].Group != ref.API.Group {
+		kind += "." + ref.API.Group
+	}
+	return Object{kind, ref.Namespace, ref.Name}
+}
+
+func (o Object) String() string {
+	if o.Namespace == "" {
+		return o.Kind + "/" + o.Name
+	}
+	return o.Kind + "/" + o.Name + " -n " + o.Namespace
+}
+
+func (o Object) compare(other Object) int {
+	return cmp.Or(cmp.Compare(o.Namespace, other.Namespace), cmp.Compare(o.Kind, other.Kind), cmp.Compare(o.Name, other.Name))
+}
