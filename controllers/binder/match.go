@@ -86,7 +86,10 @@ func sameVolumeMode(v *pv, claim *pvc) bool {
 	return ptr.Deref(v.Spec.VolumeMode, unset) == ptr.Deref(claim.Spec.VolumeMode, unset)
 }
 
-func isFree(v *pv) bool { return v.Spec.ClaimRef == nil && v.Status.Phase == corev1.VolumeAvailable }
+// isFree counts a new volume that is not marked available yet, or the claim that comes with it would have another provisioned.
+func isFree(v *pv) bool {
+	return v.Spec.ClaimRef == nil && (v.Status.Phase == corev1.VolumeAvailable || v.Status.Phase == corev1.VolumePending)
+}
 
 // promisedTo reports whether a volume names this claim, and not an earlier one of the same name.
 func promisedTo(v *pv, claim *pvc) bool {

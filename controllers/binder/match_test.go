@@ -52,6 +52,7 @@ func TestBestFree(t *testing.T) {
 	}{
 		"the smallest":       {"2Gi", []*pv{newVolume("a", "9Gi"), newVolume("b", "1Gi"), newVolume("c", "3Gi")}, "c"},
 		"fewer modes first":  {"1Gi", []*pv{newVolume("a", "1Gi", versatile), newVolume("b", "9Gi")}, "b"},
+		"just created":       {"1Gi", []*pv{newVolume("a", "1Gi", func(v *pv) { v.Status.Phase = corev1.VolumePending })}, "a"},
 		"a tie":              {"1Gi", []*pv{newVolume("b", "1024Mi"), newVolume("a", "1Gi")}, "a"},
 		"beyond 64 bits":     {"1e30", []*pv{newVolume("a", "7Ei"), newVolume("b", "1e40"), newVolume("c", "1e31")}, "c"},
 		"less than one byte": {"2m", []*pv{newVolume("a", "1m"), newVolume("b", "3m")}, "b"},

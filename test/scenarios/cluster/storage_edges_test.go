@@ -47,6 +47,7 @@ func TestStorageInTreeVolumesGoToTheirCSIDriver(t *testing.T) {
 	s.await(attachment("vol-2"), "{.spec.source.inlineVolumeSpec.csi.volumeHandle}", "vol-2")
 	s.patch(attachment("vol-2"), "status: {attached: true}", "status")
 	s.await("node/$NS-a", attachedVolumes, "kubernetes.io/csi/"+driver+"^vol-2")
+	s.patch(attachment("vol-1"), "status: {attached: true}", "status")
 
 	s.patch("pvc/data", "spec: {resources: {requests: {storage: 2Gi}}}")
 	s.await("pvc/data", annotation("volume.kubernetes.io/storage-resizer"), driver)
@@ -100,7 +101,7 @@ func TestStorageBinderGivesEachOfManyRivalsAVolumeOfItsOwn(t *testing.T) {
 	})
 }
 
-func TestStorageAttachSharesAManyWriterVolumeAndSkipsADriverWithoutAttacher(t *testing.T) {
+func TestStorageAttachSharesAManyWriterVolumeAndSkipsADriverWithoutAttacherBeyondUpstream(t *testing.T) {
 	s := shared(t)
 	s.bound("data", disk{modes: "ReadWriteMany"})
 	for _, node := range []string{"a", "b"} {
@@ -110,6 +111,8 @@ func TestStorageAttachSharesAManyWriterVolumeAndSkipsADriverWithoutAttacher(t *t
 	}
 	s.patch(s.attachment("data", "a"), "status: {attachError: {message: no room}}", "status")
 	s.awaitStorageEvent("a", "FailedAttachVolume")
+	s.patch(s.attachment("data", "b"), "status: {attached: true}", "status")
+	s.await("node/$NS-b", attachedVolumes, uniqueName("data"))
 	s.create("csidriver/$NS.example", "spec: {attachRequired: false}")
 	s.awaitGone(s.attachment("data", "b"))
 }
