@@ -74,6 +74,7 @@ func (c *controller) sync(p *loop.Pass, cj *batchv1.CronJob) error {
 // due returns the scheduled time of the run that is to start now, or the zero time. It asks for a pass at the next.
 func (c *controller) due(p *loop.Pass, cj *batchv1.CronJob, status *batchv1.CronJobStatus) time.Time {
 	if loop.Terminating(cj) || ptr.Deref(cj.Spec.Suspend, false) {
+		c.cronJobs.Explain(p, cj, loop.Finding{Text: "it is suspended or being deleted, so it has no next run"})
 		return time.Time{}
 	}
 	s, fault := parse(cj.Spec.Schedule, cj.Spec.TimeZone)
@@ -88,6 +89,8 @@ func (c *controller) due(p *loop.Pass, cj *batchv1.CronJob, status *batchv1.Cron
 	at, next := s.around(since, now)
 	if p.WakeAt(next); next.IsZero() {
 		c.cronJobs.Warn(p, cj, "InvalidSchedule", "The schedule %q never fires", cj.Spec.Schedule)
+	} else {
+		c.cronJobs.Explain(p, cj, loop.Finding{Text: "its next run starts", Due: next})
 	}
 	switch deadline := cj.Spec.StartingDeadlineSeconds; {
 	case at.IsZero():
@@ -95,6 +98,10 @@ func (c *controller) due(p *loop.Pass, cj *batchv1.CronJob, status *batchv1.Cron
 		c.cronJobs.Warn(p, cj, "MissSchedule", "Missed scheduled time to start a job: %s", at.UTC().Format(time.RFC1123Z))
 	case cj.Spec.ConcurrencyPolicy == batchv1.ForbidConcurrent && len(status.Active) > 0:
 		c.cronJobs.Event(p, cj, "JobAlreadyActive", "Not starting job because prior execution is running and concurrency policy is Forbid")
+		c.cronJobs.Explain(p, cj, loop.Finding{
+			Text:   "a run is due, but the last is still going and its concurrency policy is Forbid",
+			Causes: []loop.Ref{{API: c.jobs.API(), Namespace: cj.Namespace, Name: status.Active[0].Name}},
+		})
 	default:
 		if deadline == nil && s.firesMoreThan(manyMissed, since, now) {
 			c.cronJobs.Warn(p, cj, "TooManyMissedTimes", "More than %d start times were missed. Only the latest is run", manyMissed)

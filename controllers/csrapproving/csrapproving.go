@@ -31,7 +31,11 @@ func Setup(l *loop.Loop) {
 }
 
 func (a *approver) sync(p *loop.Pass, r *csr.Request) error {
-	rights := sufficientRights(r)
+	rights, obstacle := sufficientRights(r)
+	if p.Rehearsal() { // a review is a write, so none is sent
+		a.explain(p, r, rights, obstacle)
+		return nil
+	}
 	for _, right := range rights {
 		allowed, err := a.holds(p, r, right)
 		if err != nil {
@@ -55,18 +59,21 @@ func (a *approver) sync(p *loop.Pass, r *csr.Request) error {
 }
 
 // sufficientRights returns the subresources of which the right to create any one gets a request approved.
-func sufficientRights(r *csr.Request) []string {
-	if r.Spec.SignerName != certv1.KubeAPIServerClientKubeletSignerName || len(r.Status.Certificate) > 0 ||
-		csr.Is(r, certv1.CertificateApproved, certv1.CertificateDenied, certv1.CertificateFailed) {
-		return nil
+// If the request is pending and none would, the error says why.
+func sufficientRights(r *csr.Request) ([]string, error) {
+	if len(r.Status.Certificate) > 0 || csr.Is(r, certv1.CertificateApproved, certv1.CertificateDenied, certv1.CertificateFailed) {
+		return nil, nil
+	}
+	if r.Spec.SignerName != certv1.KubeAPIServerClientKubeletSignerName {
+		return nil, fmt.Errorf("requests to the signer %s are never approved automatically", r.Spec.SignerName)
 	}
 	switch asked, err := csr.Parse(r); {
 	case err != nil:
-		return nil
+		return nil, err
 	case asked.Subject.CommonName == r.Spec.Username:
-		return []string{"selfnodeclient", "nodeclient"}
+		return []string{"selfnodeclient", "nodeclient"}, nil
 	default:
-		return []string{"nodeclient"}
+		return []string{"nodeclient"}, nil
 	}
 }
 

@@ -26,6 +26,7 @@ func Setup(l *loop.Loop) {
 		}
 		if p.Now().Before(at) {
 			p.WakeAt(at)
+			requests.Explain(p, r, loop.Finding{Text: "it will be cleaned up", Due: at})
 			return nil
 		}
 		return requests.Delete(p, r, loop.IfUnchanged())

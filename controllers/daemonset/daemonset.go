@@ -59,7 +59,13 @@ func (c *controller) sync(p *loop.Pass, ds *appsv1.DaemonSet) error {
 	f := newFleet(ds, c.surveys.of(ds), pods, history, p.Now())
 	p.WakeAt(family.NextAvailable(pods, ds.Spec.MinReadySeconds, p.Now()))
 	err = errors.Join(c.apply(p, f, f.plan()), c.revisions.Trim(p, history, ds.Spec.RevisionHistoryLimit, f.uses))
-	_, statusErr := c.sets.UpdateStatus(p, ds, func(ds *appsv1.DaemonSet) { ds.Status = f.status() })
+	status := f.status()
+	if p.Rehearsal() {
+		c.sets.Explain(p, ds, loop.Finding{Text: fmt.Sprintf(
+			"its selector and tolerations suit %d of %d nodes. Of their pods, %d are up to date and %d available; its strategy is %s",
+			len(f.wanted), len(f.fits), status.UpdatedNumberScheduled, status.NumberAvailable, ds.Spec.UpdateStrategy.Type)})
+	}
+	_, statusErr := c.sets.UpdateStatus(p, ds, func(ds *appsv1.DaemonSet) { ds.Status = status })
 	return errors.Join(err, statusErr)
 }
 

@@ -59,7 +59,9 @@ func (c *controller) sync(p *loop.Pass, d *appsv1.Deployment) error {
 		return err
 	}
 	status, deadline := r.status(p.Now())
-	p.WakeAt(deadline)
+	if p.WakeAt(deadline); p.Rehearsal() {
+		c.explain(p, r, &status, deadline)
+	}
 	if err == nil && !loop.Terminating(d) && (d.Spec.Paused || r.current != nil && complete(d, &status)) {
 		err = loop.Parallel(r.expired(), func(rs *appsv1.ReplicaSet) error { return c.sets.Delete(p, rs, loop.IfUnchanged()) })
 	}

@@ -84,13 +84,19 @@ func (c *controller) sync(p *loop.Pass, key loop.Key) error {
 	switch {
 	case !served && exists:
 		return c.removeIfLeftOver(p, current)
-	case !served || !backends.Selects(service):
+	case !served:
+		return nil
+	case !backends.Selects(service):
+		c.Services.Explain(p, service, loop.Finding{Text: "it has no selector, or is an ExternalName, so its endpoints are not taken from pods"})
 		return nil
 	case !exists:
 		current = &endpoints{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
 	}
 	pods := c.Of(service)
 	want := listingFor(service, pods)
+	if p.Rehearsal() {
+		c.explain(p, service, want)
+	}
 	subsets, truncated := truncate(want.subsets())
 	labels := backends.Labels(service)
 	labels[managedByLabel] = manager

@@ -62,7 +62,7 @@ func familyOf(s *corev1.Service, p *pod.Pod) corev1.IPFamily {
 		return s.Spec.IPFamilies[0]
 	}
 	example := s.Spec.ClusterIP
-	if example == "" || example == corev1.ClusterIPNone {
+	if (example == "" || example == corev1.ClusterIPNone) && len(p.IPs) > 0 {
 		example = p.IPs[0]
 	}
 	if strings.Contains(example, ":") {

@@ -38,7 +38,7 @@ func (c *collector) census(p *loop.Pass, scope string, owners []object) (map[typ
 				}
 			}
 		})
-		if err == nil || !c.givenUp(k, p.Now()) {
+		if err == nil || !c.givenUp(k, p.Now()) && !p.Rehearsal() {
 			p.WakeAt(c.givingUpAt(k))
 			return err
 		}

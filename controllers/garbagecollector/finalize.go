@@ -39,6 +39,7 @@ func (c *collector) finalize(p *loop.Pass, scope string) error {
 				}
 			}
 			if c.blocked(owner, dependents) {
+				explainWait(p, owner, dependents)
 				continue
 			}
 		}
@@ -57,6 +58,7 @@ func (c *collector) finalize(p *loop.Pass, scope string) error {
 func (c *collector) release(p *loop.Pass, owner object, dependents []object) error {
 	if verdictOn(owner) == waiting {
 		if c.blocked(owner, dependents) {
+			explainWait(p, owner, dependents)
 			p.WakeAfter(unseenBlockerPeriod)
 			return nil
 		}
@@ -79,6 +81,20 @@ func (c *collector) release(p *loop.Pass, owner object, dependents []object) err
 // It does not wait for one that is in turn waiting for it, or a cycle would never go.
 func (c *collector) blocked(owner object, dependents []object) bool {
 	return slices.ContainsFunc(dependents, func(d object) bool { return blocks(d, owner) && !c.waitsFor(d, owner.GetUID()) })
+}
+
+func explainWait(p *loop.Pass, owner object, dependents []object) {
+	if !p.Rehearsal() {
+		return
+	}
+	finding := loop.Finding{Stuck: true}
+	for _, d := range dependents {
+		if blocks(d, owner) {
+			finding.Causes = append(finding.Causes, d.kind.Ref(d.Object))
+		}
+	}
+	finding.Text = fmt.Sprintf("it is being deleted in the foreground, and waits for its dependents: %d", len(finding.Causes))
+	owner.kind.Explain(p, owner.Object, finding)
 }
 
 func blocks(dependent, owner object) bool {
@@ -109,6 +125,10 @@ func (c *collector) waitsFor(o object, uid types.UID) bool {
 func removeFinalizer(p *loop.Pass, owner object) error {
 	const tries = 3
 	finalizer, current := finalizerOf(owner), owner.Object
+	owner.kind.Explain(p, current, loop.Finding{
+		Text: "nothing holds its finalizer " + finalizer + " any more, and the garbage collector should have removed that", Stuck: true,
+		Advice: "check that a manager leads and runs that loop, and whether some kind cannot be listed, with minikcm status",
+	})
 	for try := 1; ; try++ {
 		rest := slices.DeleteFunc(slices.Clone(current.GetFinalizers()), func(f string) bool { return f == finalizer })
 		_, err := owner.kind.Patch(p, current, loop.Patch{IfUnchanged: true, Fields: loop.Fields{"metadata": loop.Fields{"finalizers": rest}}})

@@ -42,7 +42,15 @@ func Setup(l *loop.Loop) {
 
 func (c *controller) pass(p *loop.Pass, key loop.Key) error {
 	job, ok := c.jobs.Get(key.Namespace, key.Name)
-	if !ok || !ours(job) || jobstatus.Ending(job) != nil {
+	if !ok {
+		return nil
+	}
+	if ending := jobstatus.Ending(job); ending != nil {
+		c.jobs.Explain(p, job, loop.Finding{Text: "it has finished as " + string(ending.Type) + ": " + ending.Message})
+		return nil
+	}
+	if !ours(job) {
+		c.jobs.Explain(p, job, loop.Finding{Text: "it is managed by " + *job.Spec.ManagedBy, Advice: "check that controller"})
 		return nil
 	}
 	began := p.Now()

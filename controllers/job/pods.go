@@ -34,6 +34,9 @@ func (c *controller) scale(p *loop.Pass, r *run) (action string, _ error) {
 		return actionDeleted, c.dismiss(p, r, doomed)
 	}
 	open, retryAt := r.openings(failures)
+	if p.Rehearsal() {
+		c.explain(p, r, retryAt)
+	}
 	if p.WakeAt(retryAt); len(open) == 0 {
 		return actionTracking, nil
 	}

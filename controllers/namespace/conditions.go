@@ -20,6 +20,7 @@ type content struct {
 	total      int
 	staying    int // not yet being deleted
 	finalizers map[string]int
+	objects []loop.Ref // only in a rehearsal
 	err        error
 }
 
@@ -44,6 +45,25 @@ func (l *leftovers) add(c content) {
 func (l *leftovers) err() error { return errors.Join(append(l.failures, l.discoveryErr)...) }
 
 func (l *leftovers) nothing() bool { return len(l.content)+len(l.unavailable) == 0 && l.err() == nil }
+
+// findings says the same as describe, and leads on to the objects.
+func (l *leftovers) findings() (findings []loop.Finding) {
+	for _, api := range l.unavailable {
+		findings = append(findings, loop.Finding{
+			Text: fmt.Sprintf("it is being deleted, and the API %s does not answer, so it may still have content there", api), Stuck: true,
+			Advice: fmt.Sprintf("bring that API's server back or, if it is gone for good: kubectl delete apiservice %s.%s", api.Version, api.Group),
+		})
+	}
+	for _, err := range l.failures {
+		findings = append(findings, loop.Finding{Text: "it is being deleted, and this fails: " + err.Error(), Stuck: true})
+	}
+	for _, c := range l.content {
+		findings = append(findings, loop.Finding{
+			Text: fmt.Sprintf("it is being deleted, and still holds %s: %d", c.offer.GroupResource(), c.total), Stuck: true, Causes: c.objects,
+		})
+	}
+	return findings
+}
 
 // describe sets upstream's five conditions, with its reasons.
 func (l *leftovers) describe(status *corev1.NamespaceStatus, now time.Time) {

@@ -93,6 +93,9 @@ func (r *remover) count(p *loop.Pass, namespace string, offer loop.Offer) conten
 		if found.total++; !loop.Terminating(o) {
 			found.staying++
 		}
+		if p.Rehearsal() {
+			found.objects = append(found.objects, loop.Ref{API: offer.API, Namespace: namespace, Name: o.Name})
+		}
 		for _, finalizer := range o.Finalizers {
 			found.finalizers[finalizer]++
 		}

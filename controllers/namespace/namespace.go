@@ -6,6 +6,7 @@ package namespace
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -83,6 +84,12 @@ func ours(ns *corev1.Namespace) bool {
 
 func (r *remover) sync(p *loop.Pass, cached *corev1.Namespace) error {
 	if !ours(cached) {
+		if loop.Terminating(cached) && len(cached.Spec.Finalizers) > 0 {
+			r.namespaces.Explain(p, cached, loop.Finding{
+				Text: fmt.Sprintf("it is being deleted, and its spec.finalizers %q hold it", cached.Spec.Finalizers), Stuck: true,
+				Advice: "check the controllers that those belong to",
+			})
+		}
 		return nil
 	}
 	d := r.deletionOf(cached, p.Now())
@@ -98,6 +105,11 @@ func (r *remover) sync(p *loop.Pass, cached *corev1.Namespace) error {
 	}
 
 	left := r.empty(p, ns.Name, d)
+	if p.Rehearsal() {
+		for _, finding := range left.findings() {
+			r.namespaces.Explain(p, ns, finding)
+		}
+	}
 	if left.podsJustDeleted { // they seldom take long, and their end wakes the namespace
 		p.WakeAfter(2 * time.Second)
 		return nil

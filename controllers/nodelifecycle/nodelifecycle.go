@@ -105,6 +105,9 @@ func (c *controller) sync(p *loop.Pass, name string) error {
 	if c.flushEvents(p, name, exists); !exists {
 		return nil
 	}
+	if p.Rehearsal() {
+		c.explainHealth(p, n)
+	}
 	n, healthErr := c.checkHealth(p, n)
 
 	c.mu.Lock()

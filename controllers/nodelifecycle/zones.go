@@ -101,6 +101,10 @@ func (c *controller) judgeZones(p *loop.Pass, _ struct{}) error {
 			c.queue.Add(name)
 		}
 	}
+	if p.Rehearsal() {
+		c.explainZones(p, zones)
+		anyHeard = anyHealthy // there has been no time to hear any
+	}
 	for name, z := range zones {
 		if z.unhealthy+len(z.candidates) > 0 {
 			p.WakeAfter(c.MonitorPeriod)

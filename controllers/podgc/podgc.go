@@ -137,6 +137,9 @@ func (c *collector) syncNode(p *loop.Pass, name string) error {
 	}
 	if end := since.Add(quarantine); !exists && p.Now().Before(end) {
 		p.WakeAt(end)
+		for _, stranded := range doomed {
+			c.pods.Explain(p, stranded, loop.Finding{Text: "its node " + name + " does not exist, so it will be deleted", Due: end})
+		}
 		return nil
 	}
 	live, found, err := c.nodes.Live(p, loop.Key{Name: name})

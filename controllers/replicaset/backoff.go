@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/minikcm/minikcm/controllers/internal/family"
 	"github.com/minikcm/minikcm/controllers/internal/pod"
 )
 
@@ -37,8 +38,7 @@ func backOff(pods []*pod.Pod) (last *pod.Pod, until time.Time) {
 		return nil, time.Time{}
 	}
 	slices.Sort(rounds)
-	doublings := min(len(slices.Compact(rounds))-1, 16)
-	return last, last.Created.Add(min(firstPause<<doublings, maxPause))
+	return last, last.Created.Add(family.Pause(len(slices.Compact(rounds)), firstPause, maxPause))
 }
 
 // ran reports whether a node has admitted the pod: it is running, or one of its containers has.

@@ -37,10 +37,7 @@ func setup[O loop.Object](l *loop.Loop, resource loop.Resource[O], queueName str
 	c.pods = family.NewPods(l, owners, func(o O) *metav1.LabelSelector { return view(o).Spec.Selector })
 	c.pods.Adoptable = (*pod.Pod).Active
 	queue := loop.Reconcile(owners, queueName, c.sync)
-	c.pods.Wake(queue.Add, func(old, current *pod.Pod) bool {
-		return old.Meta != current.Meta || old.Ready() != current.Ready() || old.ReadyChanged != current.ReadyChanged ||
-			old.Finished() != current.Finished() || old.Terminating() != current.Terminating()
-	})
+	c.pods.Wake(queue.Add, family.LifeChanged)
 }
 
 func (c *controller[O]) sync(p *loop.Pass, owner O) error {
@@ -50,8 +47,8 @@ func (c *controller[O]) sync(p *loop.Pass, owner O) error {
 	}
 	rs := c.view(owner)
 	failure, scaleErr := c.scale(p, owner, rs, pods)
-	status, nextAvailable := summarize(rs, pods, failure, p.Now())
-	p.WakeAt(nextAvailable)
+	status := summarize(rs, pods, failure, p.Now())
+	p.WakeAt(family.NextAvailable(pods, rs.Spec.MinReadySeconds, p.Now()))
 	_, err = c.pods.Owners.UpdateStatus(p, owner, func(o O) { c.setStatus(o, status) })
 	return errors.Join(scaleErr, err)
 }
@@ -70,8 +67,16 @@ func (c *controller[O]) scale(p *loop.Pass, owner O, rs *appsv1.ReplicaSet, pods
 	}
 	if rejected, until := backOff(pods); p.Now().Before(until) {
 		c.pods.Owners.Warn(p, owner, "FailedPodBackOff", "Waiting before the next pod, since nodes keep rejecting them: %s", rejected.Reason)
+		c.pods.Owners.Explain(p, owner, loop.Finding{
+			Text: "it is backing off, and will create its next pod", Due: until, Stuck: true, Causes: []loop.Ref{c.pods.Children.Ref(rejected)},
+		})
 		p.WakeAt(until)
 		return nil, nil
+	}
+	if stored := failureIn(rs.Status.Conditions); p.Rehearsal() && stored != nil && stored.reason == "FailedCreate" {
+		// A rehearsal's creates all succeed, so only the last real attempt can tell.
+		c.pods.Owners.Explain(p, owner, loop.Finding{Text: "its pods are refused: " + stored.message, Stuck: true, Advice: family.Missing.Advice})
+		return stored, nil
 	}
 	err := family.SlowStart(make([]struct{}, min(missing, family.MaxPerPass)), func(struct{}) error {
 		_, err := c.pods.Create(p, owner, c.pods.Stamp(owner, &rs.Spec.Template))

@@ -8,6 +8,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/minikcm/minikcm/controllers/internal/family"
 	"github.com/minikcm/minikcm/controllers/internal/pod"
 )
 
@@ -55,14 +56,14 @@ func TestSummarize(t *testing.T) {
 	rs := &appsv1.ReplicaSet{Spec: appsv1.ReplicaSetSpec{MinReadySeconds: 10}}
 	rs.Generation = 3
 
-	got, next := summarize(rs, pods, nil, now)
+	got, next := summarize(rs, pods, nil, now), family.NextAvailable(pods, rs.Spec.MinReadySeconds, now)
 	want := appsv1.ReplicaSetStatus{Replicas: 4, FullyLabeledReplicas: 4, ReadyReplicas: 3, AvailableReplicas: 1, TerminatingReplicas: new(int32(1)), ObservedGeneration: 3}
 	if diff := cmp.Diff(want, got); diff != "" || next.Sub(now) != 3*time.Second {
 		t.Errorf("the next pod is due in %v; difference:\n%s", next.Sub(now), diff)
 	}
 
 	rs.Status, rs.Status.TerminatingReplicas = want, nil
-	if got, _ := summarize(rs, pods, nil, now); !cmp.Equal(got, rs.Status) {
+	if got := summarize(rs, pods, nil, now); !cmp.Equal(got, rs.Status) {
 		t.Errorf("a field that the server drops is offered again: %+v", got)
 	}
 }

@@ -24,9 +24,17 @@ func failureOf(reason string, err error, rs *appsv1.ReplicaSet) *failure {
 	return &failure{reason, family.Refusal(err, rs.Name+"-")}
 }
 
-// summarize returns a set's status, and the next time at which one of its pods becomes available.
-func summarize(rs *appsv1.ReplicaSet, pods []*pod.Pod, failed *failure, now time.Time) (status appsv1.ReplicaSetStatus, next time.Time) {
-	status = appsv1.ReplicaSetStatus{ObservedGeneration: rs.Generation, Conditions: conditions(rs.Status.Conditions, failed, now)}
+func failureIn(conditions []appsv1.ReplicaSetCondition) *failure {
+	if i := slices.IndexFunc(conditions, isFailure); i >= 0 {
+		return &failure{conditions[i].Reason, conditions[i].Message}
+	}
+	return nil
+}
+
+func isFailure(c appsv1.ReplicaSetCondition) bool { return c.Type == appsv1.ReplicaSetReplicaFailure }
+
+func summarize(rs *appsv1.ReplicaSet, pods []*pod.Pod, failed *failure, now time.Time) appsv1.ReplicaSetStatus {
+	status := appsv1.ReplicaSetStatus{ObservedGeneration: rs.Generation, Conditions: conditions(rs.Status.Conditions, failed, now)}
 	fullyLabeled := labels.ValidatedSetSelector(rs.Spec.Template.Labels)
 	var terminating int32
 	for _, p := range pods {
@@ -43,10 +51,8 @@ func summarize(rs *appsv1.ReplicaSet, pods []*pod.Pod, failed *failure, now time
 		if p.Ready() {
 			status.ReadyReplicas++
 		}
-		if available, at := p.Available(rs.Spec.MinReadySeconds, now); available {
+		if available, _ := p.Available(rs.Spec.MinReadySeconds, now); available {
 			status.AvailableReplicas++
-		} else if !at.IsZero() && (next.IsZero() || at.Before(next)) {
-			next = at
 		}
 	}
 	// Servers that lack the field drop it, and it would then be written for ever. So it is
@@ -54,13 +60,12 @@ func summarize(rs *appsv1.ReplicaSet, pods []*pod.Pod, failed *failure, now time
 	if rs.Status.TerminatingReplicas != nil || rs.Status.ObservedGeneration != rs.Generation {
 		status.TerminatingReplicas = &terminating
 	}
-	return status, next
+	return status
 }
 
 // conditions keeps the wording of a failure for as long as that lasts, which spares a write for each retry.
 func conditions(current []appsv1.ReplicaSetCondition, failed *failure, now time.Time) []appsv1.ReplicaSetCondition {
-	isFailure := func(c appsv1.ReplicaSetCondition) bool { return c.Type == appsv1.ReplicaSetReplicaFailure }
-	if i := slices.IndexFunc(current, isFailure); i >= 0 && failed != nil && current[i].Reason == failed.reason {
+	if stored := failureIn(current); stored != nil && failed != nil && stored.reason == failed.reason {
 		return current
 	}
 	others := slices.DeleteFunc(slices.Clone(current), isFailure)

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/minikcm/minikcm/controllers/internal/family"
 	"github.com/minikcm/minikcm/controllers/internal/pod"
 	"github.com/minikcm/minikcm/controllers/internal/revision"
 	"github.com/minikcm/minikcm/loop"
@@ -31,6 +32,7 @@ func (c *controller) createPod(p *loop.Pass, r *roster, ordinal int) error {
 	if usable, err := c.createClaims(p, r, ordinal); !usable {
 		return err
 	}
+	c.sets.Explain(p, r.StatefulSet, family.Missing)
 	_, err = c.pods.Children.Create(p, fresh)
 	return c.report(p, r, "Create", "Pod "+name, err)
 }
@@ -66,6 +68,7 @@ func (c *controller) deletePod(p *loop.Pass, r *roster, doomed *pod.Pod) error {
 	if doomed.Finished() && !r.condemned(doomed) {
 		if ok, at := c.pacer.Admit(r.UID, doomed.Name, doomed, p.Now()); !ok {
 			p.WakeAt(at)
+			c.sets.Explain(p, r.StatefulSet, loop.Finding{Text: doomed.Name + " keeps failing, and after a back-off will be replaced", Due: at})
 			return nil
 		}
 		if doomed.Phase == corev1.PodFailed {

@@ -7,6 +7,7 @@ package statefulset
 
 import (
 	"errors"
+	"fmt"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -69,8 +70,25 @@ func (c *controller) sync(p *loop.Pass, set *appsv1.StatefulSet) error {
 	if !loop.Terminating(set) {
 		err = errors.Join(c.advance(p, r), c.revisions.Trim(p, history, set.Spec.RevisionHistoryLimit, r.uses))
 	}
+	if p.Rehearsal() {
+		c.explain(p, r)
+	}
 	_, statusErr := c.sets.UpdateStatus(p, set, func(set *appsv1.StatefulSet) { set.Status = r.status() })
 	return errors.Join(err, statusErr)
+}
+
+func (c *controller) explain(p *loop.Pass, r *roster) {
+	status, want := r.status(), r.end-r.first
+	text := fmt.Sprintf("of %d pods, %d exist, %d are up to date and %d available", want, status.Replicas, status.UpdatedReplicas, status.AvailableReplicas)
+	switch behind := int(status.UpdatedReplicas) < want; {
+	case behind && !r.rolls():
+		text += ". Its strategy is OnDelete, so a pod is updated only when someone deletes it"
+	case behind && r.partition() > r.first:
+		text += fmt.Sprintf(". Its partition keeps pods below %d as they are", r.partition())
+	case behind && int(status.AvailableReplicas) < want:
+		text += ". It goes on only when each pod is available; a pod that is broken by its template has to be deleted by hand"
+	}
+	c.sets.Explain(p, r.StatefulSet, loop.Finding{Text: text})
 }
 
 func (c *controller) advance(p *loop.Pass, r *roster) error {

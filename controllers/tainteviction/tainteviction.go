@@ -107,6 +107,10 @@ func (e *evictor) sync(p *loop.Pass, key loop.Key) error {
 	}
 	if e.setCounting(key, victim.UID); p.Now().Before(at) {
 		p.WakeAt(at)
+		if p.Rehearsal() {
+			e.nodes.Explain(p, n, loop.Finding{Text: fmt.Sprintf("its taints will evict the pod %s", key), Due: at})
+			e.pods.Explain(p, victim, loop.Finding{Text: fmt.Sprintf("its node's taints will evict it at %s", at.UTC().Format(time.RFC3339))})
+		}
 		return nil
 	}
 	live, _, err := e.nodes.Live(p, loop.Key{Name: victim.NodeName})

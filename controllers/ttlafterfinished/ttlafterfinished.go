@@ -26,6 +26,7 @@ func Setup(l *loop.Loop) {
 		}
 		if expiry := ending.LastTransitionTime.Add(time.Duration(*ttl) * time.Second); p.Now().Before(expiry) {
 			p.WakeAt(expiry)
+			jobs.Explain(p, job, loop.Finding{Text: "it has finished, and will be deleted", Due: expiry})
 			return nil
 		}
 		// The precondition spares a Job whose time has just been extended.

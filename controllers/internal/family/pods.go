@@ -42,6 +42,7 @@ func (f Pods[O]) Stamp(owner O, template *corev1.PodTemplateSpec) *corev1.Pod {
 
 // Create creates a pod, with upstream's events on the owner.
 func (f Pods[O]) Create(p *loop.Pass, owner O, fresh *corev1.Pod) (*pod.Pod, error) {
+	f.Owners.Explain(p, owner, Missing)
 	created, err := f.Children.Create(p, fresh)
 	switch {
 	case err == nil:

@@ -1,0 +1,70 @@
+package endpoints
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/minikcm/minikcm/controllers/internal/backends"
+	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/loop"
+)
+
+// explain says why a Service has the listing that the pass has worked out.
+func (c *controller) explain(p *loop.Pass, s *corev1.Service, listed listing) {
+	say := func(f loop.Finding) { c.Services.Explain(p, s, f) }
+	selector, serving := labels.Set(s.Spec.Selector), map[string]bool{}
+	for _, b := range slices.Concat(slices.Collect(maps.Values(listed))...) {
+		serving[b.pod] = serving[b.pod] || b.ready
+	}
+	maps.DeleteFunc(serving, func(_ string, ready bool) bool { return !ready })
+	selected := loop.ByLabel(c.Pods).Select(s.Namespace, selector.AsSelectorPreValidated())
+	if len(selected) == 0 {
+		say(loop.Finding{Text: fmt.Sprintf("its selector %s matches no pod", selector), Stuck: true, Advice: "mend the selector or the pods' labels, or start the pods"})
+		c.explainNearMisses(p, s)
+		return
+	}
+	say(loop.Finding{Text: fmt.Sprintf("its selector %s matches %d pods, of which %d take traffic", selector, len(selected), len(serving))})
+	idle := loop.Finding{Text: "some pods are not ready, or have no address of its family", Stuck: len(serving) == 0}
+	for _, candidate := range selected {
+		if !serving[candidate.Name] && (!candidate.Ready() || !candidate.Active() || backends.Address(candidate, familyOf(s, candidate)) == "") {
+			idle.Causes = append(idle.Causes, c.Pods.Ref(candidate))
+		}
+	}
+	if len(idle.Causes) > 0 {
+		say(idle)
+	}
+	for i, port := range s.Spec.Ports {
+		if !slices.ContainsFunc(selected, func(candidate *pod.Pod) bool { return backends.Port(candidate, &s.Spec.Ports[i]) != 0 }) {
+			say(loop.Finding{
+				Text:  fmt.Sprintf("no pod has a %s port named %q, the target of its port %d", port.Protocol, port.TargetPort.StrVal, port.Port),
+				Stuck: true, Advice: "give a container's port that name, or set targetPort to a number",
+			})
+		}
+	}
+}
+
+// explainNearMisses names pods that differ from the selector in one label, one pod for each way to differ.
+func (c *controller) explainNearMisses(p *loop.Pass, s *corev1.Service) {
+	const enough = 3
+	examples := map[string]string{}
+	for _, candidate := range c.Pods.List(s.Namespace) {
+		var misses []string
+		for key, want := range s.Spec.Selector {
+			if got, has := candidate.Labels[key]; has && got != want {
+				misses = append(misses, fmt.Sprintf("has %s=%s, not %s", key, got, want))
+			} else if !has && len(s.Spec.Selector) > 1 {
+				misses = append(misses, "lacks the label "+key)
+			}
+		}
+		if len(misses) == 1 && (examples[misses[0]] == "" || candidate.Name < examples[misses[0]]) {
+			examples[misses[0]] = candidate.Name
+		}
+	}
+	for _, miss := range slices.Sorted(maps.Keys(examples))[:min(len(examples), enough)] {
+		c.Services.Explain(p, s, loop.Finding{Text: fmt.Sprintf("the pod %s nearly matches: it %s", examples[miss], miss)})
+	}
+}
