@@ -61,7 +61,8 @@ func (cfg Config) Setup(l *loop.Loop) {
 		})
 	}
 	c.autoscalers.OnChange(func(old, current *hpa) {
-		if c.memories.follow(old, current); current != nil && (old == nil || !reflect.DeepEqual(old.Spec, current.Spec)) {
+		c.memories.follow(old, current)
+		if current != nil && (old == nil || !reflect.DeepEqual(old.Spec, current.Spec)) {
 			lanes[apisOf(current)].Add(loop.KeyOf(current))
 		}
 	})

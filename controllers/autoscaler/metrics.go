@@ -160,7 +160,7 @@ func (g gauge) resource(name corev1.ResourceName, container string, target v2.Me
 		return 0, now, err
 	}
 	starting := func(p *pod.Pod, s sample) bool { return name == corev1.ResourceCPU && g.warmingUp(p, s, g.pass.Now()) }
-	c, err := take(g.pods, samples, starting, request)
+	c, err := survey{samples, starting, request}.census(g.pods)
 	if err != nil {
 		return 0, now, err
 	}
@@ -178,7 +178,7 @@ func (g gauge) custom(m *v2.PodsMetricSource) (_ int32, now v2.MetricValueStatus
 	if err != nil {
 		return 0, now, err
 	}
-	c, err := take(g.pods, samples, nil, nil)
+	c, err := survey{samples: samples}.census(g.pods)
 	if err != nil {
 		return 0, now, err
 	}

@@ -129,8 +129,16 @@ func (s sizer) absolute(ratio float64, pods []*pod.Pod) (int32, error) {
 
 var errNoPods = errors.New("the target's selector matches no pod")
 
-// take leaves out pods that have failed or are going. Starting reports whether a sample is only a pod's start-up; request may be nil.
-func take(pods []*pod.Pod, samples map[string]sample, starting func(*pod.Pod, sample) bool, request func(*pod.Pod) (float64, error)) (c census, err error) {
+// A survey is one metric of some pods. Either function may be nil.
+type survey struct {
+	samples map[string]sample // by pod
+	// starting reports whether a sample shows only a pod's start-up.
+	starting func(*pod.Pod, sample) bool
+	request  func(*pod.Pod) (float64, error)
+}
+
+// census leaves out pods that have failed or are going.
+func (v survey) census(pods []*pod.Pod) (c census, err error) {
 	if len(pods) == 0 {
 		return c, errNoPods
 	}
@@ -139,13 +147,13 @@ func take(pods []*pod.Pod, samples map[string]sample, starting func(*pod.Pod, sa
 			continue
 		}
 		one := load{pods: 1}
-		if request != nil {
-			if one.requested, err = request(p); err != nil {
+		if v.request != nil {
+			if one.requested, err = v.request(p); err != nil {
 				return c, err
 			}
 		}
-		switch s, measured := samples[p.Name]; {
-		case p.Phase == corev1.PodPending || measured && starting != nil && starting(p, s):
+		switch s, measured := v.samples[p.Name]; {
+		case p.Phase == corev1.PodPending || measured && v.starting != nil && v.starting(p, s):
 			c.unready = c.unready.plus(one)
 		case !measured:
 			c.missing = c.missing.plus(one)
@@ -157,7 +165,7 @@ func take(pods []*pod.Pod, samples map[string]sample, starting func(*pod.Pod, sa
 	if c.measured.pods == 0 {
 		return c, errors.New("no ready pod has the metric")
 	}
-	if request != nil && c.measured.requested <= 0 {
+	if v.request != nil && c.measured.requested <= 0 {
 		return c, errors.New("the pods request none of the resource")
 	}
 	return c, nil

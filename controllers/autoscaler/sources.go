@@ -57,6 +57,8 @@ type source struct {
 	selector  labels.Selector
 }
 
+func (s source) ownPods() url.Values { return url.Values{"labelSelector": {s.selector.String()}} }
+
 func get[T any](s source, api schema.GroupVersion, query url.Values, segments ...string) (*T, error) {
 	for _, segment := range segments {
 		if segment == "" || len(content.IsPathSegmentName(segment)) > 0 {
@@ -73,7 +75,7 @@ func get[T any](s source, api schema.GroupVersion, query url.Values, segments ..
 
 // usage returns by pod what one container uses or, for "", all. A pod with a figure missing or below zero has no sample.
 func (s source) usage(name corev1.ResourceName, container string) (map[string]sample, error) {
-	list, err := get[resourcemetrics.PodMetricsList](s, resourcemetrics.SchemeGroupVersion, url.Values{"labelSelector": {s.selector.String()}}, "pods")
+	list, err := get[resourcemetrics.PodMetricsList](s, resourcemetrics.SchemeGroupVersion, s.ownPods(), "pods")
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +95,7 @@ func (s source) usage(name corev1.ResourceName, container string) (map[string]sa
 }
 
 func (s source) podValues(metric v2.MetricIdentifier) (map[string]sample, error) {
-	values, err := s.customValues(metric, url.Values{"labelSelector": {s.selector.String()}}, "pods", "*")
+	values, err := s.customValues(metric, s.ownPods(), "pods", "*")
 	samples := map[string]sample{}
 	for _, v := range values {
 		samples[v.DescribedObject.Name] = sample{value: milli(v.Value)}

@@ -42,7 +42,8 @@ func Setup(l *loop.Loop) {
 	c.queue = loop.Reconcile(c.budgets, "disruption", c.sync)
 	c.owners = watchOwners(l, c.wakeRelative)
 	c.pods.OnLaterChange(func(old, current *pod.Pod) {
-		if old == nil || current == nil || old.Meta != current.Meta || old.Ready() != current.Ready() || old.Terminating() != current.Terminating() {
+		if old == nil || current == nil || old.Meta != current.Meta ||
+			old.Ready() != current.Ready() || old.Terminating() != current.Terminating() {
 			c.wakeSelecting(old)
 			c.wakeSelecting(current)
 		}
@@ -79,7 +80,7 @@ func (c *controller) sync(p *loop.Pass, b *budget) error {
 		c.budgets.Event(p, b, "NoPods", "No matching pods found")
 	}
 	if unmanaged > 0 {
-		c.budgets.Warn(p, b, "UnmanagedPods", "%d selected pods have no controller, so their number is not known: give minAvailable as a number", unmanaged)
+		c.budgets.Warn(p, b, "UnmanagedPods", "%d pods have no controller to tell their number: give minAvailable as a number", unmanaged)
 	}
 	return nil
 }

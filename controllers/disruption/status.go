@@ -31,7 +31,8 @@ func desiredHealthy(b *budget, expected int32) (int32, error) {
 	return 0, nil
 }
 
-// grants sorts the evictions that the API server has granted, and whose pods are not yet seen to go, into those that hold and those that have lapsed.
+// grants sorts the evictions that the API server has granted, and whose pods are not yet seen to go,
+// into those that hold and those that have lapsed.
 func grants(b *budget, pods []*pod.Pod, now time.Time) (holding map[string]metav1.Time, lapsed []*pod.Pod, nextLapse time.Time) {
 	holding = map[string]metav1.Time{}
 	for _, p := range pods {

@@ -34,7 +34,8 @@ func groupsOf(s *corev1.Service, pods []*pod.Pod, zoneOf func(node string) (stri
 			}
 			i := slices.IndexFunc(numbersOf, func(known []int32) bool { return slices.Equal(known, numbers) })
 			if i < 0 {
-				if i, numbersOf = len(numbersOf), append(numbersOf, slices.Clone(numbers)); i > 0 {
+				i, numbersOf = len(numbersOf), append(numbersOf, slices.Clone(numbers))
+				if i > 0 { // the first group is there from the start
 					groups = append(groups, slicing.Group{Family: groups[0].Family})
 				}
 				groups[i].Ports = portsOf(s, numbersOf[i])
@@ -64,7 +65,9 @@ func familiesOf(s *corev1.Service) []corev1.IPFamily {
 func portsOf(s *corev1.Service, numbers []int32) (ports []discoveryv1.EndpointPort) {
 	for i := range s.Spec.Ports {
 		if port := &s.Spec.Ports[i]; numbers[i] != 0 {
-			ports = append(ports, discoveryv1.EndpointPort{Name: &port.Name, Port: &numbers[i], Protocol: &port.Protocol, AppProtocol: port.AppProtocol})
+			ports = append(ports, discoveryv1.EndpointPort{
+				Name: &port.Name, Port: &numbers[i], Protocol: &port.Protocol, AppProtocol: port.AppProtocol,
+			})
 		}
 	}
 	return ports

@@ -71,7 +71,7 @@ func (c *controller) sync(p *loop.Pass, key loop.Key) error {
 		c.endpoints.Warn(p, e, "InvalidIPAddress", "%q is not an IP address, and is not mirrored", address)
 	}
 	if dropped > 0 {
-		c.endpoints.Warn(p, e, "TooManyAddressesToMirror", "%d addresses are not mirrored: the limit is %d for each subset", dropped, c.MaxEndpoints)
+		c.endpoints.Warn(p, e, "TooManyAddressesToMirror", "%d addresses are over the limit of %d in a subset", dropped, c.MaxEndpoints)
 	}
 	want := &slicing.Want{
 		Service: key, Owner: metav1.NewControllerRef(e, corev1.SchemeGroupVersion.WithKind("Endpoints")), Closing: loop.Terminating(e),

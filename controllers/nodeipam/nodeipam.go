@@ -91,13 +91,14 @@ func (a *allocator) survey(p *loop.Pass) (waiting []*corev1.Node) {
 		present[n.UID] = true
 		held := n.Spec.PodCIDRs
 		if len(held) == 0 {
-			if rangeless[n.UID], held = true, a.promised[n.UID]; !loop.Terminating(n) {
+			rangeless[n.UID], held = true, a.promised[n.UID]
+			if !loop.Terminating(n) {
 				waiting = append(waiting, n)
 			}
 		}
 		for _, text := range held {
 			if !a.occupy(text) {
-				a.warnOnce(p, n, "CIDROutsideClusterRange", fmt.Sprintf("The Node keeps the pod range %s, which is outside --cluster-cidr", text))
+				a.warnOnce(p, n, "CIDROutsideClusterRange", fmt.Sprintf("The Node keeps %s, which is outside --cluster-cidr", text))
 			}
 		}
 	}

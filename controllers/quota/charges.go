@@ -115,12 +115,14 @@ func samePodCharge(a, b *pod.Pod) bool {
 func serviceCharge(s *corev1.Service) corev1.ResourceList {
 	charge, nodePorts := count(services, 1), 0
 	balanced := s.Spec.Type == corev1.ServiceTypeLoadBalancer
+	everyPort := s.Spec.Type == corev1.ServiceTypeNodePort || balanced && ptr.Deref(s.Spec.AllocateLoadBalancerNodePorts, true)
 	for _, port := range s.Spec.Ports {
-		if s.Spec.Type == corev1.ServiceTypeNodePort || balanced && (port.NodePort != 0 || ptr.Deref(s.Spec.AllocateLoadBalancerNodePorts, true)) {
+		if everyPort || balanced && port.NodePort != 0 {
 			nodePorts++
 		}
 	}
-	if charge[corev1.ResourceServicesNodePorts] = number(nodePorts); balanced {
+	charge[corev1.ResourceServicesNodePorts] = number(nodePorts)
+	if balanced {
 		charge[corev1.ResourceServicesLoadBalancers] = number(1)
 	}
 	return charge

@@ -80,7 +80,9 @@ func (c *controller) release(p *loop.Pass, r *cidr) error {
 		p.WakeAt(due)
 		return nil
 	}
-	_, err = c.cidrs.Update(p, r, func(r *cidr) { r.Finalizers = slices.DeleteFunc(r.Finalizers, func(f string) bool { return f == finalizer }) })
+	_, err = c.cidrs.Update(p, r, func(r *cidr) {
+		r.Finalizers = slices.DeleteFunc(r.Finalizers, func(f string) bool { return f == finalizer })
+	})
 	return err
 }
 

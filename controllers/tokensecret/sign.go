@@ -12,7 +12,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-var methodsByCurve = map[string]jwt.SigningMethod{"P-256": jwt.SigningMethodES256, "P-384": jwt.SigningMethodES384, "P-521": jwt.SigningMethodES512}
+var methodsByCurve = map[string]jwt.SigningMethod{
+	"P-256": jwt.SigningMethodES256, "P-384": jwt.SigningMethodES384, "P-521": jwt.SigningMethodES512,
+}
 
 // sign makes a token that lasts for as long as its Secret and its account do.
 func sign(key crypto.Signer, account *corev1.ServiceAccount, secret string) (string, error) {

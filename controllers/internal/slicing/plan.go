@@ -94,9 +94,11 @@ func revise(s *Slice, g *Group, unplaced map[identity]*Endpoint) *draft {
 		listed := &s.Endpoints[i]
 		id := identify(listed)
 		wanted := unplaced[id]
-		if d.changed = d.changed || wanted == nil || !sameEndpoint(listed, &wanted.Endpoint); wanted == nil {
+		if wanted == nil {
+			d.changed = true
 			continue
 		}
+		d.changed = d.changed || !sameEndpoint(listed, &wanted.Endpoint)
 		delete(unplaced, id)
 		d.members = append(d.members, wanted)
 		if !ptr.Equal(listed.Conditions.Serving, wanted.Conditions.Serving) {

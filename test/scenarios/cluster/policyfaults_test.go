@@ -32,6 +32,14 @@ func TestPolicyQuotaCountsTheRestOfAQuotaThatNamesAnUnlistableKindBeyondUpstream
 	s.awaitUsed("q", `secrets: "0"`)
 }
 
+// stalled is a metric that cannot be sent until it is closed.
+type stalled chan struct{}
+
+func (c stalled) MarshalText() ([]byte, error) {
+	<-c
+	return []byte("1"), nil
+}
+
 func TestPolicyHPAWithOtherMetrics(t *testing.T) {
 	s := private(t)
 	m := serveMetrics(s)
@@ -60,6 +68,22 @@ func TestPolicyHPAWithOtherMetrics(t *testing.T) {
 		s.autoscale("sts/web", "maxReplicas: 3, metrics: ["+halfTheCPU+"]")
 		s.await("hpa/web", condition("ScalingActive"), "False FailedGetResourceMetric")
 		s.expect("sts/web", replicas, "2")
+	})
+
+	s.alongside("BeyondUpstream: beside an API that does not answer", func(s stage) {
+		never := make(stalled)
+		defer close(never)
+		m.values.Store(s.ns+"/queue/*", never)
+		for i := range 6 { // more than there are workers
+			name := fmt.Sprint("stuck", i)
+			s.workload("deploy/"+name, 1, pod{app: name}, "")
+			s.autoscale("deploy/"+name, `maxReplicas: 2, metrics: [{type: External, external: {metric: {name: queue}, target: {type: Value, value: "1"}}}]`)
+		}
+		s.fleet(1)
+		m.set(s, "cpu:app", "*", "100m")
+		s.autoscale("sts/web", "maxReplicas: 2, metrics: ["+halfTheCPU+"]")
+		s.await("sts/web", replicas, "2")
+		s.await("hpa/stuck0", condition("ScalingActive"), "False FailedGetExternalMetric")
 	})
 
 	s.alongside("that another autoscaler follows too", func(s stage) {
