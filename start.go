@@ -58,7 +58,8 @@ func Flags(flags ...string) Option {
 // the API server's own timestamps keep to the real clock, so start a fake one at the present.
 func Clock(c loop.Clock) Option { return func(s *settings) { s.clock = c } }
 
-// Metrics registers the manager's metrics. Give each manager a registry of its own.
+// Metrics registers the manager's metrics. Give each manager a registry of its own. Some names are
+// also controller-runtime's, so wrap its registry in [prometheus.WrapRegistererWithPrefix].
 func Metrics(r prometheus.Registerer) Option { return func(s *settings) { s.metrics = r } }
 
 // NamespaceSettle delays the emptying of a deleted namespace. With several API servers, give
@@ -86,7 +87,7 @@ func Start(ctx context.Context, config *rest.Config, opts ...Option) (*Manager, 
 	if err != nil {
 		return nil, fmt.Errorf("minikcm: %w", err)
 	}
-	first, err := p.newSession(ctx)
+	first, err := p.firstSession(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("minikcm: %w", err)
 	}
@@ -108,9 +109,22 @@ func Start(ctx context.Context, config *rest.Config, opts ...Option) (*Manager, 
 	return m, nil
 }
 
+// firstSession turns the one panic that a caller can cause, a clash in its registry, into an error.
+func (p *process) firstSession(ctx context.Context) (s *session, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("registering metrics (prometheus.WrapRegistererWithPrefix avoids a clash of names): %v", cause)
+		}
+	}()
+	return p.newSession(ctx)
+}
+
 func newGuest(ctx context.Context, config *rest.Config, opts []Option) (*process, error) {
 	s := settings{clock: clock.RealClock{}, metrics: prometheus.NewRegistry()}
 	for _, apply := range opts {
+		if apply == nil {
+			return nil, errors.New("an Option is nil")
+		}
 		apply(&s)
 	}
 	if s.clock == nil || s.metrics == nil {
@@ -140,7 +154,7 @@ func (m *Manager) Stop() error {
 }
 
 // Wait returns when the loops have ended and no write is in flight. It returns
-// an error only if they ended by themselves, because the credentials kept being refused.
+// an error only if they ended by themselves, because the credentials kept being refused or a [loop.Loop.Background] failed.
 func (m *Manager) Wait() error {
 	<-m.done
 	return m.err

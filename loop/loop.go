@@ -53,6 +53,7 @@ type Loop struct {
 	subscriptions []func()
 	queues        []queue
 	debug         map[string]http.Handler
+	background    []func(context.Context) error
 
 	replaying, started, stopped atomic.Bool
 	lastPass                    atomic.Int64 // in Unix seconds
@@ -85,6 +86,23 @@ func (l *Loop) ReportAs(component string) { l.component = component }
 
 // Debug serves a page at /debug/controllers/<the loop's name>/<page> on the secure port. Call it in Setup.
 func (l *Loop) Debug(page string, handler http.Handler) { l.debug[page] = handler }
+
+// Background runs work, such as a server that answers from the caches, until its context ends. It runs on a standby
+// too, and before the caches are filled: see [Kind.Problem]. An error stops the manager. Call Background in Setup.
+func (l *Loop) Background(work func(context.Context) error) {
+	l.background = append(l.background, work)
+}
+
+func (l *Loop) startBackground() {
+	m := l.manager
+	for _, work := range l.background {
+		m.running.Go(func() {
+			if err := protect(func() error { return work(klog.NewContext(m.life, l.logger)) }); err != nil {
+				m.fail(fmt.Errorf("the loop %s: %w", l.spec.Name, err))
+			}
+		})
+	}
+}
 
 // run starts the loop as soon as its own caches allow, and stops it when ctx ends.
 func (l *Loop) run(ctx context.Context) {

@@ -93,6 +93,11 @@ func newManager(ctx context.Context, cluster *kube.Cluster, specs []Spec, c Cloc
 	if m.discovery != nil && r == nil {
 		m.running.Go(func() { m.discovery.run(m.life) })
 	}
+	if r == nil {
+		for _, l := range m.loops {
+			l.startBackground()
+		}
+	}
 	return m, nil
 }
 
