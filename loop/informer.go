@@ -51,6 +51,7 @@ type informer struct {
 func newInformer(m *Manager, s *source) *informer {
 	i := &informer{source: s, selection: s.selection, manager: m}
 	i.store.spaces, i.store.indexes = map[string]map[string]*entry{}, map[string]indexer{}
+	i.store.logger = m.logger
 	i.link.changed = m.changes.announce
 	i.caughtUp = sync.OnceValue(i.catchUp)
 	return i
@@ -63,7 +64,7 @@ func (i *informer) subscribe(handle func(old, current Object), replay bool) {
 	i.delivery.Lock()
 	defer i.delivery.Unlock()
 	guarded := func(old, current Object) {
-		defer logPanic()
+		defer logPanic(i.manager.logger)
 		handle(old, current)
 	}
 	if replay {

@@ -31,6 +31,7 @@ const (
 type Manager struct {
 	reader    *kube.Client
 	clock     Clock
+	logger    klog.Logger
 	registry  prometheus.Registerer
 	metrics   *metrics
 	loops     []*Loop
@@ -64,8 +65,8 @@ func NewManager(ctx context.Context, cluster *kube.Cluster, specs []Spec, c Cloc
 
 func newManager(ctx context.Context, cluster *kube.Cluster, specs []Spec, c Clock, registry prometheus.Registerer, r *rehearsal) (*Manager, error) {
 	m := &Manager{
-		rehearsal: r,
-		reader:    cluster.Unfenced("shared-informers"), clock: c, registry: registry, informers: map[sourceID]*informer{},
+		rehearsal: r, logger: klog.FromContext(ctx),
+		reader: cluster.Unfenced("shared-informers"), clock: c, registry: registry, informers: map[sourceID]*informer{},
 		complaints: rate.Sometimes{First: 3, Interval: 30 * time.Second},
 	}
 	m.metrics = newMetrics(registry)
@@ -75,7 +76,7 @@ func newManager(ctx context.Context, cluster *kube.Cluster, specs []Spec, c Cloc
 			return nil, fmt.Errorf("two loops are named %q", spec.Name)
 		}
 		l := &Loop{
-			spec: spec, manager: m, logger: klog.FromContext(ctx).WithName(spec.Name), component: spec.Name,
+			spec: spec, manager: m, logger: m.logger.WithName(spec.Name), component: spec.Name,
 			workers: cmp.Or(spec.Workers, defaultWorkers), retries: rate.NewLimiter(retryRate, retryBurst), debug: map[string]http.Handler{},
 		}
 		l.asLoop, l.asManager = cluster.ForLoop(spec.Name, spec.Account, spec.Urgent)

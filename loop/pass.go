@@ -110,8 +110,8 @@ func protect(f func() error) (err error) {
 }
 
 // logPanic, when deferred, keeps one object from ending a cache that all loops share.
-func logPanic() {
+func logPanic(logger klog.Logger) {
 	if cause := recover(); cause != nil {
-		klog.Background().Error(nil, "A loop panicked on a change", "cause", cause, "stack", string(debug.Stack()))
+		logger.Error(nil, "A loop panicked on a change", "cause", cause, "stack", string(debug.Stack()))
 	}
 }

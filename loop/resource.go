@@ -116,10 +116,14 @@ func (s *source) decode(raw kube.Raw) (Object, error) {
 	} else {
 		err = s.decodeJSON(raw.Data, wire)
 	}
+	var object Object
+	if err == nil {
+		err = protect(func() error { object = s.project(wire); return nil })
+	}
 	if err != nil {
 		return nil, fmt.Errorf("decoding a %s: %w", s.api().Kind, err)
 	}
-	return s.project(wire), nil
+	return object, nil
 }
 
 func (s *source) decodeProtobuf(data []byte, wire runtime.Object) (err error) {

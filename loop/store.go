@@ -3,6 +3,8 @@ package loop
 import (
 	"slices"
 	"sync"
+
+	"k8s.io/klog/v2"
 )
 
 // store holds one resource's objects and their indexes.
@@ -10,6 +12,7 @@ type store struct {
 	mu      sync.RWMutex
 	spaces  map[string]map[string]*entry // by namespace, then by name
 	indexes map[string]indexer
+	logger  klog.Logger
 }
 
 // An entry outlasts the versions of its object, so that an index changes only when its keys do.
@@ -98,6 +101,7 @@ type table[K comparable] struct {
 	keys    func(Object) []K
 	same    func(old, current Object) bool // optional: a quick way to tell that the keys have not changed
 	buckets map[K]bucket
+	logger  klog.Logger
 }
 
 // tableOf returns the store's index of that name, and builds it if it is new.
@@ -107,7 +111,7 @@ func tableOf[K comparable](s *store, name string, keys func(Object) []K, same fu
 	if known, ok := s.indexes[name]; ok {
 		return known.(*table[K])
 	}
-	t := &table[K]{keys: keys, same: same, buckets: map[K]bucket{}}
+	t := &table[K]{keys: keys, same: same, buckets: map[K]bucket{}, logger: s.logger}
 	for _, space := range s.spaces {
 		for _, e := range space {
 			t.update(e, nil, e.object)
@@ -142,7 +146,7 @@ func (t *table[K]) keysOf(o Object) []K {
 	if o == nil {
 		return nil
 	}
-	defer logPanic()
+	defer logPanic(t.logger)
 	return t.keys(o)
 }
 
