@@ -135,7 +135,7 @@ func (r *rehearsal) snapshot(ctx context.Context, i *informer) {
 		return
 	}
 	if i.link.fail(err); r.Lenient && !i.discovered {
-		i.link.resumed()
+		i.link.listed(time.Now())
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()

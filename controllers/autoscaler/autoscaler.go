@@ -88,6 +88,9 @@ func (c *controller) sync(p *loop.Pass, a *hpa) error {
 	defer r.busy.Unlock()
 	scaleErr := r.autoscale()
 	r.status.Conditions = merge(r.status.Conditions, r.conditions, p.Now())
+	if p.Rehearsal() {
+		r.explain()
+	}
 	_, err := c.autoscalers.UpdateStatus(p, a, func(a *hpa) { a.Status = *r.status })
 	return cmp.Or(scaleErr, err)
 }

@@ -39,8 +39,7 @@ func (b *binder) bindBest(p *loop.Pass, claim *pvc) error {
 		return nil // a volume would be released at once, and perhaps deleted
 	}
 	class, _ := b.classes.Get("", claimClass(claim))
-	late := class != nil && class.VolumeBindingMode != nil && *class.VolumeBindingMode == storagev1.VolumeBindingWaitForFirstConsumer
-	if !late {
+	if !bindsLate(class) {
 		if v := b.offers.make(claim, b.free.Get(claimClass(claim))); v != nil {
 			return b.bind(p, v, claim)
 		}
@@ -52,7 +51,7 @@ func (b *binder) bindBest(p *loop.Pass, claim *pvc) error {
 		}
 	}
 	switch {
-	case late && !metav1.HasAnnotation(claim.ObjectMeta, selectedNode):
+	case awaitsScheduler(claim, class):
 		b.awaitScheduler(p, claim)
 	case claimClass(claim) == "":
 		b.claims.Event(p, claim, "FailedBinding", "No free volume fits, and the claim has no storage class to make one")
@@ -63,6 +62,15 @@ func (b *binder) bindBest(p *loop.Pass, claim *pvc) error {
 		}
 	}
 	return b.wait(p, claim)
+}
+
+// bindsLate takes nil for a class that does not exist.
+func bindsLate(class *storagev1.StorageClass) bool {
+	return class != nil && class.VolumeBindingMode != nil && *class.VolumeBindingMode == storagev1.VolumeBindingWaitForFirstConsumer
+}
+
+func awaitsScheduler(claim *pvc, class *storagev1.StorageClass) bool {
+	return bindsLate(class) && !metav1.HasAnnotation(claim.ObjectMeta, selectedNode)
 }
 
 // bindNamed serves a claim that asks for one volume.
@@ -122,7 +130,9 @@ func (b *binder) bind(p *loop.Pass, v *pv, claim *pvc) (err error) {
 }
 
 func (b *binder) wait(p *loop.Pass, claim *pvc) error {
-	p.WakeAfter(b.SyncPeriod)
+	if p.WakeAfter(b.SyncPeriod); p.Rehearsal() {
+		b.explainWait(p, claim)
+	}
 	_, err := b.claims.UpdateStatus(p, claim, unboundStatus(corev1.ClaimPending))
 	return err
 }

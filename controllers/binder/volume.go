@@ -34,6 +34,9 @@ func fateOf(v *pv, claim *pvc) fate {
 }
 
 func (b *binder) syncVolume(p *loop.Pass, v *pv) error {
+	if loss := unsupported(v); loss != "" {
+		b.volumes.Explain(p, v, loop.Finding{Text: loss, Unsupported: true})
+	}
 	v, err := b.volumes.Update(p, v, noteVolumeMigration)
 	if err != nil {
 		return err

@@ -70,6 +70,9 @@ func (c *controller) sync(p *loop.Pass, b *budget) error {
 	granted, lapsed, nextLapse := grants(b, pods, p.Now())
 	p.WakeAt(nextLapse)
 	written, err := c.budgets.UpdateStatus(p, b, func(b *budget) { summarize(b, pods, granted, expected, desired, p.Now()) })
+	if p.Rehearsal() {
+		c.explain(p, written, pods)
+	}
 	if err != nil || written == b {
 		return err
 	}
@@ -90,6 +93,10 @@ func (c *controller) close(p *loop.Pass, b *budget, cause error) error {
 	if p.Context().Err() != nil {
 		return cause
 	}
+	c.budgets.Explain(p, b, loop.Finding{
+		Text: "it allows no disruption, since it cannot tell how many pods there should be: " + cause.Error(), Stuck: true,
+		Advice: "give minAvailable as a number, or select only pods whose owners can be scaled",
+	})
 	written, err := c.budgets.UpdateStatus(p, b, func(b *budget) { fail(b, cause, p.Now()) })
 	if err == nil && written != b {
 		c.budgets.Warn(p, b, "CalculateExpectedPodCountFailed", "Cannot tell how many pods there should be: %v", cause)

@@ -20,7 +20,7 @@ type content struct {
 	total      int
 	staying    int // not yet being deleted
 	finalizers map[string]int
-	objects []loop.Ref // only in a rehearsal
+	objects    []loop.Ref // only in a rehearsal
 	err        error
 }
 

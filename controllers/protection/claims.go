@@ -56,6 +56,8 @@ func (g *claimGuard) sync(p *loop.Pass, namespace string) (errs error) {
 			errs = errors.Join(errs, g.protect(p, claim))
 		} else if !slices.ContainsFunc(g.users.Get(loop.KeyOf(claim)), func(user *pod.Pod) bool { return needs(user, claim) }) {
 			unused = append(unused, claim)
+		} else if p.Rehearsal() {
+			g.explainUse(p, claim)
 		}
 	}
 	if len(unused) == 0 {
@@ -72,6 +74,16 @@ func (g *claimGuard) sync(p *loop.Pass, namespace string) (errs error) {
 		p.WakeAfter(recheck)
 	}
 	return errors.Join(errs, loop.Parallel(unused, func(claim *pvc) error { return g.release(p, claim) }))
+}
+
+func (g *claimGuard) explainUse(p *loop.Pass, claim *pvc) {
+	finding := loop.Finding{Text: "it is being deleted, and is protected while pods use it", Stuck: true, Advice: "delete those pods"}
+	for _, user := range g.users.Get(loop.KeyOf(claim)) {
+		if needs(user, claim) {
+			finding.Causes = append(finding.Causes, g.pods.Ref(user))
+		}
+	}
+	g.Explain(p, claim, finding)
 }
 
 // needs reports whether a pod keeps a claim from going. One that has no node yet will never start with a claim that is being deleted.

@@ -109,7 +109,7 @@ func (e *evictor) sync(p *loop.Pass, key loop.Key) error {
 		p.WakeAt(at)
 		if p.Rehearsal() {
 			e.nodes.Explain(p, n, loop.Finding{Text: fmt.Sprintf("its taints will evict the pod %s", key), Due: at})
-			e.pods.Explain(p, victim, loop.Finding{Text: fmt.Sprintf("its node's taints will evict it at %s", at.UTC().Format(time.RFC3339))})
+			e.pods.Explain(p, victim, loop.Finding{Text: "the taints of its node " + n.Name + " will evict it", Due: at})
 		}
 		return nil
 	}

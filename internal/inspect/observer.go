@@ -14,7 +14,7 @@ import (
 const deletionPatience = 10 * time.Second
 
 // explained are the finalizers about which a built-in loop has something better to say.
-var explained = []string{metav1.FinalizerDeleteDependents, metav1.FinalizerOrphanDependents}
+var explained = []string{metav1.FinalizerDeleteDependents, metav1.FinalizerOrphanDependents, "kubernetes.io/pvc-protection"}
 
 // unsupported says what is lost for the kinds whose upstream loop minikcm lacks.
 var unsupported = map[string]string{

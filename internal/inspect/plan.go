@@ -78,7 +78,7 @@ func (c *Cluster) Plan(ctx context.Context, namespace string, withDiff bool) (*P
 			plan.Unsupported = append(plan.Unsupported, remark)
 		case note.Warning != "":
 			plan.Warnings = append(plan.Warnings, remark)
-		case !note.Due.IsZero():
+		case !note.Due.IsZero() && note.About.API.Resource != "nodes": // a node's repeat its pods'
 			plan.Due = append(plan.Due, remark)
 		}
 	}
