@@ -4,15 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/connrotation"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
@@ -54,8 +57,8 @@ func Flags(flags ...string) Option {
 	return func(s *settings) { s.flags = append(s.flags, flags...) }
 }
 
-// Clock gives the loops their time, so that a test can step past a deadline. Retries and
-// the API server's own timestamps keep to the real clock, so start a fake one at the present.
+// Clock gives the loops their time, so that a test can step past a deadline. Retries, batching
+// and the API server's own timestamps keep to the real clock, so start a fake one at the present.
 func Clock(c loop.Clock) Option { return func(s *settings) { s.clock = c } }
 
 // Metrics registers the manager's metrics. Give each manager a registry of its own. Some names are
@@ -83,6 +86,7 @@ func Start(ctx context.Context, config *rest.Config, opts ...Option) (*Manager, 
 	if config == nil {
 		return nil, errors.New("minikcm: the rest.Config is nil")
 	}
+	config, hangUp := withOwnConnections(config)
 	p, err := newGuest(ctx, config, opts)
 	if err != nil {
 		return nil, fmt.Errorf("minikcm: %w", err)
@@ -96,6 +100,7 @@ func Start(ctx context.Context, config *rest.Config, opts ...Option) (*Manager, 
 	go func() {
 		defer close(m.done)
 		defer m.stop()
+		defer hangUp()
 		m.err = p.run(ctx, first)
 	}()
 	if _, err = m.reader.Do(ctx, kube.Request{Method: http.MethodGet, Path: "/version"}); err != nil {
@@ -107,6 +112,27 @@ func Start(ctx context.Context, config *rest.Config, opts ...Option) (*Manager, 
 		return nil, fmt.Errorf("minikcm: %w", errors.Join(err, m.Stop()))
 	}
 	return m, nil
+}
+
+// withOwnConnections keeps client-go from sharing the caller's connections, so that all can be closed, idle or not.
+func withOwnConnections(config *rest.Config) (own *rest.Config, hangUp func()) {
+	own = rest.CopyConfig(config)
+	if own.Dial == nil {
+		own.Dial = (&net.Dialer{Timeout: 30 * time.Second}).DialContext
+	}
+	dialer := connrotation.NewDialer(own.Dial)
+	var over atomic.Bool
+	own.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := dialer.DialContext(ctx, network, address)
+		if over.Load() { // a dial outlasts the request that began it
+			dialer.CloseAll()
+		}
+		return conn, err
+	}
+	return own, func() {
+		over.Store(true)
+		dialer.CloseAll()
+	}
 }
 
 // firstSession turns the one panic that a caller can cause, a clash in its registry, into an error.

@@ -47,6 +47,13 @@ type item[K comparable] struct {
 	failures int
 	wake     alarm
 	retry    alarm
+	batch    alarm
+}
+
+func (it *item[K]) cancelAlarms() {
+	it.wake.cancel()
+	it.retry.cancel()
+	it.batch.cancel()
 }
 
 // NewQueue makes a queue, named for its metrics, whose passes call sync. Call it in Setup.
@@ -69,10 +76,17 @@ func (q *Queue[K]) Add(key K) {
 
 // AddAfter makes sure that a pass of key begins within d. A pass that begins sooner for
 // another reason counts, so this batches changes; for a deadline, use [Pass.WakeAt].
+// It runs on the real clock, so that a test which holds time still does not hold changes back.
 func (q *Queue[K]) AddAfter(key K, d time.Duration) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.wakeAt(q.item(key), q.loop.Now().Add(d))
+	switch it := q.item(key); {
+	case d <= 0, q.loop.manager.rehearsal != nil:
+		q.raise(it, fresh)
+	case q.loop.stopped.Load(), it.batch.set() && time.Until(it.batch.at) <= d:
+	default:
+		it.batch.start(realClock, d, &q.mu, func() { q.raise(it, fresh) })
+	}
 }
 
 func (q *Queue[K]) item(key K) *item[K] {
@@ -125,8 +139,7 @@ func (q *Queue[K]) stop() {
 	defer q.mu.Unlock()
 	q.open = false
 	for _, it := range q.items {
-		it.wake.cancel()
-		it.retry.cancel()
+		it.cancelAlarms()
 	}
 }
 
@@ -156,8 +169,7 @@ func (q *Queue[K]) next(wanted bool) *item[K] {
 			q.waiting--
 			q.metrics.waited.Observe(time.Since(it.since).Seconds())
 			it.rank, it.since, it.running, q.busy[it] = unranked, time.Now(), true, struct{}{}
-			it.wake.cancel()
-			it.retry.cancel()
+			it.cancelAlarms()
 			return it
 		}
 		q.lines[r] = nil
@@ -205,7 +217,7 @@ func (q *Queue[K]) release(it *item[K]) {
 		it.since = time.Now()
 		q.lines[it.rank] = append(q.lines[it.rank], it)
 		q.hire()
-	case !it.wake.set() && !it.retry.set():
+	case !it.wake.set() && !it.retry.set() && !it.batch.set():
 		delete(q.items, it.key)
 	}
 }
@@ -218,6 +230,9 @@ func (q *Queue[K]) wakeAt(it *item[K], at time.Time) {
 	case q.loop.stopped.Load(), it.wake.set() && !at.Before(it.wake.at):
 	default:
 		it.wake.start(clock, d, &q.mu, func() { q.raise(it, fresh) })
+		if !clock.Now().Before(at) { // a test stepped its clock while the alarm was being set
+			q.raise(it, fresh)
+		}
 	}
 }
 
