@@ -1,7 +1,7 @@
 # Needs only Go and make. It keeps to what macOS's GNU Make 3.81 understands.
 
 .DEFAULT_GOAL := build
-.PHONY: build demo test unit scenarios parity bench lint vet help clean
+.PHONY: build demo test unit examples scenarios parity bench lint vet api api-baseline help clean
 
 # One configuration for every target, so that they share Go's build cache.
 export CGO_ENABLED := 0
@@ -12,6 +12,10 @@ MODULES ?= $(patsubst %/go.mod,%,$(shell find . -name go.mod -not -path './.*' -
 PARALLEL ?= 8
 LINT_VERSION := v2.13.2
 GOLANGCI_LINT ?= bin/golangci-lint-$(LINT_VERSION)/golangci-lint
+APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
+APIDIFF ?= bin/apidiff-$(APIDIFF_VERSION)/apidiff
+# The packages whose API is promised. Each has a baseline in api/, named after its last element.
+PROMISED := $(addprefix github.com/minikcm/minikcm,/loop /cmd/app) github.com/minikcm/minikcm
 
 # The value is taken as typed, so that a pattern may end in a dollar sign.
 only = $(if $(value RUN),-run '$(value RUN)')
@@ -29,15 +33,19 @@ demo: build ## Tour a real local cluster that minikcm runs, then try it yourself
 	go -C test build -o ../bin/demo ./demo
 	@cd test && exec ../bin/demo $(ARGS)
 
-test: ## Run the unit tests, then the scenarios (SUITE=core, RUN=pattern, ARGS=-v)
-	@$(if $(SUITE),true,$(MAKE) --no-print-directory unit)
+test: ## Run the unit tests, the examples, then the scenarios (SUITE=core, RUN=pattern, ARGS=-v)
+	@$(if $(SUITE),true,$(MAKE) --no-print-directory unit examples)
 	@$(MAKE) --no-print-directory scenarios
 
 # The harness is left out of the race detector, for which it would compile all of client-go once more.
 unit: ## Run the unit tests, with the race detector if there is a C compiler (RUN=pattern)
 	@$(if $(race),true,echo "No C compiler was found, so the race detector is left out.")
-	@$(call in_modules,$(filter-out ./test,$(MODULES)),$(if $(race),CGO_ENABLED=1 go test -race,go test) $(only) $(ARGS) ./...)
+	@$(call in_modules,$(filter-out ./test ./examples/%,$(MODULES)),$(if $(race),CGO_ENABLED=1 go test -race,go test) $(only) $(ARGS) ./...)
 	@$(call in_modules,$(filter ./test,$(MODULES)),go test $(only) $(ARGS) $$(go list ./... | grep -v /scenarios/))
+
+examples: ## Run the examples' tests, on a real API server (RUN, ARGS)
+	@KUBEBUILDER_ASSETS=$$(go -C test run ./setup) && export KUBEBUILDER_ASSETS && \
+		{ $(call in_modules,$(filter ./examples/%,$(MODULES)),go test -count=1 $(only) $(ARGS) ./...); }
 
 scenarios: build ## Run only the scenarios, on a real API server (SUITE, RUN, ARGS)
 	@go -C test run ./setup >/dev/null
@@ -61,10 +69,25 @@ $(GOLANGCI_LINT):
 vet: ## Run go vet on every module, for Linux and for macOS on arm64
 	@$(call in_modules,$(MODULES),GOOS=linux go vet ./... && GOOS=darwin GOARCH=arm64 go vet ./...)
 
+# apidiff succeeds whatever it finds, so its output is the verdict.
+api: $(APIDIFF) ## Fail on an incompatible change to the packages minikcm, loop and cmd/app
+	@for package in $(PROMISED); do \
+		gzip -dc "api/$${package##*/}.gz" >bin/api-baseline && changes=$$($(APIDIFF) -incompatible bin/api-baseline "$$package") || exit 1; \
+		test -z "$$changes" || { printf '%s:\n%s\nIf that is meant, run make api-baseline.\n' "$$package" "$$changes"; exit 1; }; \
+	done
+
+api-baseline: $(APIDIFF) ## Accept the present API as the baseline
+	@for package in $(PROMISED); do \
+		$(APIDIFF) -w bin/api-baseline "$$package" && gzip -9n <bin/api-baseline >"api/$${package##*/}.gz" || exit 1; \
+	done
+
+$(APIDIFF):
+	GOBIN='$(abspath $(@D))' go install golang.org/x/exp/cmd/apidiff@$(APIDIFF_VERSION)
+
 clean: ## Remove what was built
 	rm -rf bin dist
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z][a-z0-9-]*:.*## / { printf "  %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z][a-z0-9-]*:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 -include packaging/packaging.mk
