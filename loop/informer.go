@@ -218,6 +218,18 @@ func (i *informer) checkNotBehind(server, cache revision) error {
 	return nil
 }
 
+// checkNotPast recognises a restore whose revision was bumped, or has overtaken the cache's: an object
+// has an older version than before, or a list shows one that the cache has already seen come and go.
+func (i *informer) checkNotPast(o Object, listed bool) error {
+	if old := i.store.get(KeyOf(o)); old != nil && old.GetUID() == o.GetUID() {
+		return i.checkNotBehind(revisionOf(o), revisionOf(old))
+	}
+	if listed && revisionOf(o) != 0 && revisionOf(o) <= i.waits.progress().reached {
+		return fmt.Errorf("%w: %q is among the %s again, after it was deleted", ErrRestored, KeyOf(o), i)
+	}
+	return nil
+}
+
 // receive takes one object of a list or, if version is given, one event of a watch.
 func (i *informer) receive(ctx context.Context, kind watch.EventType, raw kube.Raw, version *string) error {
 	var object Object
@@ -239,10 +251,8 @@ func (i *informer) receive(ctx context.Context, kind watch.EventType, raw kube.R
 	key := KeyOf(object)
 	switch kind {
 	case watch.Added, watch.Modified:
-		if old := i.store.get(key); old != nil && old.GetUID() == object.GetUID() {
-			if err := i.checkNotBehind(revisionOf(object), revisionOf(old)); err != nil {
-				return err
-			}
+		if err := i.checkNotPast(object, version == nil); err != nil {
+			return err
 		}
 		i.apply(key, object)
 	case watch.Deleted:

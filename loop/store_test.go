@@ -72,3 +72,26 @@ func TestANewUIDIsADeleteAndAnAdd(t *testing.T) {
 		t.Errorf("the handler saw %q, not %q", seen, want)
 	}
 }
+
+func TestWhatGivesARestoreAway(t *testing.T) {
+	i := detachedKind().informer
+	i.apply(Key{"ns", "kept"}, configMap("kept", "a", 10))
+	i.waits.advance(20, true)
+	for name, c := range map[string]struct {
+		listed   *corev1.ConfigMap
+		restored bool
+	}{
+		"unchanged":                {configMap("kept", "a", 10), false},
+		"changed since":            {configMap("kept", "a", 21), false},
+		"replaced since":           {configMap("kept", "b", 21), false},
+		"created since":            {configMap("new", "c", 21), false},
+		"with no version":          {configMap("new", "c", 0), false},
+		"an older version":         {configMap("kept", "a", 9), true},
+		"the name's former holder": {configMap("kept", "b", 5), true},
+		"back from its deletion":   {configMap("deleted", "d", 15), true},
+	} {
+		if err := i.checkNotPast(c.listed, true); (err != nil) != c.restored {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
