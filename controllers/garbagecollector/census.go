@@ -18,7 +18,11 @@ const listPatience = 10 * time.Second
 // census lists a scope live, and returns the dependents of each of the owners.
 // A kind that keeps failing is left out, and the owners get a warning.
 func (c *collector) census(p *loop.Pass, scope string, owners []object) (map[types.UID][]object, error) {
-	if _, err := c.kinds.Live(p); err != nil { // a CRD may be only a moment old
+	catalog, err := c.kinds.Live(p) // a CRD may be only a moment old
+	if err != nil {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		clear(c.failingSince) // the whole server is away, which is no reason to give up on any kind
 		return nil, err
 	}
 	dependents := map[types.UID][]object{}
@@ -27,8 +31,11 @@ func (c *collector) census(p *loop.Pass, scope string, owners []object) (map[typ
 	}
 	var mu sync.Mutex
 	var skipped []string
+	for _, api := range catalog.Unavailable {
+		skipped = append(skipped, api.String())
+	}
 	inScope := slices.DeleteFunc(c.kinds.All(), func(k *kind) bool { return scope != "" && !k.API().Namespaced })
-	err := loop.Parallel(inScope, func(k *kind) error {
+	err = loop.Parallel(inScope, func(k *kind) error {
 		err := c.list(p, k, scope, func(o loop.Object) {
 			mu.Lock()
 			defer mu.Unlock()

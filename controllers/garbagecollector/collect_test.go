@@ -3,6 +3,7 @@ package garbagecollector
 import (
 	"slices"
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -51,5 +52,21 @@ func TestPolicy(t *testing.T) {
 func TestNamesStayTextInTheGraph(t *testing.T) {
 	if got, want := quote("a\\\"]; x -> y\n"), `"a\\\"]; x -> y\n"`; got != want {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestAnAbsenceHoldsOnlyWithinOneContact(t *testing.T) {
+	v, noted := newVerdicts(), time.Unix(100, 0)
+	before, after := noted.Add(-time.Second), noted.Add(time.Second)
+	deleted, orphaning := identity{uid: "deleted"}, identity{uid: "orphaning"}
+	v.noteOrphaning(orphaning)
+	v.noteAbsence(orphaning, noted)
+	v.noteAbsence(deleted, noted)
+	got := []verdict{v.recall(deleted, before), v.recall(orphaning, before), v.recall(deleted, after), v.recall(orphaning, after)}
+	if want := []verdict{gone, orphaned, unknown, unknown}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+	if got := v.ofAbsent(orphaning); got != orphaned {
+		t.Errorf("an owner that is found absent again has the verdict %v", got)
 	}
 }

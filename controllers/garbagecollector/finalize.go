@@ -73,7 +73,7 @@ func (c *collector) release(p *loop.Pass, owner object, dependents []object) err
 	if err != nil {
 		return fmt.Errorf("orphaning the dependents of %s: %w", owner.address(), err)
 	}
-	c.owners.remember(identityOf(owner), orphaned) // for dependents that could not be listed, or come late
+	c.owners.noteOrphaning(identityOf(owner)) // for dependents that could not be listed, or come late
 	return removeFinalizer(p, owner)
 }
 

@@ -52,22 +52,24 @@ type verdicts struct {
 
 func newVerdicts() *verdicts { return &verdicts{gone: lru.New(2_000), orphaned: lru.New(20_000)} }
 
-func (v *verdicts) remember(id identity, final verdict) {
-	if final == orphaned {
-		v.orphaned.Add(id, nil)
-	} else {
-		v.gone.Add(id, nil)
+func (v *verdicts) noteOrphaning(id identity) { v.orphaned.Add(id, nil) }
+
+func (v *verdicts) noteAbsence(id identity, now time.Time) { v.gone.Add(id, now) }
+
+// recall goes only by an absence that was noted after the given time.
+func (v *verdicts) recall(id identity, since time.Time) verdict {
+	noted, _ := v.gone.Get(id)
+	if at, ok := noted.(time.Time); !ok || !at.After(since) {
+		return unknown
 	}
+	return v.ofAbsent(id)
 }
 
-func (v *verdicts) recall(id identity) verdict {
+func (v *verdicts) ofAbsent(id identity) verdict {
 	if _, ok := v.orphaned.Get(id); ok {
 		return orphaned
 	}
-	if _, ok := v.gone.Get(id); ok {
-		return gone
-	}
-	return unknown
+	return gone
 }
 
 // resolve tells which object a dependent's reference means, if its kind is served.
@@ -107,9 +109,12 @@ func (c *collector) judge(p *loop.Pass, dependent object, ref metav1.OwnerRefere
 		return verdictOn(owner), nil
 	}
 	id, api, served := c.resolve(dependent, ref)
+	// A restore of etcd brings owners back, so what was learnt before a break in contact proves nothing.
+	since := p.Now().Add(-dependent.kind.ConnectedFor())
 	if !served {
 		// Its CRD may have gone since the owner was seen to go.
-		if v := max(c.owners.recall(id), c.owners.recall(identity{id.kind, loop.Key{Namespace: dependent.GetNamespace(), Name: ref.Name}, id.uid})); v != unknown {
+		namespaced := identity{id.kind, loop.Key{Namespace: dependent.GetNamespace(), Name: ref.Name}, id.uid}
+		if v := max(c.owners.recall(id, since), c.owners.recall(namespaced, since)); v != unknown {
 			return v, nil
 		}
 		return unknown, fmt.Errorf("the owner %q is of the kind %q, which the API server does not serve", ref.Name, id.kind)
@@ -118,7 +123,7 @@ func (c *collector) judge(p *loop.Pass, dependent object, ref metav1.OwnerRefere
 		warnOfNamespace(p, dependent, ref)
 		return staying, nil
 	}
-	if v := c.owners.recall(id); v != unknown {
+	if v := c.owners.recall(id, since); v != unknown {
 		return v, nil
 	}
 	answer, err, _ := c.owners.lookups.Do(fmt.Sprint(id), func() (any, error) { return c.ask(p, id, api) })
@@ -139,8 +144,8 @@ func (c *collector) ask(p *loop.Pass, id identity, api loop.API) (verdict, error
 	case found && owner.UID == id.uid:
 		return verdictOn(owner), nil
 	}
-	c.owners.remember(id, gone)
-	return c.owners.recall(id), nil
+	c.owners.noteAbsence(id, p.Now())
+	return c.owners.ofAbsent(id), nil
 }
 
 func (c *collector) livesElsewhere(id identity, api loop.API) bool {
