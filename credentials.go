@@ -27,7 +27,8 @@ const (
 	expiryNotice    = 30 * 24 * time.Hour
 )
 
-var errRefused = errors.New("the API server refuses the credentials of --kubeconfig; if they have expired, renew them (kubeadm certs renew controller-manager.conf)")
+var errRefused = errors.New("the API server refuses the credentials of --kubeconfig, or its certificate does not pass that file's CA; " +
+	"if they have expired or the CA has changed, renew them (kubeadm certs renew controller-manager.conf)")
 
 // watchCredentials warns daily of a certificate that is about to expire. It returns when ctx ends or the credentials are refused.
 func (s *session) watchCredentials(ctx context.Context) error {

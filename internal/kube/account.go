@@ -13,7 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-const tokenLifetime = time.Hour
+// A token that cannot be renewed is used for as long as it lasts, with an attempt after each renewalPause.
+const tokenLifetime, renewalPause = time.Hour, 10 * time.Second
 
 var serviceAccounts = API{Version: "v1", Kind: "ServiceAccount", Resource: "serviceaccounts", Namespaced: true}
 
@@ -22,9 +23,9 @@ type account struct {
 	name   string
 	issuer *Client
 
-	mu      sync.Mutex
-	token   string
-	renewAt time.Time
+	mu                 sync.Mutex
+	token              string
+	renewAt, expiresAt time.Time
 }
 
 // bearer returns a token other than the one that was refused.
@@ -40,6 +41,10 @@ func (a *account) bearer(ctx context.Context, refused string) (string, error) {
 			issued, err = a.issue(ctx)
 		}
 	}
+	if err != nil && a.token != refused && time.Now().Before(a.expiresAt) {
+		a.renewAt = time.Now().Add(renewalPause)
+		return a.token, nil
+	}
 	if err != nil {
 		// Not wrapped: a NotFound here must not read as an answer about the loop's own object.
 		return "", fmt.Errorf("getting a token for the service account kube-system/%s: %s", a.name, err.Error())
@@ -49,7 +54,7 @@ func (a *account) bearer(ctx context.Context, refused string) (string, error) {
 	if granted := issued.Spec.ExpirationSeconds; granted != nil {
 		lifetime = min(lifetime, time.Duration(*granted)*time.Second)
 	}
-	a.token, a.renewAt = issued.Status.Token, time.Now().Add(lifetime*4/5)
+	a.token, a.renewAt, a.expiresAt = issued.Status.Token, time.Now().Add(lifetime*4/5), time.Now().Add(lifetime)
 	return a.token, nil
 }
 

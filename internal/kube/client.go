@@ -99,6 +99,8 @@ func (c *Client) stream(ctx context.Context, r Request, timeout time.Duration, r
 		})
 		seconds, told := apierrors.SuggestsClientDelay(err)
 		switch {
+		case Uncertain(err): // also a refusal in mid-stream, after which the same request would repeat what was read
+			return err
 		case apierrors.IsUnauthorized(err) && token != "" && refused == "":
 			refused = token
 		case apierrors.IsTooManyRequests(err) && told && try < throttledTries:
@@ -162,6 +164,9 @@ func (c *Client) send(ctx context.Context, r Request, token string, read func(*h
 	c.cluster.latency.WithLabelValues(r.Method, host).Observe(time.Since(began).Seconds())
 	if err != nil {
 		c.cluster.requests.WithLabelValues("<error>", r.Method, host).Inc()
+		if token == "" && ctx.Err() == nil {
+			c.cluster.noteFailure(err)
+		}
 		return uncertainError{err}
 	}
 	defer func() { _ = response.Body.Close() }()

@@ -7,8 +7,10 @@ import (
 	"net/http/httptest"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 )
 
@@ -100,5 +102,45 @@ func TestWindowKeepsItsBoundAndRecovers(t *testing.T) {
 	}
 	if fill(); inFlight != maxWindow {
 		t.Errorf("after a calm stretch %d writes fit", inFlight)
+	}
+}
+
+func TestAWatchIsNotReplayedAfterAnErrorEvent(t *testing.T) {
+	client := clientOf(t, nil, func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = w.Write([]byte(`{"type":"ADDED","object":{}}
+			{"type":"ERROR","object":{"kind":"Status","status":"Failure","reason":"TooManyRequests","code":429,"details":{"retryAfterSeconds":1}}}`))
+	})
+	events := 0
+	err := client.Watch(t.Context(), Selection{API: pods}, "1", time.Minute, func() {}, func(watch.EventType, Raw) error { events++; return nil })
+	if err == nil || events != 1 {
+		t.Errorf("after %d events the watch ended with %v", events, err)
+	}
+}
+
+func TestAnUnknownCAIsARefusalAndAnOutageIsNot(t *testing.T) {
+	server := httptest.NewTLSServer(http.NotFoundHandler())
+	defer server.Close()
+	cluster, err := Connect(&rest.Config{Host: server.URL}, Options{Metrics: prometheus.NewRegistry()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer cluster.Close()
+	for _, refused := range []bool{true, false} {
+		_, err := cluster.Unfenced("test").Do(t.Context(), Request{Method: http.MethodGet, Path: "/version"})
+		if got := !cluster.refusedSince.IsZero(); got != refused {
+			t.Errorf("after %v, refused is %v", err, got)
+		}
+		server.Close()
+	}
+}
+
+func TestATokenOutlastsAFailedRenewal(t *testing.T) {
+	issuer := clientOf(t, nil, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInternalServerError) })
+	a := &account{name: "loop", issuer: issuer, token: "old", expiresAt: time.Now().Add(time.Hour)}
+	if token, err := a.bearer(t.Context(), ""); token != "old" {
+		t.Errorf("got %q and %v", token, err)
+	}
+	if token, err := a.bearer(t.Context(), "old"); err == nil {
+		t.Errorf("after it was refused, got %q", token)
 	}
 }

@@ -7,6 +7,8 @@ package kube
 
 import (
 	"context"
+	"crypto/tls"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -125,8 +127,8 @@ func (c *Cluster) ForLoop(name, accountName string, urgent bool) (asLoop, asMana
 	return asLoop, asManager
 }
 
-// Refusal says for how long every answer to the kubeconfig's identity has been 401,
-// and whether that identity was ever accepted.
+// Refusal says for how long every request of the kubeconfig's identity has met 401, or a server that its CA
+// does not vouch for, and whether that identity was ever accepted.
 func (c *Cluster) Refusal() (lasted time.Duration, everAccepted bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -134,6 +136,15 @@ func (c *Cluster) Refusal() (lasted time.Duration, everAccepted bool) {
 		return 0, c.accepted
 	}
 	return time.Since(c.refusedSince), c.accepted
+}
+
+// noteFailure tells a server that is away, and is waited for, from one whose CA has been replaced.
+func (c *Cluster) noteFailure(err error) {
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		c.noteAnswer(http.StatusUnauthorized)
+	} else {
+		c.noteAnswer(http.StatusServiceUnavailable)
+	}
 }
 
 func (c *Cluster) noteAnswer(code int) {
