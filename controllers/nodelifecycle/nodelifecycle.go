@@ -72,6 +72,7 @@ func (cfg Config) Setup(l *loop.Loop) {
 	c.nodes.OnChange(c.nodeChanged)
 	c.nodes.OnLaterChange(func(old, current *corev1.Node) {
 		if old == nil {
+			c.withRecord(current.Name, current.UID, func(r *record) { r.everHeard = true }) // registering is a sign of life
 			c.report(current, "RegisteredNode")
 		}
 	})

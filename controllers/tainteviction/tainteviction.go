@@ -40,7 +40,7 @@ type evictor struct {
 	queue  *loop.Queue[loop.Key]
 
 	mu        sync.Mutex
-	firstSeen map[types.UID]map[string]time.Time // by node, then by the key of a taint that has no timeAdded
+	firstSeen map[types.UID]map[string]time.Time // by node, then by cause, for taints that have no timeAdded
 	counting  map[loop.Key]types.UID             // pods whose time is running out
 }
 
@@ -71,16 +71,24 @@ func noExecute(n *corev1.Node) []corev1.Taint {
 	return slices.DeleteFunc(slices.Clone(n.Spec.Taints), func(t corev1.Taint) bool { return t.Effect != corev1.TaintEffectNoExecute })
 }
 
+// causeOf is the same for not-ready and unreachable, so that going from one to the other keeps the time.
+func causeOf(taint corev1.Taint) string {
+	if node.Condemning(taint) {
+		return corev1.TaintNodeNotReady
+	}
+	return taint.Key
+}
+
 func (e *evictor) nodeChanged(old, current *corev1.Node) {
 	before, after := noExecute(old), noExecute(current)
-	if len(before)+len(after) == 0 || equality.Semantic.DeepEqual(before, after) {
+	if len(before)+len(after) == 0 || equality.Semantic.DeepEqual(before, after) && node.Ready(old) == node.Ready(current) {
 		return
 	}
 	n := cmp.Or(current, old)
 	e.mu.Lock()
 	seen := map[string]time.Time{}
 	for _, taint := range after {
-		seen[taint.Key] = cmp.Or(e.firstSeen[n.UID][taint.Key], e.loop.Now())
+		seen[causeOf(taint)] = cmp.Or(e.firstSeen[n.UID][causeOf(taint)], e.loop.Now())
 	}
 	if e.firstSeen[n.UID] = seen; len(seen) == 0 {
 		delete(e.firstSeen, n.UID)
@@ -140,7 +148,7 @@ func (e *evictor) deadline(victim *pod.Pod, n *corev1.Node, now time.Time) (at t
 		added := e.addedAt(n, taint, now)
 		due, ends := e.tolerationEnds(victim, taint, added)
 		// A verdict on a node's health from before an outage or a restore is stale. The kubelet gets a grace period to refute it.
-		if node.Condemning(taint) && added.Before(contactSince) {
+		if node.Condemning(taint) && added.Before(contactSince.Truncate(time.Second)) { // as timeAdded is
 			due, ends = later(due, contactSince.Add(e.NodeGracePeriod)), ends && !node.Ready(n)
 		}
 		if ends && (!doomed || due.Before(at)) {
@@ -156,7 +164,7 @@ func (e *evictor) addedAt(n *corev1.Node, taint corev1.Taint, now time.Time) tim
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return cmp.Or(e.firstSeen[n.UID][taint.Key], now)
+	return cmp.Or(e.firstSeen[n.UID][causeOf(taint)], now)
 }
 
 // evict marks the pod first, so that a Job can tell this from a failure of its own.
