@@ -1,7 +1,7 @@
 // Package job runs a Job's pods until enough have succeeded, or the Job has failed.
 //
-// It reads Jobs and pods. It creates, deletes and adopts pods, takes the tracking finalizer off them, and writes the
-// Job's status. The finalizer makes the counts exact, wherever a crash falls: a pod that has ended is first listed in
+// It reads Jobs, pods and namespaces. It creates, deletes and adopts pods, takes the tracking finalizer off them, and writes
+// the Job's status. The finalizer makes the counts exact, wherever a crash falls: a pod that has ended is first listed in
 // the status as uncounted, then loses its finalizer, and only then moves from the list to a counter.
 package job
 
@@ -10,6 +10,7 @@ import (
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/lru"
 	"k8s.io/utils/ptr"
@@ -23,6 +24,7 @@ import (
 
 type controller struct {
 	jobs    *loop.Kind[*batchv1.Job]
+	spaces  *loop.Kind[*corev1.Namespace]
 	pods    family.Pods[*batchv1.Job]
 	queue   *loop.Queue[loop.Key]
 	streaks *lru.Cache // streak by Job UID
@@ -33,6 +35,7 @@ type controller struct {
 func Setup(l *loop.Loop) {
 	const failingJobs = 1 << 14
 	c := &controller{jobs: loop.Watch(l, kinds.Jobs), streaks: lru.New(failingJobs), metrics: newMetrics(l.Metrics())}
+	c.spaces = loop.Watch(l, kinds.Namespaces)
 	c.pods = family.NewPods(l, c.jobs, func(job *batchv1.Job) *metav1.LabelSelector { return job.Spec.Selector })
 	c.pods.Finalizer = batchv1.JobTrackingFinalizer
 	c.queue = loop.NewQueue(l, "job", c.pass)
@@ -67,6 +70,9 @@ func (c *controller) sync(p *loop.Pass, job *batchv1.Job) (action string, _ erro
 	r := newRun(job, pods, p.Now())
 	if loop.Terminating(job) {
 		return actionTracking, c.writeStatus(p, r)
+	}
+	if space, ok := c.spaces.Get("", job.Namespace); ok {
+		r.namespaceEnding = loop.Terminating(space)
 	}
 	r.settle()
 	c.warnOfEdits(p, r)
@@ -122,6 +128,14 @@ func (c *controller) watch() {
 		default:
 			c.queue.AddAfter(loop.KeyOf(current), longest)
 		}
+	})
+	loop.Wake(c.spaces, c.queue, func(space *corev1.Namespace) (keys []loop.Key) {
+		if loop.Terminating(space) {
+			for _, job := range c.jobs.List(space.Name) {
+				keys = append(keys, loop.KeyOf(job))
+			}
+		}
+		return keys
 	})
 	c.pods.Wake(func(key loop.Key) {
 		if job, ok := c.jobs.Get(key.Namespace, key.Name); ok {

@@ -20,6 +20,8 @@ type run struct {
 	*batchv1.Job
 	pods, active []*pod.Pod
 	now          time.Time
+	// namespaceEnding means that no pod can be created any more, and that the Job is deleted only once its pods are gone.
+	namespaceEnding bool
 	// status is the status to be written.
 	status *batchv1.JobStatus
 
@@ -51,8 +53,8 @@ func newRun(job *batchv1.Job, pods []*pod.Pod, now time.Time) *run {
 // settle works out the whole status, bar the pods that the pass goes on to create or remove.
 func (r *run) settle() {
 	r.verdict = jobstatus.Holding(&r.Status, batchv1.JobSuccessCriteriaMet, batchv1.JobFailureTarget)
-	if r.verdict == nil {
-		r.followSuspension()
+	if r.verdict == nil && !r.suspended() {
+		r.startClock()
 	}
 	r.count()
 	if r.verdict == nil {
@@ -60,6 +62,9 @@ func (r *run) settle() {
 	}
 	r.record()
 	if r.verdict == nil {
+		if r.suspended() { // only now, since a Job that ends in this pass is not suspended
+			r.setCondition(batchv1.JobSuspended, corev1.ConditionTrue, "JobSuspended", "Job suspended")
+		}
 		return
 	}
 	r.setCondition(r.verdict.Type, corev1.ConditionTrue, r.verdict.Reason, r.verdict.Message)
@@ -80,11 +85,9 @@ func (r *run) settle() {
 	}
 }
 
-// followSuspension restarts the clock on resumption, before the deadline is looked at.
-func (r *run) followSuspension() {
+// startClock also restarts it on resumption, before the deadline is looked at.
+func (r *run) startClock() {
 	switch {
-	case r.suspended():
-		r.setCondition(batchv1.JobSuspended, corev1.ConditionTrue, "JobSuspended", "Job suspended")
 	case jobstatus.Holding(r.status, batchv1.JobSuspended) != nil:
 		r.setCondition(batchv1.JobSuspended, corev1.ConditionFalse, "JobResumed", "Job resumed")
 		fallthrough

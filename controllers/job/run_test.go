@@ -164,3 +164,12 @@ func TestAHugeJobIsStartedInBatches(t *testing.T) {
 		t.Errorf("opened %v", open)
 	}
 }
+
+func TestASuspendedJobThatEndsIsNotMarkedSuspended(t *testing.T) {
+	for completions, want := range map[int32]bool{0: false, 1: true} {
+		r := settled(&batchv1.Job{Spec: batchv1.JobSpec{Suspend: new(true), Completions: &completions}}, nil, epoch)
+		if got := jobstatus.Holding(r.status, batchv1.JobSuspended) != nil; got != want {
+			t.Errorf("with %d completions: suspended is %t, want %t", completions, got, want)
+		}
+	}
+}

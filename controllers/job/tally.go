@@ -134,7 +134,7 @@ func (r *run) record() {
 
 func (r *run) awaitsRetry(p *pod.Pod) bool {
 	index, _ := r.indexOf(p)
-	return r.lastTry[index] == p && !r.closed(index)
+	return r.lastTry[index] == p && !r.closed(index) && !r.namespaceEnding
 }
 
 // countReleased adds to counter the pods that the finalizer no longer holds, and returns the rest.
