@@ -87,11 +87,14 @@ func (c *controller) sync(p *loop.Pass, a *hpa) error {
 	r.busy.Lock()
 	defer r.busy.Unlock()
 	scaleErr := r.autoscale()
-	r.status.Conditions = merge(r.status.Conditions, r.conditions, p.Now())
+	r.status.Conditions = merge(r.status.Conditions, r.reported, r.conditions, p.Now())
 	if p.Rehearsal() {
 		r.explain()
 	}
 	_, err := c.autoscalers.UpdateStatus(p, a, func(a *hpa) { a.Status = *r.status })
+	if err == nil && len(r.conditions) > 0 {
+		r.reported = r.conditions
+	}
 	return cmp.Or(scaleErr, err)
 }
 

@@ -51,8 +51,9 @@ func (r *round) set(c condition) {
 	}
 }
 
-// merge keeps a message whose reason still holds, so that upstream's wording alone causes no write.
-func merge(stored []v2.HorizontalPodAutoscalerCondition, found []condition, now time.Time) []v2.HorizontalPodAutoscalerCondition {
+// merge keeps a message while its reason holds and its fault is the last round's, so that upstream's wording alone causes no write.
+// Last is empty in a leader's first round.
+func merge(stored []v2.HorizontalPodAutoscalerCondition, last, found []condition, now time.Time) []v2.HorizontalPodAutoscalerCondition {
 	for _, c := range found {
 		i := slices.IndexFunc(stored, func(s v2.HorizontalPodAutoscalerCondition) bool { return s.Type == c.kind })
 		if i < 0 {
@@ -65,7 +66,7 @@ func merge(stored []v2.HorizontalPodAutoscalerCondition, found []condition, now 
 		if s.Status != status {
 			s.Status, s.LastTransitionTime = status, metav1.NewTime(now)
 		}
-		if s.Reason != c.reason || c.fault != "" {
+		if s.Reason != c.reason || c.fault != "" && len(last) > 0 && !slices.Contains(last, c) {
 			s.Reason, s.Message = c.reason, cmp.Or(c.fault, meanings[c.reason])
 		}
 	}

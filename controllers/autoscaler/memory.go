@@ -9,9 +9,11 @@ import (
 
 // memory is what is kept of one autoscaler between passes.
 type memory struct {
-	// busy guards the history: an edit of the metrics can start a pass in one lane before the last has ended in another.
+	// busy guards the next two: an edit of the metrics can start a pass in one lane before the last has ended in another.
 	busy    sync.Mutex
 	history history
+	// reported is what the last round found, if its status was stored.
+	reported []condition
 	// selector is its target's, as last read. Other autoscalers check theirs against it.
 	selector atomic.Pointer[labels.Selector]
 }

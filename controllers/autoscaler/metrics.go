@@ -192,6 +192,8 @@ func (g gauge) overall(target v2.MetricTarget, fetch func() (float64, error)) (r
 	switch {
 	case err != nil:
 		return 0, now, err
+	case value < 0: // some adapters answer a failure so
+		return 0, now, fmt.Errorf("its value is negative: %s", quantity(value))
 	case target.AverageValue != nil && (target.Value == nil || target.Type == v2.AverageValueMetricType):
 		now.AverageValue = quantity(math.Ceil(value / float64(max(g.running, 1))))
 		return g.shared(value, milli(*target.AverageValue)), now, nil

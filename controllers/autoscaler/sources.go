@@ -98,7 +98,9 @@ func (s source) podValues(metric v2.MetricIdentifier) (map[string]sample, error)
 	values, err := s.customValues(metric, s.ownPods(), "pods", "*")
 	samples := map[string]sample{}
 	for _, v := range values {
-		samples[v.DescribedObject.Name] = sample{value: milli(v.Value)}
+		if v.Value.Sign() >= 0 {
+			samples[v.DescribedObject.Name] = sample{value: milli(v.Value)}
+		}
 	}
 	return samples, err
 }

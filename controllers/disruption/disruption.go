@@ -27,6 +27,8 @@ type controller struct {
 	byLabel loop.Labels[*pod.Pod]
 	owners  *owners
 	queue   *loop.Queue[loop.Key]
+	// causes holds, by a budget's UID, why it was last closed.
+	causes sync.Map
 
 	mu sync.Mutex
 	// selectors spares each pod's change the parsing of every budget. It is by namespace, then name.
@@ -39,6 +41,11 @@ func Setup(l *loop.Loop) {
 	c := &controller{budgets: loop.Watch(l, kinds.DisruptionBudgets), pods: loop.Watch(l, pod.Resource)}
 	c.byLabel, c.selectors = loop.ByLabel(c.pods), map[string]map[string]labels.Selector{}
 	c.budgets.OnChange(c.noteSelector)
+	c.budgets.OnLaterChange(func(old, current *budget) {
+		if current == nil {
+			c.causes.Delete(old.UID)
+		}
+	})
 	c.queue = loop.Reconcile(c.budgets, "disruption", c.sync)
 	c.owners = watchOwners(l, c.wakeRelative)
 	c.pods.OnLaterChange(func(old, current *pod.Pod) {
@@ -97,7 +104,11 @@ func (c *controller) close(p *loop.Pass, b *budget, cause error) error {
 		Text: "it allows no disruption, since it cannot tell how many pods there should be: " + cause.Error(), Stuck: true,
 		Advice: "give minAvailable as a number, or select only pods whose owners can be scaled",
 	})
-	written, err := c.budgets.UpdateStatus(p, b, func(b *budget) { fail(b, cause, p.Now()) })
+	last, known := c.causes.Load(b.UID)
+	written, err := c.budgets.UpdateStatus(p, b, func(b *budget) { fail(b, cause, known && last != cause.Error(), p.Now()) })
+	if err == nil {
+		c.causes.Store(b.UID, cause.Error())
+	}
 	if err == nil && written != b {
 		c.budgets.Warn(p, b, "CalculateExpectedPodCountFailed", "Cannot tell how many pods there should be: %v", cause)
 	}

@@ -71,8 +71,13 @@ func summarize(b *budget, pods []*pod.Pod, granted map[string]metav1.Time, expec
 	setCondition(s, condition, now)
 }
 
-func fail(b *budget, cause error, now time.Time) {
+// fail keeps the message of a failure whose cause is not seen to have changed, so that upstream's wording alone causes no write.
+func fail(b *budget, cause error, changed bool, now time.Time) {
 	b.Status.DisruptionsAllowed = 0
+	was := meta.FindStatusCondition(b.Status.Conditions, policyv1.DisruptionAllowedCondition)
+	if was != nil && was.Reason == policyv1.SyncFailedReason && !changed {
+		return
+	}
 	setCondition(&b.Status, metav1.Condition{Status: metav1.ConditionFalse, Reason: policyv1.SyncFailedReason, Message: cause.Error()}, now)
 }
 
