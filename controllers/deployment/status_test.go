@@ -14,7 +14,7 @@ func TestProgressOverTime(t *testing.T) {
 	available := func(n int32) func() { return func() { r.current.Status.AvailableReplicas = n } }
 	paused := func(is bool) func() { return func() { r.Spec.Paused = is } }
 	for _, step := range []struct {
-		second time.Duration
+		second int
 		change func()
 		want   string
 	}{
@@ -30,7 +30,7 @@ func TestProgressOverTime(t *testing.T) {
 		{999, available(0), reasonDone},
 	} {
 		step.change()
-		r.Status, _ = r.status(epoch.Add(step.second * time.Second))
+		r.Status, _ = r.status(epoch.Add(time.Duration(step.second) * time.Second))
 		if got := (&conditions{list: r.Status.Conditions}).get(appsv1.DeploymentProgressing).Reason; got != step.want {
 			t.Fatalf("at second %d: got %s, want %s", step.second, got, step.want)
 		}

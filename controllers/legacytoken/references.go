@@ -42,7 +42,6 @@ func noteSecrets(spec *corev1.PodSpec, used map[string]bool) {
 	}
 }
 
-//nolint:staticcheck // old pods have the deprecated sorts
 func secretOf(v *corev1.VolumeSource) *corev1.LocalObjectReference {
 	switch {
 	case v.Secret != nil:
