@@ -76,6 +76,9 @@ type process struct {
 // run starts afresh whenever a session's caches, term or credentials can no longer be trusted.
 func (p *process) run(ctx context.Context, s *session) error {
 	rebuilds := telemetry.Counter(p.metrics, "minikcm_rebuilds_total", "Times that the manager started afresh, by cause.", "reason")
+	for _, reason := range []string{"lease_lost", "restore", "credentials"} {
+		rebuilds.WithLabelValues(reason) // from 0, so that an alert sees the first
+	}
 	for reread := false; ; {
 		p.session.Store(s)
 		err := s.run(ctx)

@@ -83,6 +83,7 @@ func newManager(ctx context.Context, cluster *kube.Cluster, specs []Spec, c Cloc
 		if err := protect(func() error { spec.Setup(l); return nil }); err != nil {
 			return nil, fmt.Errorf("setting up the loop %s: %w", spec.Name, err)
 		}
+		m.metrics.declare(spec.Name)
 		m.loops = append(m.loops, l)
 	}
 	m.metrics.loads.source.Store(m)

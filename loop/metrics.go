@@ -37,6 +37,12 @@ func newMetrics(r prometheus.Registerer) *metrics {
 	}
 }
 
+// declare starts a loop's counters of trouble at 0, or an alert would miss their first rise.
+func (m *metrics) declare(loop string) {
+	m.passes.WithLabelValues(loop, "error")
+	m.panics.WithLabelValues(loop)
+}
+
 type queueMetrics struct {
 	name           string
 	adds, retries  prometheus.Counter

@@ -23,6 +23,7 @@ const (
 type bench struct {
 	*lab.Cluster
 	results
+	profiles string // a folder, or empty
 	who      contender
 	manager  *lab.Manager
 	pods     int

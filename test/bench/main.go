@@ -60,6 +60,7 @@ func main() {
 	who := flag.String("managers", "", "some of upstream,upstream-unthrottled,"+subject+" (default all)")
 	only := flag.String("steps", "", "some of "+strings.Join(allSteps, ",")+" (default all)")
 	out := flag.String("json", "", "also write the figures to this file")
+	profiles := flag.String("profiles", "", "write heap and CPU profiles and tallies of requests to this folder; the figures then suffer")
 	flag.Parse()
 	klog.SetLogger(klog.New(nil))
 	log.SetFlags(log.Ltime)
@@ -76,7 +77,7 @@ func main() {
 	contenders = slices.DeleteFunc(contenders, func(c contender) bool { return !slices.Contains(names, c.name) })
 
 	log.Print("starting etcd and kube-apiserver")
-	b := &bench{Cluster: lab.Start(), results: results{values: map[string]map[string]float64{}}}
+	b := &bench{Cluster: lab.Start(), profiles: *profiles, results: results{values: map[string]map[string]float64{}}}
 	defer b.Stop()
 	for _, b.who = range contenders {
 		b.step("empty cluster", b.empty)

@@ -5,6 +5,7 @@ import (
 	"log"
 	"os"
 	"slices"
+	"sync"
 	"syscall"
 	"time"
 
@@ -63,6 +64,7 @@ func (b *bench) footprint() {
 	time.Sleep(30 * time.Second)
 	b.record("idle CPU ms/s", float64((b.manager.CPU()-before).Milliseconds())/30)
 	b.record("steady RSS MiB", b.manager.MemoryMiB("VmRSS"))
+	b.keepProfile("heap", "heap?gc=1")
 }
 
 func (b *bench) latency() {
@@ -156,11 +158,15 @@ func (b *bench) failover() {
 // cost records how long work takes, and what the manager spent on it until it fell quiet.
 func (b *bench) cost(name string, work func()) {
 	began, cpu := time.Now(), b.manager.CPU()
+	var profiling sync.WaitGroup
+	defer profiling.Wait()
+	profiling.Go(func() { b.keepProfile(name, "profile?seconds=20") })
 	work()
 	b.record(name+": wall s", time.Since(began).Seconds())
 	b.awaitQuiet()
 	b.record(name+": CPU s", (b.manager.CPU() - cpu).Seconds())
 	requests := b.Requests(began)
+	b.keepTally(name, requests)
 	b.record(name+": requests", float64(len(requests)))
 	b.record(name+": conflicts", float64(len(slices.DeleteFunc(requests, func(r lab.Request) bool { return r.ResponseStatus.Code != 409 }))))
 }

@@ -32,7 +32,7 @@ var envtestChecksums = map[string]string{
 // envtest needs nothing but Go, and has only the required programs.
 func envtest(releases, platform string, checksums map[string]string) source {
 	name := envtestRelease + "-" + platform
-	return source{name: name, install: func(ctx context.Context, dir string, progress io.Writer) error {
+	return source{holds: required, name: name, install: func(ctx context.Context, dir string, progress io.Writer) error {
 		want, published := checksums[platform]
 		if !published {
 			return fmt.Errorf("no archive is pinned for %s", platform)

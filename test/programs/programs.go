@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -20,6 +21,7 @@ var required = []string{"etcd", "kube-apiserver", "kubectl"}
 // A source fills the folder bin of a folder that it has to itself.
 type source struct {
 	name    string
+	holds   []string
 	install func(ctx context.Context, dir string, progress io.Writer) error
 }
 
@@ -27,7 +29,7 @@ type source struct {
 // or else a folder in the user's cache, which it fills on first use.
 func Find(ctx context.Context, progress io.Writer) (string, error) {
 	if dir := os.Getenv("KUBEBUILDER_ASSETS"); dir != "" {
-		if err := checkComplete(dir); err != nil {
+		if err := checkComplete(dir, required); err != nil {
 			return "", fmt.Errorf("KUBEBUILDER_ASSETS: %w", err)
 		}
 		return filepath.Abs(dir)
@@ -37,10 +39,14 @@ func Find(ctx context.Context, progress io.Writer) (string, error) {
 		return "", err
 	}
 	from := envtest(envtestReleases, runtime.GOOS+"-"+runtime.GOARCH, envtestChecksums)
-	if _, err := exec.LookPath("micromamba"); err == nil && runtime.GOOS == "linux" {
+	if hasConda() {
 		from = condaForge
 	}
-	return from.ensure(ctx, filepath.Join(cache, "minikcm"), progress)
+	bin, err := from.ensure(ctx, filepath.Join(cache, "minikcm"), progress)
+	if err != nil {
+		return "", fmt.Errorf("%w (or set KUBEBUILDER_ASSETS to a folder with %v)", err, required)
+	}
+	return bin, nil
 }
 
 func (s source) ensure(ctx context.Context, cache string, progress io.Writer) (string, error) {
@@ -52,24 +58,24 @@ func (s source) ensure(ctx context.Context, cache string, progress io.Writer) (s
 		return "", err
 	}
 	defer unlock()
-	if _, err := os.Stat(marker); err == nil && checkComplete(bin) == nil {
+	if _, err := os.Stat(marker); err == nil && checkComplete(bin, s.holds) == nil {
 		return bin, nil
 	}
 	if err := os.RemoveAll(dir); err != nil {
 		return "", err
 	}
-	fmt.Fprintf(progress, "Installing etcd and Kubernetes into %s. This happens once.\n", dir)
+	fmt.Fprintf(progress, "Installing %s into %s. This happens once.\n", strings.Join(s.holds, ", "), dir)
 	if err := s.install(ctx, dir, progress); err != nil {
-		return "", fmt.Errorf("installing %s (or set KUBEBUILDER_ASSETS to a folder with %v): %w", s.name, required, err)
+		return "", fmt.Errorf("installing %s: %w", s.name, err)
 	}
-	if err := checkComplete(bin); err != nil {
+	if err := checkComplete(bin, s.holds); err != nil {
 		return "", err
 	}
 	return bin, os.WriteFile(marker, nil, 0o600)
 }
 
-func checkComplete(bin string) error {
-	for _, name := range required {
+func checkComplete(bin string, programs []string) error {
+	for _, name := range programs {
 		if _, err := exec.LookPath(bin + string(filepath.Separator) + name); err != nil {
 			return fmt.Errorf("%s has no usable %s: %w", bin, name, err)
 		}
