@@ -54,6 +54,9 @@ const (
 	maxEventMessage = 4096
 	// Each object and reason may have a burst of events, and then one in every period.
 	eventBurst, eventPeriod = 25, 5 * time.Minute
+	// As upstream, the messages after a topic's ninth go into one event, until it has been quiet for a while.
+	separateMessages, quietPeriod = 9, 10 * time.Minute
+	combined, combinedBatch       = "(combined from similar events): ", 2 * time.Second
 	// How many events wait at most, and how many events and budgets are remembered.
 	eventBacklog, eventMemory = 2048, 1024
 	eventSenders, eventTries  = 2, 4
@@ -89,7 +92,7 @@ type recorder struct {
 	backlog chan *series
 
 	mu     sync.Mutex
-	recent *lru.Cache // *series by event, and *rate.Limiter by topic
+	recent *lru.Cache // *series by event, and *budget by topic
 }
 
 func (r *recorder) start(m *Manager) {
@@ -125,22 +128,52 @@ func remembered[T any](cache *lru.Cache, key lru.Key, fresh func() *T) *T {
 func (r *recorder) add(e event, version string, now time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	budget := remembered(r.recent, e.topic, func() *rate.Limiter { return rate.NewLimiter(rate.Every(eventPeriod), eventBurst) })
-	if _, known := r.recent.Get(e); !known && budget.TokensAt(now) < 1 {
+	b := remembered(r.recent, e.topic, func() *budget { return &budget{writes: rate.NewLimiter(rate.Every(eventPeriod), eventBurst)} })
+	key := e
+	if _, known := r.recent.Get(e); !known && b.crowded(now) {
+		key.message, e.message = combined, combined+e.message
+	}
+	s := remembered(r.recent, key, func() *series { return &series{name: eventName(e.about.Name), first: now} })
+	s.event, s.count, s.last, s.version = e, s.count+1, now, version
+	if s.queued || !b.writes.AllowN(now, 1) {
 		return
 	}
-	s := remembered(r.recent, e, func() *series { return &series{event: e, name: eventName(e.about.Name), first: now} })
-	s.count, s.last, s.version = s.count+1, now, version
-	if s.queued || !budget.AllowN(now, 1) {
-		return
+	if s.queued = true; key.message == combined {
+		time.AfterFunc(combinedBatch, func() {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			r.enqueue(s)
+		})
+	} else {
+		r.enqueue(s)
 	}
+}
+
+func (r *recorder) enqueue(s *series) {
+	r.pending.add()
 	select {
 	case r.backlog <- s:
-		s.queued = true
-		r.pending.add()
 	default:
-		e.loop.logger.V(2).Info("Dropping an event, since too many are waiting", "reason", e.reason)
+		s.queued = false
+		r.pending.done()
+		s.loop.logger.V(2).Info("Dropping an event, since too many are waiting", "reason", s.reason)
 	}
+}
+
+// budget is what one topic has used up.
+type budget struct {
+	writes   *rate.Limiter
+	messages int // different ones, since the topic was last quiet
+	last     time.Time
+}
+
+// crowded counts a new message, and reports whether it is to be combined with the others that follow.
+func (b *budget) crowded(now time.Time) bool {
+	if now.Sub(b.last) > quietPeriod {
+		b.messages = 0
+	}
+	b.messages, b.last = b.messages+1, now
+	return b.messages > separateMessages
 }
 
 // eventName ends in the time, so that a plain list shows each object's events in order.
@@ -179,7 +212,7 @@ func (s *series) send(ctx context.Context) (err error) {
 	request := kube.Request{Target: kube.Target{API: events.API(), Namespace: cmp.Or(s.about.Namespace, metav1.NamespaceDefault)}, Accept: kube.AnyEncoding}
 	if s.stored {
 		request.Method, request.Target.Name, request.ContentType = http.MethodPatch, s.name, string(types.MergePatchType)
-		request.Body, err = json.Marshal(Fields{"count": s.count, "lastTimestamp": metav1.NewTime(s.last)})
+		request.Body, err = json.Marshal(Fields{"count": s.count, "message": s.message, "lastTimestamp": metav1.NewTime(s.last)})
 	} else {
 		about := s.about
 		about.ResourceVersion = s.version

@@ -37,6 +37,7 @@ type informer struct {
 	manager   *Manager
 	store     store
 	link      link
+	turns     turns
 	waits     waits
 	// caughtUp is closed once the cache holds what the last leader wrote.
 	caughtUp func() <-chan struct{}

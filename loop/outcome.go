@@ -13,6 +13,8 @@ import (
 const (
 	// likelyPatience is how long a cache gets to show what is almost sure to have happened.
 	likelyPatience = 3 * time.Second
+	// deletePatience is longer, since a cache that lags behind a bulk delete should not add a list to each.
+	deletePatience = 30 * time.Second
 	// doubtPatience lets a write whose reply was lost land before anyone looks for it.
 	doubtPatience = 100 * time.Millisecond
 )
@@ -35,7 +37,7 @@ func (i *informer) deleted(d *debt, o Object) {
 		i.awaitRevision(d, revisionOf(o)) // if o was read live, the cache may not have it yet
 	}
 	gone := goneOrReplaced(o.GetUID())
-	i.expect(d, KeyOf(o), likelyPatience, func(cached Object) bool { return gone(cached) || Terminating(cached) })
+	i.expect(d, KeyOf(o), deletePatience, func(cached Object) bool { return gone(cached) || Terminating(cached) })
 }
 
 func (i *informer) inDoubt(d *debt, key Key) {

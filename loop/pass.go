@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -24,6 +25,8 @@ type Pass struct {
 
 	mu     sync.Mutex
 	wakeAt time.Time
+	rest   time.Duration
+	wrote  atomic.Bool
 	record *record // nil outside a rehearsal
 }
 
@@ -48,6 +51,14 @@ func (p *Pass) WakeAt(t time.Time) {
 
 // WakeAfter is WakeAt for a time from now. With 0, the key goes to the back of the queue.
 func (p *Pass) WakeAfter(d time.Duration) { p.WakeAt(p.Now().Add(d)) }
+
+// Rest keeps the key's next pass from beginning sooner than d after this one, if this one writes. A first change
+// is then acted on at once, and a stream of them in batches. It runs on the real clock.
+func (p *Pass) Rest(d time.Duration) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.rest = d
+}
 
 // Parallel calls do for every item, several at a time, and joins the errors. A panic becomes an error.
 func Parallel[T any](items []T, do func(T) error) error {

@@ -9,7 +9,9 @@ import (
 
 const (
 	firstRetry, maxRetry = 50 * time.Millisecond, 30 * time.Second
-	defaultWorkers       = 5
+	// backlogShare is how often the first list gets a turn ahead of real changes, which would otherwise starve it.
+	backlogShare   = 8
+	defaultWorkers = 5
 )
 
 // Queue holds the keys that are due for a pass. A key never has two passes at once.
@@ -27,6 +29,7 @@ type Queue[K comparable] struct {
 	busy    map[*item[K]]struct{}
 	workers int
 	waiting int
+	served  int
 	open    bool
 }
 
@@ -158,8 +161,12 @@ func (q *Queue[K]) work() {
 func (q *Queue[K]) next(wanted bool) *item[K] {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for r := fresh; r > unranked && wanted && q.open; r-- {
-		for len(q.lines[r]) > 0 {
+	order := [...]rank{fresh, backlog}
+	if q.served++; q.served%backlogShare == 0 {
+		order = [...]rank{backlog, fresh}
+	}
+	for _, r := range order {
+		for len(q.lines[r]) > 0 && wanted && q.open {
 			it := q.lines[r][0]
 			q.lines[r][0], q.lines[r] = nil, q.lines[r][1:]
 			if _, busy := q.busy[it]; busy || it.rank != r {
@@ -187,8 +194,19 @@ func (q *Queue[K]) pass(it *item[K]) {
 		return
 	}
 	m.debts.add()
-	p := &Pass{ctx: m.term.ctx, loop: q.loop, key: it.key, debt: newDebt(func() { q.release(it); m.debts.done() })}
+	var rested time.Time
+	p := &Pass{ctx: m.term.ctx, loop: q.loop, key: it.key, debt: newDebt(func() {
+		defer m.debts.done()
+		if left := time.Until(rested); left > 0 {
+			time.AfterFunc(left, func() { q.release(it) })
+		} else {
+			q.release(it)
+		}
+	})}
 	err := protect(func() error { return q.sync(p, it.key) })
+	if p.wrote.Load() {
+		rested = time.Now().Add(p.rest)
+	}
 	again := q.loop.judge(p, err, it.failures)
 
 	q.mu.Lock()

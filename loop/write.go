@@ -80,7 +80,10 @@ func (c *Client[T]) UpdateSubresource(p *Pass, o T, subresource string, edit fun
 		p.pretend(request.Method, request.Target, o, edited)
 		return edited.(T), nil
 	}
-	return c.write(p, request, KeyOf(o), o)
+	if c.cache == nil {
+		return c.write(p, request, KeyOf(o), o)
+	}
+	return takeTurn(c.cache, p, o, func() (T, error) { return c.write(p, request, KeyOf(o), o) })
 }
 
 // Fields is a JSON object in a patch.
@@ -220,6 +223,7 @@ func (c *Client[T]) send(p *Pass, request kube.Request, key Key, base Object) (k
 	if err := c.loop.cutOff(c.cache); err != nil {
 		return kube.Reply{}, err
 	}
+	p.wrote.Store(true)
 	reply, err := c.loop.asLoop.Do(p.ctx, request)
 	if err != nil && c.cache != nil && key.Name != "" {
 		c.cache.failed(p.debt, key, base, err)

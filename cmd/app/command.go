@@ -95,6 +95,8 @@ func (c *command) run(ctx context.Context) error {
 	}
 	cfg.Serving.SetVerbosity = logs.GlogSetter
 	c.logging.flags.VisitAll(func(flag *pflag.Flag) { cfg.Serving.Settings[flag.Name] = flag.Value.String() })
+	limitMemory()
+	go shrinkWhenIdle(ctx)
 	return minikcm.Run(ctx, cfg, newRegistry())
 }
 

@@ -49,7 +49,7 @@ func (cfg Config) Setup(l *loop.Loop) {
 	l.ReportAs(manager)
 	c := &controller{Backends: backends.Watch(l), endpoints: loop.Watch(l, kinds.Endpoints)}
 	c.queue = loop.NewQueue(l, "endpoint", c.sync)
-	c.OnPodChange(func(service loop.Key) { c.queue.AddAfter(service, cfg.BatchPeriod) })
+	c.Wake(c.queue, cfg.BatchPeriod)
 	c.Services.OnChange(func(old, current *corev1.Service) {
 		key := loop.KeyOf(cmp.Or(current, old))
 		if e, ok := c.endpoints.Get(key.Namespace, key.Name); ok && current == nil {
@@ -93,6 +93,7 @@ func (c *controller) sync(p *loop.Pass, key loop.Key) error {
 		current = &endpoints{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
 	}
 	pods := c.Of(service)
+	p.Rest(backends.Rest(len(pods)))
 	want := listingFor(service, pods)
 	if p.Rehearsal() {
 		c.explain(p, service, want)

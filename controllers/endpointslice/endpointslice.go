@@ -50,7 +50,7 @@ func (cfg Config) Setup(l *loop.Loop) {
 	c.byBalanced = loop.NewIndex(c.Services, "topology-mode", func(s *corev1.Service) []bool { return []bool{balanced(s)} })
 	c.queue = loop.Reconcile(c.Services, "endpoint_slice", c.sync)
 	c.keeper.Repair(c.queue, cfg.BatchPeriod)
-	c.OnPodChange(func(service loop.Key) { c.queue.AddAfter(service, cfg.BatchPeriod) })
+	c.Wake(c.queue, cfg.BatchPeriod)
 	c.nodes.OnLaterChange(c.nodeChanged)
 	c.Services.OnChange(func(old, current *corev1.Service) {
 		if current == nil {
@@ -64,10 +64,12 @@ func (c *controller) sync(p *loop.Pass, s *corev1.Service) error {
 	if !backends.Selects(s) {
 		return nil
 	}
+	pods := c.Of(s)
+	p.Rest(backends.Rest(len(pods)))
 	want := &slicing.Want{
 		Service: loop.KeyOf(s), Owner: metav1.NewControllerRef(s, corev1.SchemeGroupVersion.WithKind("Service")),
 		Closing: loop.Terminating(s), Labels: backends.Labels(s), Size: c.MaxEndpoints, Since: s.CreationTimestamp.Time,
-		Groups: groupsOf(s, c.Of(s), c.zoneOf),
+		Groups: groupsOf(s, pods, c.zoneOf),
 	}
 	have := c.keeper.Of(want.Service)
 	if balanced(s) {

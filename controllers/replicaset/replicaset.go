@@ -5,6 +5,7 @@ package replicaset
 
 import (
 	"errors"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -46,24 +47,32 @@ func (c *controller[O]) sync(p *loop.Pass, owner O) error {
 		return err
 	}
 	rs := c.view(owner)
-	failure, scaleErr := c.scale(p, owner, rs, pods)
+	reached, failure, scaleErr := c.scale(p, owner, rs, pods)
+	if reached && rs.Status.ObservedGeneration != rs.Generation && !p.Rehearsal() {
+		return nil // the counts are out of date already, and the pods' changes bring the pass that has the right ones
+	}
 	status := summarize(rs, pods, failure, p.Now())
 	p.WakeAt(family.NextAvailable(pods, rs.Spec.MinReadySeconds, p.Now()))
+	p.Rest(min(time.Duration(len(pods))*time.Millisecond, maxRest))
 	_, err = c.pods.Owners.UpdateStatus(p, owner, func(o O) { c.setStatus(o, status) })
 	return errors.Join(scaleErr, err)
 }
 
-// scale creates or deletes pods. Beside an error it returns what the ReplicaFailure condition is to say.
-func (c *controller[O]) scale(p *loop.Pass, owner O, rs *appsv1.ReplicaSet, pods []*pod.Pod) (*failure, error) {
+// maxRest bounds the pause after a write, which grows with the pods, since each of their changes wakes the set.
+const maxRest = 500 * time.Millisecond
+
+// scale creates or deletes pods. It reports whether that has just brought the set to
+// its size, and beside an error returns what the ReplicaFailure condition is to say.
+func (c *controller[O]) scale(p *loop.Pass, owner O, rs *appsv1.ReplicaSet, pods []*pod.Pod) (reached bool, _ *failure, _ error) {
 	active := family.Active(pods)
 	missing := int(ptr.Deref(rs.Spec.Replicas, 1)) - len(active)
 	switch {
 	case loop.Terminating(owner) || missing == 0:
-		return nil, nil
+		return false, nil, nil
 	case missing < 0:
 		family.SortForDeletion(active, c.crowding(owner), p.Now())
 		err := c.pods.Delete(p, owner, active[:min(-missing, family.MaxPerPass)]...)
-		return failureOf("FailedDelete", err, rs), err
+		return err == nil && -missing <= family.MaxPerPass, failureOf("FailedDelete", err, rs), err
 	}
 	if rejected, until := backOff(pods); p.Now().Before(until) {
 		c.pods.Owners.Warn(p, owner, "FailedPodBackOff", "Waiting before the next pod, since nodes keep rejecting them: %s", rejected.Reason)
@@ -71,18 +80,18 @@ func (c *controller[O]) scale(p *loop.Pass, owner O, rs *appsv1.ReplicaSet, pods
 			Text: "it is backing off, and will create its next pod", Due: until, Stuck: true, Causes: []loop.Ref{c.pods.Children.Ref(rejected)},
 		})
 		p.WakeAt(until)
-		return nil, nil
+		return false, nil, nil
 	}
 	if stored := failureIn(rs.Status.Conditions); p.Rehearsal() && stored != nil && stored.reason == "FailedCreate" {
 		// A rehearsal's creates all succeed, so only the last real attempt can tell.
 		c.pods.Owners.Explain(p, owner, loop.Finding{Text: "its pods are refused: " + stored.message, Stuck: true, Advice: family.Missing.Advice})
-		return stored, nil
+		return false, stored, nil
 	}
 	err := family.SlowStart(make([]struct{}, min(missing, family.MaxPerPass)), func(struct{}) error {
 		_, err := c.pods.Create(p, owner, c.pods.Stamp(owner, &rs.Spec.Template))
 		return err
 	})
-	return failureOf("FailedCreate", err, rs), err
+	return err == nil && missing <= family.MaxPerPass, failureOf("FailedCreate", err, rs), err
 }
 
 // crowding counts, for each node, the active pods of all sets that have the same controller, as a Deployment's do.

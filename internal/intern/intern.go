@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"runtime"
 	"sync"
+	"unsafe"
 	"weak"
 )
 
@@ -41,4 +42,13 @@ func (t *Table[T]) forget(key digest) {
 	if t.values[key].Value() == nil { // else it was built again before this clean-up ran
 		delete(t.values, key)
 	}
+}
+
+// Slice returns a shared slice that is equal to s, for which encoding stands. It must stand for the length too.
+func (t *Table[T]) Slice(encoding []byte, s []T) []T {
+	if len(s) == 0 {
+		return s
+	}
+	// The table knows a slice by its first element, which lives for as long as the slice does.
+	return unsafe.Slice(t.Get(encoding, func() *T { return &s[0] }), len(s))
 }

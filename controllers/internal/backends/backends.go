@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -34,22 +35,39 @@ func Watch(l *loop.Loop) *Backends {
 	return b
 }
 
-// OnPodChange calls wake for each Service whose endpoints a pod's change may alter. Call it in Setup.
-func (b *Backends) OnPodChange(wake func(service loop.Key)) {
+// idleBatch is how long the coming or going of a pod that takes no traffic may wait for a change that matters more.
+const idleBatch = time.Second
+
+// Wake wakes each Service whose endpoints a pod's change may alter, after the batch period. Call it in Setup.
+func (b *Backends) Wake(queue *loop.Queue[loop.Key], batch time.Duration) {
+	wake := func(p *pod.Pod, urgent bool) {
+		for _, s := range b.Selecting(p) {
+			if urgent || s.Spec.PublishNotReadyAddresses {
+				queue.AddAfter(loop.KeyOf(s), batch)
+			} else {
+				queue.AddAfter(loop.KeyOf(s), max(batch, idleBatch))
+			}
+		}
+	}
 	b.Pods.OnLaterChange(func(old, current *pod.Pod) {
 		was, is := listable(old), listable(current)
 		relabelled := was && is && old.Meta != current.Meta && !maps.Equal(old.Labels, current.Labels)
 		if was && is && !relabelled && sameEndpoint(old, current) {
 			return
 		}
+		urgent := was && old.Ready() && !old.Terminating() || is && current.Ready() && !current.Terminating()
 		if was && (relabelled || !is) {
-			b.wakeSelecting(old, wake)
+			wake(old, urgent)
 		}
 		if is {
-			b.wakeSelecting(current, wake)
+			wake(current, urgent)
 		}
 	})
 }
+
+// Rest is the pause after a write for a Service with so many pods. Both the pass and
+// each proxy's work grow with their number, so a large Service gathers changes for longer.
+func Rest(pods int) time.Duration { return min(time.Duration(pods)*2*time.Millisecond, time.Second) }
 
 // listable leaves out a finished pod even if it keeps its address, which may be another pod's by now.
 func listable(p *pod.Pod) bool { return p != nil && len(p.IPs) > 0 && !p.Finished() }

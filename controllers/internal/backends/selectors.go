@@ -7,7 +7,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/minikcm/minikcm/controllers/internal/pod"
-	"github.com/minikcm/minikcm/loop"
 )
 
 // path is a place in a tree of all selectors, each spelt as its pairs in order. A pod's labels are followed
@@ -32,12 +31,6 @@ func pathsOf(s *corev1.Service) (paths []path) {
 	}
 	paths[len(paths)-1].whole = true
 	return paths
-}
-
-func (b *Backends) wakeSelecting(p *pod.Pod, wake func(loop.Key)) {
-	for _, s := range b.Selecting(p) {
-		wake(loop.KeyOf(s))
-	}
 }
 
 // Selecting returns the Services that select a pod.
