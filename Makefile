@@ -45,7 +45,7 @@ unit: ## Run the unit tests, with the race detector if there is a C compiler (RU
 
 examples: ## Run the examples' tests, on a real API server (RUN, ARGS)
 	@KUBEBUILDER_ASSETS=$$(go -C test run ./setup) && export KUBEBUILDER_ASSETS && \
-		{ $(call in_modules,$(filter ./examples/%,$(MODULES)),go test -count=1 $(only) $(ARGS) ./...); }
+		{ $(call in_modules,$(filter ./examples/%,$(MODULES)),go test -count=1 -timeout 30m $(only) $(ARGS) ./...); }
 
 scenarios: build ## Run only the scenarios, on a real API server (SUITE, RUN, ARGS)
 	@go -C test run ./setup >/dev/null

@@ -38,7 +38,7 @@ func (s *session) watchCredentials(ctx context.Context) error {
 		if tick%periodsPerHour == 0 {
 			if expiry, known := certificateExpiry(s.rest); known {
 				gauge.WithLabelValues().Set(float64(expiry.Unix()))
-				if time.Until(expiry) < expiryNotice && tick%(24*periodsPerHour) == 0 {
+				if !s.guest && time.Until(expiry) < expiryNotice && tick%(24*periodsPerHour) == 0 {
 					klog.FromContext(ctx).Error(nil, "The client certificate of --kubeconfig expires soon, or has expired: renew it", "expiry", expiry)
 				}
 			}

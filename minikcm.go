@@ -70,6 +70,7 @@ type process struct {
 	config  *options.Config
 	metrics prometheus.Registerer
 	clock   loop.Clock
+	guest   bool // it runs inside another program, whose credentials are that program's concern
 	session atomic.Pointer[session]
 }
 

@@ -25,12 +25,13 @@ type session struct {
 	cluster *kube.Cluster
 	manager *loop.Manager
 	elector *leaderelection.Elector // nil without leader election
-	misfit  atomic.Pointer[error]   // set if the credentials cannot do the loops' work
+	guest   bool
+	misfit  atomic.Pointer[error] // set if the credentials cannot do the loops' work
 }
 
 func (p *process) newSession(ctx context.Context) (_ *session, err error) {
 	config, metrics := p.config, p.metrics
-	s := &session{config: config, metrics: metrics}
+	s := &session{config: config, metrics: metrics, guest: p.guest}
 	if s.rest, err = config.REST(); err != nil {
 		return nil, err
 	}

@@ -170,7 +170,7 @@ func newGuest(ctx context.Context, config *rest.Config, opts []Option) (*process
 	for _, warning := range resolved.Warnings {
 		klog.FromContext(ctx).Info("Warning: " + warning)
 	}
-	return &process{config: resolved, metrics: s.metrics, clock: s.clock}, nil
+	return &process{config: resolved, metrics: s.metrics, clock: s.clock, guest: true}, nil
 }
 
 // Stop ends the loops, and returns what [Manager.Wait] does. It may be called more than once.
