@@ -61,6 +61,7 @@ func main() {
 	only := flag.String("steps", "", "some of "+strings.Join(allSteps, ",")+" (default all)")
 	out := flag.String("json", "", "also write the figures to this file")
 	profiles := flag.String("profiles", "", "write heap and CPU profiles and tallies of requests to this folder; the figures then suffer")
+	growth := flag.Bool("growth", false, "in place of the comparison, run "+subject+" on simulated clusters of awkward sizes and shapes")
 	flag.Parse()
 	klog.SetLogger(klog.New(nil))
 	log.SetFlags(log.Ltime)
@@ -79,6 +80,10 @@ func main() {
 	log.Print("starting etcd and kube-apiserver")
 	b := &bench{Cluster: lab.Start(), profiles: *profiles, results: results{values: map[string]map[string]float64{}}}
 	defer b.Stop()
+	if *growth {
+		b.growth()
+		return
+	}
 	for _, b.who = range contenders {
 		b.step("empty cluster", b.empty)
 	}

@@ -29,7 +29,8 @@ func (b *bench) keepProfile(name, page string) {
 		admin := must(tls.X509KeyPair(b.CA.Issue("admin", "system:masters")))
 		// The manager is ours, on loopback, with a self-signed certificate.
 		transport := &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{Certificates: []tls.Certificate{admin}, InsecureSkipVerify: true}}
-		response := must((&http.Client{Transport: transport}).Get(b.manager.URL + "/debug/pprof/" + page))
+		response, err := (&http.Client{Transport: transport}).Get(b.manager.URL + "/debug/pprof/" + page)
+		check(err)
 		defer response.Body.Close()
 		return must(io.ReadAll(response.Body))
 	})

@@ -20,7 +20,7 @@ var ctx = context.Background()
 // install creates what a Helm chart leaves behind for one application:
 // a Deployment, a Service, a ConfigMap and two release Secrets.
 func install(client kubernetes.Interface, ns, name string, replicas int32) {
-	selector := map[string]string{"app.kubernetes.io/name": name, "app.kubernetes.io/instance": ns}
+	selector := selectorOf(ns, name)
 	meta := metav1.ObjectMeta{Name: name, Labels: selector}
 	must(client.AppsV1().Deployments(ns).Create(ctx, &appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{
 		Replicas: &replicas, Selector: &metav1.LabelSelector{MatchLabels: selector}, Template: template(ns, name),
@@ -39,6 +39,10 @@ func install(client kubernetes.Interface, ns, name string, replicas int32) {
 			Type:       "helm.sh/release.v1", Data: map[string][]byte{"release": release},
 		}, metav1.CreateOptions{}))
 	}
+}
+
+func selectorOf(ns, name string) map[string]string {
+	return map[string]string{"app.kubernetes.io/name": name, "app.kubernetes.io/instance": ns}
 }
 
 // template is an ordinary service's pod: the application and a proxy beside it.

@@ -62,7 +62,7 @@ func (n *Nodes) Add(name string, labels map[string]string) {
 	all := map[string]string{"kubernetes.io/hostname": name, "kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64"}
 	maps.Copy(all, labels)
 	node := must(n.client.CoreV1().Nodes().Create(n.ctx, &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: all}, Status: nodeStatus(name),
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: all}, Status: NodeStatus(name),
 	}, metav1.CreateOptions{}))
 	must(n.client.CoordinationV1().Leases(corev1.NamespaceNodeLease).Create(n.ctx, &coordinationv1.Lease{
 		ObjectMeta: metav1.ObjectMeta{Name: name, OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: name, UID: node.UID}}},

@@ -1,0 +1,63 @@
+package main
+
+import (
+	"fmt"
+	"log"
+	"net/http/httptest"
+	"os"
+	"text/tabwriter"
+	"time"
+
+	"github.com/minikcm/minikcm/test/lab"
+)
+
+// growth runs the real binary on each simulated shape.
+func (b *bench) growth() {
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "simulated cluster\tsteady RSS MiB\tpeak RSS MiB\tstart-up CPU s\tCPU ms for one pod's change")
+	for _, sh := range shapes {
+		log.Print("simulating ", sh.name)
+		fmt.Fprintf(table, "%s\t%s\n", sh.name, b.simulate(sh))
+	}
+	_ = table.Flush()
+}
+
+func (b *bench) simulate(sh shape) (row string) {
+	s := newSynthetic()
+	sample := sh.build(s)
+	server := httptest.NewServer(s)
+	defer server.Close()
+	start := func() *lab.Process {
+		// The simulated nodes send no heartbeats, and cannot be patched.
+		return b.Run(lab.Subject(), "--master="+server.URL, "--leader-elect=false", "--secure-port=0", "--root-ca-file="+b.Path("ca.crt"),
+			"--node-monitor-grace-period=24h", "--controllers=*,-ttl")
+	}
+	// A first run writes the statuses and endpoints, so that the second starts on a settled cluster.
+	first := start()
+	awaitIdle(first)
+	first.Kill()
+
+	m := start()
+	defer m.Kill()
+	awaitIdle(m)
+	startup := m.CPU()
+	time.Sleep(10 * time.Second)
+	row = fmt.Sprintf("%.0f\t%.0f\t%.1f\t", m.MemoryMiB("VmRSS"), m.MemoryMiB("VmHWM"), startup.Seconds())
+	if len(sample) == 0 {
+		return row
+	}
+	before := m.CPU()
+	for _, pod := range sample {
+		lab.MarkRunning(pod, false)
+		s.add("pods", pod)
+		time.Sleep(10 * time.Millisecond)
+	}
+	awaitIdle(m)
+	return row + fmt.Sprintf("%.1f", (m.CPU()-before).Seconds()*1e3/float64(len(sample)))
+}
+
+func awaitIdle(m *lab.Process) {
+	for before := -time.Second; m.CPU()-before > 30*time.Millisecond; time.Sleep(2 * time.Second) {
+		before = m.CPU()
+	}
+}
