@@ -60,6 +60,9 @@ func panicking(t *testing.T, c *testbed.Cluster) {
 	c.Await(t, "configmaps/"+ns.Name+"/victim", "{.data.greeting}", "hello")
 	testbed.Must(t, testutil.GatherAndCompare(registry, strings.NewReader(`# HELP minikcm_loop_panics_total Passes that panicked.
 # TYPE minikcm_loop_panics_total counter
+minikcm_loop_panics_total{loop="blind"} 0
+minikcm_loop_panics_total{loop="garbage-collector-controller"} 0
+minikcm_loop_panics_total{loop="namespace-controller"} 0
 minikcm_loop_panics_total{loop="wild"} 1
 `), "minikcm_loop_panics_total"))
 	for _, want := range []string{"in a pass", "in a handler", "in an index", "in a projection"} {
