@@ -24,7 +24,8 @@ func installPrometheus(ctx context.Context, dir string, progress io.Writer) erro
 		return err
 	}
 	if _, err := exec.LookPath("apt-get"); err == nil {
-		const unpack = `apt-get download prometheus promtool && for deb in *.deb; do dpkg -x "$deb" .; done && ln -s usr/bin bin`
+		// promtool has a package of its own only from Debian 13 on.
+		const unpack = `apt-get download prometheus && { apt-get download promtool || true; } && for deb in *.deb; do dpkg -x "$deb" .; done && ln -s usr/bin bin`
 		if err = Run(ctx, progress, "unpacking Debian's Prometheus", dir, "sh", "-c", unpack); err == nil {
 			return nil
 		}
