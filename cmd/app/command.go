@@ -96,7 +96,7 @@ func (c *command) run(ctx context.Context) error {
 	cfg.Serving.SetVerbosity = logs.GlogSetter
 	c.logging.flags.VisitAll(func(flag *pflag.Flag) { cfg.Serving.Settings[flag.Name] = flag.Value.String() })
 	limitMemory()
-	go shrinkWhenIdle(ctx)
+	go trimHeadroom(ctx)
 	return minikcm.Run(ctx, cfg, newRegistry())
 }
 

@@ -46,10 +46,10 @@ func cgroupLimit(root, membership string) (tightest int64) {
 	return tightest
 }
 
-// shrinkWhenIdle gives the collector's headroom back to the system once a burst of work is over.
-// Go would keep it, and it is as large as the caches. Whoever sets GOGC gets Go's own behaviour.
-func shrinkWhenIdle(ctx context.Context) {
-	const period, idleAllocation, worthwhile = 5 * time.Second, 2 << 20, 8 << 20
+// trimHeadroom looks after the collector's headroom, which Go makes as large as the caches and never gives back.
+// It halves that for large caches, and returns it to the system once a burst of work is over. Whoever sets GOGC gets Go's own behaviour.
+func trimHeadroom(ctx context.Context) {
+	const period, idleAllocation, worthwhile, large = 5 * time.Second, 2 << 20, 8 << 20, 100 << 20
 	if os.Getenv("GOGC") != "" {
 		return
 	}
@@ -58,6 +58,9 @@ func shrinkWhenIdle(ctx context.Context) {
 	for kube.Sleep(ctx, period) {
 		metrics.Read(samples)
 		allocated, live := samples[0].Value.Uint64(), samples[1].Value.Uint64()
+		if live > large {
+			debug.SetGCPercent(50)
+		}
 		if allocated-before < idleAllocation && allocated-shrunkAt > max(live/2, worthwhile) {
 			debug.FreeOSMemory()
 			shrunkAt = allocated
