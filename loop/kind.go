@@ -53,6 +53,7 @@ func (k *Kind[T]) ConnectedFor() time.Duration {
 }
 
 // OnChange calls handle when an object is added (old is nil), changed, or removed (current is nil).
+// A name that has a new UID is a removal and then an addition.
 // When the loop starts, every object counts as added. The cache waits for handle, which should
 // only read caches and wake keys; a lock that it takes must never be held during a request. Call OnChange in Setup.
 func (k *Kind[T]) OnChange(handle func(old, current T)) {

@@ -17,7 +17,7 @@ import (
 // watch wakes the disks that each change bears on. At the start, pods, attachments and nodes between them name every disk that matters.
 func (c *controller) watch() {
 	c.pods.OnChange(func(old, current *pod.Pod) {
-		if old == nil || current == nil || old.UID != current.UID || mayRun(old) != mayRun(current) {
+		if old == nil || current == nil || mayRun(old) != mayRun(current) {
 			c.wakeForPod(old)
 			c.wakeForPod(current)
 		}

@@ -41,7 +41,7 @@ func Setup(l *loop.Loop) {
 	queue := loop.Reconcile(c.cronJobs, "cronjob", c.sync)
 	ownerKey := loop.ControllerKey[*batchv1.Job](c.cronJobs.API())
 	c.jobs.OnLaterChange(func(old, current *batchv1.Job) {
-		if old != nil && current != nil && old.UID == current.UID && jobstatus.Ending(current) == nil {
+		if old != nil && current != nil && jobstatus.Ending(current) == nil {
 			return // a Job's progress does not matter until it ends
 		}
 		for _, job := range []*batchv1.Job{old, current} {

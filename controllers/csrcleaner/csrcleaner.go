@@ -2,7 +2,6 @@
 package csrcleaner
 
 import (
-	"slices"
 	"time"
 
 	certv1 "k8s.io/api/certificates/v1"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/minikcm/minikcm/controllers/internal/csr"
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
+	"github.com/minikcm/minikcm/internal/timing"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -34,11 +34,10 @@ func Setup(l *loop.Loop) {
 }
 
 // expiry returns when a request is to go, or the zero time for never.
-func expiry(r *csr.Request) time.Time {
-	var times []time.Time
+func expiry(r *csr.Request) (at time.Time) {
 	after := func(kind certv1.RequestConditionType, keep time.Duration) {
 		if c, is := csr.Condition(r, kind); is && !c.LastUpdateTime.IsZero() {
-			times = append(times, c.LastUpdateTime.Add(keep))
+			at = timing.Earliest(at, c.LastUpdateTime.Add(keep))
 		}
 	}
 	after(certv1.CertificateDenied, keepAnswered)
@@ -47,15 +46,12 @@ func expiry(r *csr.Request) time.Time {
 	case len(r.Status.Certificate) > 0:
 		after(certv1.CertificateApproved, keepAnswered)
 		if chain, err := certutil.ParseCertsPEM(r.Status.Certificate); err == nil {
-			times = append(times, chain[0].NotAfter)
+			at = timing.Earliest(at, chain[0].NotAfter)
 		}
 	case csr.Is(r, certv1.CertificateApproved):
 		after(certv1.CertificateApproved, keepWaiting)
 	case !csr.Is(r, certv1.CertificateDenied, certv1.CertificateFailed):
-		times = append(times, r.CreationTimestamp.Add(keepWaiting))
+		at = timing.Earliest(at, r.CreationTimestamp.Add(keepWaiting))
 	}
-	if len(times) == 0 {
-		return time.Time{}
-	}
-	return slices.MinFunc(times, time.Time.Compare)
+	return at
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
 	"github.com/minikcm/minikcm/controllers/internal/pod"
 	"github.com/minikcm/minikcm/controllers/internal/revision"
+	"github.com/minikcm/minikcm/internal/pinning"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -118,6 +119,6 @@ func (c *controller) newPod(f *fleet, node string) *corev1.Pod {
 		fresh.Labels[generationLabel] = generation
 	}
 	fresh.Spec.Tolerations = tolerations(&fresh.Spec)
-	pin(&fresh.Spec, node)
+	pinning.Pin(&fresh.Spec, node)
 	return fresh
 }

@@ -42,7 +42,7 @@ type surveys struct {
 func newSurveys(sets *loop.Kind[*appsv1.DaemonSet], nodes *loop.Kind[*corev1.Node], wake func(loop.Key)) *surveys {
 	s := &surveys{nodes: nodes, known: map[types.UID]*survey{}}
 	sets.OnLaterChange(func(old, current *appsv1.DaemonSet) {
-		if old != nil && (current == nil || current.UID != old.UID) {
+		if current == nil {
 			s.forget(old)
 		}
 	})

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/internal/timing"
 )
 
 // patience is how long a pod's deletion may take to begin, once its eviction is granted or it is marked as a target.
@@ -42,9 +43,7 @@ func grants(b *budget, pods []*pod.Pod, now time.Time) (holding map[string]metav
 		case !now.Before(lapse):
 			lapsed = append(lapsed, p)
 		default:
-			if holding[p.Name] = at; nextLapse.IsZero() || lapse.Before(nextLapse) {
-				nextLapse = lapse
-			}
+			holding[p.Name], nextLapse = at, timing.Earliest(nextLapse, lapse)
 		}
 	}
 	return holding, lapsed, nextLapse

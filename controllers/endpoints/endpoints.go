@@ -15,6 +15,7 @@ import (
 
 	"github.com/minikcm/minikcm/controllers/internal/backends"
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
+	"github.com/minikcm/minikcm/internal/timing"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -148,7 +149,7 @@ func (c *controller) removeIfLeftOver(p *loop.Pass, e *endpoints) error {
 		return fmt.Errorf("checking that the Service is gone: %w", err)
 	}
 	if found {
-		p.WakeAfter(time.Minute) // in case the cache never shows it
+		p.WakeAfter(timing.Recheck)
 		return nil
 	}
 	return c.endpoints.Delete(p, e)

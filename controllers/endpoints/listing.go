@@ -13,6 +13,7 @@ import (
 
 	"github.com/minikcm/minikcm/controllers/internal/backends"
 	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/internal/timing"
 )
 
 // capacity is the most addresses that one Endpoints object lists.
@@ -166,8 +167,8 @@ func triggerTime(have listing, pods []*pod.Pod) (earliest time.Time) {
 		}
 	}
 	for _, p := range pods {
-		if p.Ready() != listedReady[p.UID] && !p.Terminating() && !p.ReadyChanged.IsZero() && (earliest.IsZero() || p.ReadyChanged.Before(earliest)) {
-			earliest = p.ReadyChanged
+		if p.Ready() != listedReady[p.UID] && !p.Terminating() {
+			earliest = timing.Earliest(earliest, p.ReadyChanged)
 		}
 	}
 	return earliest

@@ -32,13 +32,13 @@ func Setup(l *loop.Loop) {
 		}
 	}
 	c.pods.OnChange(func(old, current *pod.Pod) {
-		if current != nil && (old == nil || old.UID != current.UID) { // a pod's volumes never change
+		if old == nil { // a pod's volumes never change
 			wake(current)
 		}
 	})
 	users := volume.PodsByClaim(c.pods)
 	c.claims.OnLaterChange(func(old, current *corev1.PersistentVolumeClaim) {
-		if old != nil && (current == nil || current.UID != old.UID) {
+		if current == nil {
 			for _, user := range users.Get(loop.KeyOf(old)) {
 				wake(user)
 			}

@@ -7,8 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/minikcm/minikcm/controllers/internal/family"
 	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/internal/timing"
 )
 
 const firstPause, longestPause = 10 * time.Second, 10 * time.Minute
@@ -48,7 +48,7 @@ func (s streak) retryAt() time.Time {
 	if s.failures == 0 {
 		return time.Time{}
 	}
-	return s.last.Add(family.Pause(s.failures, firstPause, longestPause))
+	return s.last.Add(timing.Pause(s.failures, firstPause, longestPause))
 }
 
 // endOf is the best evidence of when a pod stopped.

@@ -123,7 +123,7 @@ func (c *controller) watch() {
 			c.queue.Add(loop.KeyOf(old))
 		case !ours(current) || jobstatus.Ending(current) != nil:
 			c.streaks.Remove(current.UID)
-		case old == nil || old.UID != current.UID || old.Generation != current.Generation:
+		case old == nil || old.Generation != current.Generation:
 			c.queue.Add(loop.KeyOf(current))
 		default:
 			c.queue.AddAfter(loop.KeyOf(current), longest)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/minikcm/minikcm/controllers/internal/family"
 	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/internal/timing"
 )
 
 // wanted is how many pods should be active.
@@ -83,8 +84,8 @@ func (r *run) openings(failures streak) (open []int, retryAt time.Time) {
 	for index := taken.skip(0); index < r.completions() && room > 0; index, room = taken.skip(index+1), room-1 {
 		if at := r.indexRetryAt(index); !r.now.Before(at) {
 			open = append(open, index)
-		} else if retryAt.IsZero() || at.Before(retryAt) {
-			retryAt = at
+		} else {
+			retryAt = timing.Earliest(retryAt, at)
 		}
 	}
 	return open, retryAt

@@ -13,6 +13,7 @@ import (
 	"github.com/minikcm/minikcm/controllers/internal/family"
 	"github.com/minikcm/minikcm/controllers/internal/jobstatus"
 	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/internal/timing"
 )
 
 // run is a Job with its pods at one moment, and what follows from them.
@@ -108,11 +109,10 @@ func (r *run) setCondition(kind batchv1.JobConditionType, status corev1.Conditio
 
 // deadline is when the Job will have run for too long, or zero.
 func (r *run) deadline() time.Time {
-	const century = 100 * 365 * 24 * 60 * 60 // much more would overflow
 	if r.Spec.ActiveDeadlineSeconds == nil || r.status.StartTime == nil || r.suspended() {
 		return time.Time{}
 	}
-	return r.status.StartTime.Add(time.Duration(min(*r.Spec.ActiveDeadlineSeconds, century)) * time.Second)
+	return r.status.StartTime.Add(timing.Seconds(*r.Spec.ActiveDeadlineSeconds))
 }
 
 func (r *run) failing() bool { return r.verdict != nil && r.verdict.Type == batchv1.JobFailureTarget }

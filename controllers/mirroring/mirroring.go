@@ -13,6 +13,7 @@ import (
 
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
 	"github.com/minikcm/minikcm/controllers/internal/slicing"
+	"github.com/minikcm/minikcm/internal/timing"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -99,7 +100,7 @@ func (c *controller) withdraw(p *loop.Pass, key loop.Key, have []*slicing.Slice)
 		return fmt.Errorf("checking that there is nothing to mirror: %w", err)
 	}
 	if mirrored(s, e) {
-		p.WakeAfter(time.Minute) // in case the caches never show it
+		p.WakeAfter(timing.Recheck)
 		return nil
 	}
 	return c.keeper.Delete(p, have)

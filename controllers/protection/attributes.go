@@ -7,6 +7,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
+	"github.com/minikcm/minikcm/internal/timing"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -25,7 +26,7 @@ func SetupAttributesClasses(l *loop.Loop) {
 		}
 		for _, anyLive := range []func(*loop.Pass, loop.Key) (bool, error){claims.anyLive, volumes.anyLive} {
 			if used, err := anyLive(p, key); used || err != nil {
-				p.WakeAfter(recheck)
+				p.WakeAfter(timing.Recheck)
 				return err
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
 	"github.com/minikcm/minikcm/controllers/internal/pod"
 	"github.com/minikcm/minikcm/controllers/internal/volume"
+	"github.com/minikcm/minikcm/internal/timing"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -40,7 +41,7 @@ func SetupClaims(l *loop.Loop) {
 		}
 	})
 	g.pods.OnLaterChange(func(old, current *pod.Pod) {
-		if old == nil || current != nil && current.UID == old.UID && !shutDown(current) {
+		if old == nil || current != nil && !shutDown(current) {
 			return
 		}
 		if len(volume.Of(old)) > 0 && g.due.Count(old.Namespace) > 0 {
@@ -71,7 +72,7 @@ func (g *claimGuard) sync(p *loop.Pass, namespace string) (errs error) {
 		return errors.Join(errs, err)
 	}
 	if len(unused) < candidates {
-		p.WakeAfter(recheck)
+		p.WakeAfter(timing.Recheck)
 	}
 	return errors.Join(errs, loop.Parallel(unused, func(claim *pvc) error { return g.release(p, claim) }))
 }

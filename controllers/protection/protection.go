@@ -6,16 +6,12 @@ package protection
 
 import (
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
 	"github.com/minikcm/minikcm/loop"
 )
-
-// recheck follows a user that only the API server knew of, since a cache that has to list again may never show it.
-const recheck = 30 * time.Second
 
 // SetupVolumes is the loop for PersistentVolumes.
 func SetupVolumes(l *loop.Loop) {

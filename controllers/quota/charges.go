@@ -13,6 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/internal/timing"
 )
 
 // A charge may have names that no quota can limit. Only those that one does are read.
@@ -48,9 +49,7 @@ func podTotal(all []*pod.Pod, now time.Time) (total corev1.ResourceList, nextRel
 		if p.Finished() || !release.IsZero() && !now.Before(release) {
 			continue
 		}
-		if !release.IsZero() && (nextRelease.IsZero() || release.Before(nextRelease)) {
-			nextRelease = release
-		}
+		nextRelease = timing.Earliest(nextRelease, release)
 		replica := shape{p.Spec, p.Status}
 		if charges[replica] == nil {
 			charges[replica] = podCharge(p)
@@ -65,8 +64,7 @@ func releaseOf(p *pod.Pod) time.Time {
 	if !p.Terminating() || p.Deletion.GracePeriodSeconds == nil {
 		return time.Time{}
 	}
-	const century = 100 * 365 * 24 * 60 * 60 // keeps the duration from overflowing
-	return p.Deletion.Deadline.Add(time.Duration(min(*p.Deletion.GracePeriodSeconds, century)) * time.Second)
+	return p.Deletion.Deadline.Add(timing.Seconds(*p.Deletion.GracePeriodSeconds))
 }
 
 func podCharge(p *pod.Pod) corev1.ResourceList {

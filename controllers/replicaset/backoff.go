@@ -6,8 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/minikcm/minikcm/controllers/internal/family"
 	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/internal/timing"
 )
 
 // The pause doubles with each round of rejected pods. A single rejected pod is replaced at once.
@@ -38,7 +38,7 @@ func backOff(pods []*pod.Pod) (last *pod.Pod, until time.Time) {
 		return nil, time.Time{}
 	}
 	slices.Sort(rounds)
-	return last, last.Created.Add(family.Pause(len(slices.Compact(rounds)), firstPause, maxPause))
+	return last, last.Created.Add(timing.Pause(len(slices.Compact(rounds)), firstPause, maxPause))
 }
 
 // ran reports whether a node has admitted the pod: it is running, or one of its containers has.

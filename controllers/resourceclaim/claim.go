@@ -2,16 +2,13 @@ package resourceclaim
 
 import (
 	"slices"
-	"time"
 
 	resourcev1 "k8s.io/api/resource/v1"
 
 	"github.com/minikcm/minikcm/controllers/internal/volume"
+	"github.com/minikcm/minikcm/internal/timing"
 	"github.com/minikcm/minikcm/loop"
 )
-
-// recheck follows a pod that only the API server knew of, since a cache that has to list again may never show it.
-const recheck = 30 * time.Second
 
 func (c *controller) syncClaim(p *loop.Pass, claim *resourcev1.ResourceClaim) error {
 	var remaining []resourcev1.ResourceClaimConsumerReference
@@ -59,7 +56,7 @@ func (c *controller) gone(p *loop.Pass, namespace string, consumer resourcev1.Re
 	}
 	user, found, err := c.pods.Live(p, loop.Key{Namespace: namespace, Name: consumer.Name})
 	if found && user.UID == consumer.UID && !ended(user) {
-		p.WakeAfter(recheck)
+		p.WakeAfter(timing.Recheck)
 		return false, nil
 	}
 	return err == nil, err

@@ -5,6 +5,8 @@
 package resourceclaim
 
 import (
+	"cmp"
+
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -38,11 +40,10 @@ func Setup(l *loop.Loop) {
 		if current != nil && len(requests(current)) > 0 {
 			podQueue.Add(loop.KeyOf(current))
 		}
-		for _, p := range [...]*pod.Pod{old, current} {
-			if p != nil && (current == nil || current.UID != p.UID || ended(current)) {
-				for _, claim := range append(reserved.Get(p.UID), c.owned.Get(p.UID)...) {
-					claimQueue.Add(loop.KeyOf(claim))
-				}
+		if current == nil || ended(current) {
+			uid := cmp.Or(current, old).UID
+			for _, claim := range append(reserved.Get(uid), c.owned.Get(uid)...) {
+				claimQueue.Add(loop.KeyOf(claim))
 			}
 		}
 	})

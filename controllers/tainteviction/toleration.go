@@ -9,14 +9,11 @@ import (
 
 	"github.com/minikcm/minikcm/controllers/internal/node"
 	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/internal/timing"
 )
 
-const (
-	// admissionDefault is the toleration that the API server adds for the two node taints, in seconds.
-	admissionDefault = 300
-	// forever is a number of seconds that no countdown reaches, and that a Duration can still hold.
-	forever = 100 * 365 * 24 * 3600
-)
+// admissionDefault is the toleration that the API server adds for the two node taints, in seconds.
+const admissionDefault = 300
 
 // tolerationEnds returns until when a pod tolerates a taint, which is the zero time if it never did.
 // As upstream, it goes by the first toleration that matches.
@@ -30,7 +27,7 @@ func (c Config) tolerationEnds(p *pod.Pod, taint corev1.Taint, added time.Time) 
 	}
 	seconds := p.Tolerations[i].TolerationSeconds
 	switch {
-	case seconds == nil || *seconds > forever:
+	case seconds == nil || *seconds > timing.Century:
 		return time.Time{}, false
 	case *seconds <= 0:
 		return time.Time{}, true

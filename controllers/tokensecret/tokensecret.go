@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
 	"github.com/minikcm/minikcm/controllers/internal/token"
+	"github.com/minikcm/minikcm/internal/timing"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -72,7 +72,7 @@ func (c *controller) sync(p *loop.Pass, s *corev1.Secret) (err error) {
 		if account, _, err = c.accounts.LiveByList(p, token.AccountOf(s)); err != nil {
 			return fmt.Errorf("checking that the account is gone: %w", err)
 		}
-		p.WakeAfter(time.Minute) // in case the cache never shows it
+		p.WakeAfter(timing.Recheck)
 	}
 	if !token.BelongsTo(s, account) {
 		return c.secrets.Delete(p, s, loop.IfUnchanged())

@@ -4,12 +4,14 @@ import (
 	"context"
 	"math/rand/v2"
 	"time"
+
+	"github.com/minikcm/minikcm/internal/timing"
 )
 
 // Backoff returns the pause after some failures in a row: it doubles from first up to limit,
 // less a random share of up to a quarter.
 func Backoff(failures int, first, limit time.Duration) time.Duration {
-	pause := min(first<<min(max(failures-1, 0), 20), limit)
+	pause := timing.Pause(max(failures, 1), first, limit)
 	return pause - rand.N(pause/4+1)
 }
 

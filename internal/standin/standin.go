@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/minikcm/minikcm/internal/pinning"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -52,24 +53,12 @@ func (k *kubelet) sync(p *loop.Pass, pod *corev1.Pod) (err error) {
 	case pod.Spec.NodeName == "":
 		_, err = k.bindings.Create(p, &unstructured.Unstructured{Object: loop.Fields{
 			"metadata": loop.Fields{"namespace": pod.Namespace, "name": pod.Name, "uid": string(pod.UID)},
-			"target":   loop.Fields{"kind": "Node", "name": cmp.Or(pinnedTo(pod), nodeName)},
+			"target":   loop.Fields{"kind": "Node", "name": cmp.Or(pinning.Node(&pod.Spec), nodeName)},
 		}})
 	case pod.Status.Phase == corev1.PodPending:
 		_, err = k.pods.UpdateStatus(p, pod, func(pod *corev1.Pod) { start(pod, k.freeAddress(), metav1.NewTime(p.Now())) })
 	}
 	return err
-}
-
-// pinnedTo returns the node that a DaemonSet has made a pod for, or "".
-func pinnedTo(pod *corev1.Pod) string {
-	if a := pod.Spec.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
-		for _, term := range a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
-			if fields := term.MatchFields; len(fields) == 1 && fields[0].Operator == corev1.NodeSelectorOpIn {
-				return fields[0].Values[0]
-			}
-		}
-	}
-	return ""
 }
 
 // freeAddress counts up through 198.18.0.0/15, which is set aside for tests.

@@ -4,14 +4,14 @@ import (
 	"time"
 
 	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/internal/timing"
 )
 
 // NextAvailable returns the next time at which one of the pods will have been ready for minReadySeconds, or the zero time.
 func NextAvailable(pods []*pod.Pod, minReadySeconds int32, now time.Time) (next time.Time) {
 	for _, p := range pods {
-		if _, at := p.Available(minReadySeconds, now); !at.IsZero() && (next.IsZero() || at.Before(next)) {
-			next = at
-		}
+		_, at := p.Available(minReadySeconds, now)
+		next = timing.Earliest(next, at)
 	}
 	return next
 }

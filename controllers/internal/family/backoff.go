@@ -7,15 +7,8 @@ import (
 	"k8s.io/utils/lru"
 
 	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/internal/timing"
 )
-
-// Pause is the wait after some failures in a row: none, then first, and then twice as long each time, up to longest.
-func Pause(failures int, first, longest time.Duration) time.Duration {
-	if failures <= 0 {
-		return 0
-	}
-	return min(first<<min(failures-1, 20), longest)
-}
 
 // Pacer slows the replacement of pods that keep failing in one place, such as a node or an ordinal.
 // Such a pod must be deleted to make room, so the record of failures can only be kept in memory.
@@ -48,7 +41,7 @@ func (pc *Pacer) Admit(owner types.UID, where string, failed *pod.Pod, now time.
 	if s.last == failed.UID {
 		return true, time.Time{}
 	}
-	if at = s.replaced.Add(Pause(s.failures, time.Second, pc.longest)); now.Before(at) {
+	if at = s.replaced.Add(timing.Pause(s.failures, time.Second, pc.longest)); now.Before(at) {
 		return false, at
 	}
 	if now.Sub(s.replaced) > 2*pc.longest {

@@ -72,7 +72,6 @@ var (
 // Storage and devices.
 var (
 	CSIDrivers              = global[*storagev1.CSIDriver](storagev1.SchemeGroupVersion, "csidrivers")
-	CSINodes                = global[*storagev1.CSINode](storagev1.SchemeGroupVersion, "csinodes")
 	ResourceClaims          = namespaced[*resourcev1.ResourceClaim](resourcev1.SchemeGroupVersion, "resourceclaims").Optional()
 	ResourceClaimTemplates  = namespaced[*resourcev1.ResourceClaimTemplate](resourcev1.SchemeGroupVersion, "resourceclaimtemplates").Optional()
 	StorageClasses          = global[*storagev1.StorageClass](storagev1.SchemeGroupVersion, "storageclasses")

@@ -90,10 +90,9 @@ type Container struct {
 // Claims is the storage and the devices that a pod asks for.
 type Claims struct {
 	// Volumes leaves out the sorts that only the kubelet deals with, such as Secrets and empty directories.
-	Volumes          []corev1.Volume
-	Devices          []corev1.PodResourceClaim
-	DeviceStatuses   []corev1.PodResourceClaimStatus
-	ExtendedResource *corev1.PodExtendedResourceClaimStatus
+	Volumes        []corev1.Volume
+	Devices        []corev1.PodResourceClaim
+	DeviceStatuses []corev1.PodResourceClaimStatus
 }
 
 // Status is the part of the status that replicas share, which is all but addresses and most times.

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/minikcm/minikcm/internal/intern"
+	"github.com/minikcm/minikcm/internal/pinning"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -26,7 +27,7 @@ var (
 			"volumes resourceClaims affinity.podAffinity affinity.podAntiAffinity "+
 			"affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms.matchFields"),
 		under("spec.containers spec.initContainers", "name ports resources restartPolicy"),
-		under("status", "phase reason qosClass podIP podIPs startTime resourceClaimStatuses extendedResourceClaimStatus"),
+		under("status", "phase reason qosClass podIP podIPs startTime resourceClaimStatuses"),
 		under("status.conditions", "type status reason lastTransitionTime"),
 		under("status.containerStatuses status.initContainerStatuses",
 			"name restartCount resources allocatedResources state.running state.terminated.exitCode state.terminated.finishedAt"),
@@ -34,7 +35,7 @@ var (
 	skipped = under("spec.volumes", "configMap secret projected downwardAPI emptyDir hostPath image gitRepo")
 
 	annotations = []string{
-		corev1.PodDeletionCost, corev1.MirrorPodAnnotationKey,
+		corev1.PodDeletionCost,
 		batchv1.JobCompletionIndexAnnotation, batchv1.JobIndexFailureCountAnnotation, batchv1.JobIndexIgnoredFailureCountAnnotation,
 	}
 )
@@ -66,7 +67,7 @@ func Project(whole *corev1.Pod) *Pod {
 		p.Deletion = &Deletion{*whole.DeletionTimestamp, whole.DeletionGracePeriodSeconds}
 	}
 	if p.NodeName == "" {
-		p.TargetNode = targetNode(whole.Spec.Affinity)
+		p.TargetNode = pinning.Node(&whole.Spec)
 	}
 	for _, ip := range whole.Status.PodIPs {
 		p.IPs = append(p.IPs, ip.IP)
@@ -177,25 +178,10 @@ func claimsOf(whole *corev1.Pod) *Claims {
 			volumes = append(volumes, v)
 		}
 	}
-	status := &whole.Status
-	if len(volumes)+len(whole.Spec.ResourceClaims) == 0 && status.ExtendedResourceClaimStatus == nil {
+	if len(volumes)+len(whole.Spec.ResourceClaims) == 0 {
 		return nil
 	}
-	return &Claims{volumes, whole.Spec.ResourceClaims, status.ResourceClaimStatuses, status.ExtendedResourceClaimStatus}
-}
-
-func targetNode(a *corev1.Affinity) string {
-	if a == nil || a.NodeAffinity == nil || a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
-		return ""
-	}
-	for _, term := range a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
-		for _, r := range term.MatchFields {
-			if r.Key == metav1.ObjectNameField && r.Operator == corev1.NodeSelectorOpIn && len(r.Values) == 1 {
-				return r.Values[0]
-			}
-		}
-	}
-	return ""
+	return &Claims{volumes, whole.Spec.ResourceClaims, whole.Status.ResourceClaimStatuses}
 }
 
 func crossesNamespaces(a *corev1.Affinity) bool {

@@ -9,6 +9,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/minikcm/minikcm/internal/timing"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -102,7 +103,7 @@ func revise(s *Slice, g *Group, unplaced map[identity]*Endpoint) *draft {
 		delete(unplaced, id)
 		d.members = append(d.members, wanted)
 		if !ptr.Equal(listed.Conditions.Serving, wanted.Conditions.Serving) {
-			d.triggeredBy(wanted)
+			d.trigger = timing.Earliest(d.trigger, wanted.Changed)
 		}
 	}
 	return d
@@ -112,15 +113,9 @@ func (d *draft) take(endpoints []*Endpoint, size int) (rest []*Endpoint) {
 	n := min(len(endpoints), max(size-len(d.members), 0))
 	for _, e := range endpoints[:n] {
 		d.members, d.changed = append(d.members, e), true
-		d.triggeredBy(e)
+		d.trigger = timing.Earliest(d.trigger, e.Changed)
 	}
 	return endpoints[n:]
-}
-
-func (d *draft) triggeredBy(e *Endpoint) {
-	if !e.Changed.IsZero() && (d.trigger.IsZero() || e.Changed.Before(d.trigger)) {
-		d.trigger = e.Changed
-	}
 }
 
 // identity has the target's name because pods on the host's network share an address.
