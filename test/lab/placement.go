@@ -20,7 +20,7 @@ type placement func(*corev1.Pod) []string
 // by node selector, required node affinity and taints.
 func (c *Cluster) StartScheduler() {
 	if !hasTool("kube-scheduler") {
-		c.Nodes.bindWhereFit()
+		c.Nodes.BindWhereFit()
 		return
 	}
 	c.Run(Tool("kube-scheduler"), "--leader-elect=false", "--secure-port=0", "--kube-api-qps=500", "--kube-api-burst=500",
@@ -30,7 +30,8 @@ func (c *Cluster) StartScheduler() {
 // BindTo places unscheduled pods on these nodes in turn, in place of a scheduler.
 func (n *Nodes) BindTo(names []string) { n.placeBy(func(*corev1.Pod) []string { return names }) }
 
-func (n *Nodes) bindWhereFit() {
+// BindWhereFit places unscheduled pods by selector, affinity and taints, in place of a scheduler.
+func (n *Nodes) BindWhereFit() {
 	nodes := coreinformers.NewNodeInformer(n.client, 0, cache.Indexers{})
 	go nodes.RunWithContext(n.ctx)
 	n.placeBy(func(pod *corev1.Pod) (names []string) {
