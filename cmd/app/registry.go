@@ -6,6 +6,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
+	"github.com/minikcm/minikcm/internal/intern"
 	"github.com/minikcm/minikcm/internal/version"
 )
 
@@ -15,6 +16,8 @@ func newRegistry() *prometheus.Registry {
 	registry.MustRegister(
 		collectors.NewGoCollector(collectors.WithGoCollectorRuntimeMetrics(collectors.MetricsAll)),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "minikcm_interned_values", Help: "Parts of pods and templates that the caches store once and share."},
+			func() float64 { return float64(intern.Count()) }),
 		// A stock alert compares git_version across components, so it is the release implemented.
 		buildInfo("kubernetes_build_info", "The Kubernetes release that this process implements.", prometheus.Labels{
 			"major": version.KubernetesMajor, "minor": version.KubernetesMinor, "git_version": version.Kubernetes,

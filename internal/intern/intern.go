@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 	"weak"
 )
@@ -17,6 +18,11 @@ type Table[T any] struct {
 }
 
 type digest [sha256.Size]byte
+
+var entries atomic.Int64
+
+// Count returns how many values all tables hold. One that is no longer used counts until it has been collected.
+func Count() int64 { return entries.Load() }
 
 // Get returns the value that encoding stands for, and calls build if there is none yet.
 // The result is shared, so nobody may change it.
@@ -31,6 +37,9 @@ func (t *Table[T]) Get(encoding []byte, build func() *T) *T {
 		t.values = map[digest]weak.Pointer[T]{}
 	}
 	value := build()
+	if _, known := t.values[key]; !known {
+		entries.Add(1)
+	}
 	t.values[key] = weak.Make(value)
 	runtime.AddCleanup(value, t.forget, key)
 	return value
@@ -39,8 +48,9 @@ func (t *Table[T]) Get(encoding []byte, build func() *T) *T {
 func (t *Table[T]) forget(key digest) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.values[key].Value() == nil { // else it was built again before this clean-up ran
+	if held, known := t.values[key]; known && held.Value() == nil { // else it was built again before this clean-up ran
 		delete(t.values, key)
+		entries.Add(-1)
 	}
 }
 

@@ -2,11 +2,8 @@ package main
 
 import (
 	"cmp"
-	"crypto/tls"
 	"fmt"
-	"io"
 	"maps"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -25,15 +22,7 @@ func (b *bench) keep(name string, content func() []byte) {
 
 // keepProfile saves a page of the manager's /debug/pprof.
 func (b *bench) keepProfile(name, page string) {
-	b.keep(name+".pprof", func() []byte {
-		admin := must(tls.X509KeyPair(b.CA.Issue("admin", "system:masters")))
-		// The manager is ours, on loopback, with a self-signed certificate.
-		transport := &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{Certificates: []tls.Certificate{admin}, InsecureSkipVerify: true}}
-		response, err := (&http.Client{Transport: transport}).Get(b.manager.URL + "/debug/pprof/" + page)
-		check(err)
-		defer response.Body.Close()
-		return must(io.ReadAll(response.Body))
-	})
+	b.keep(name+".pprof", func() []byte { return must(b.Page(b.manager, "/debug/pprof/"+page)) })
 }
 
 // keepTally saves how many requests there were of each sort.
