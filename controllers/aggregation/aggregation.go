@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
+	"github.com/minikcm/minikcm/controllers/internal/objects"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -38,12 +39,7 @@ func Setup(l *loop.Loop) {
 		_, err := roles.Update(p, r, func(r *role) { r.Rules = union(sources) })
 		return err
 	})
-	loop.Wake(roles, queue, func(*role) (keys []loop.Key) {
-		for _, r := range aggregates.Get(true) {
-			keys = append(keys, loop.KeyOf(r))
-		}
-		return keys
-	})
+	loop.Wake(roles, queue, func(*role) []loop.Key { return objects.Keys(aggregates.Get(true)) })
 }
 
 // union keeps the first of equal rules.

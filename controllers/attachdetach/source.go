@@ -37,7 +37,7 @@ func (c *controller) resolve(user *pod.Pod, v *corev1.Volume) (source, error) {
 	if !ok || !volume.Bound(bound, claim) {
 		return source{}, nil
 	}
-	if bound.Spec.ISCSI != nil || bound.Spec.FC != nil || bound.Spec.FlexVolume != nil {
+	if volume.Unattachable(bound) {
 		return source{}, errInTree
 	}
 	translated, err := volume.AsCSI(bound)

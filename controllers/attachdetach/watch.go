@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/minikcm/minikcm/controllers/internal/node"
+	"github.com/minikcm/minikcm/controllers/internal/objects"
 	"github.com/minikcm/minikcm/controllers/internal/pod"
 	"github.com/minikcm/minikcm/controllers/internal/volume"
 	"github.com/minikcm/minikcm/loop"
@@ -142,9 +143,7 @@ func (c *controller) diskOf(volumeName string) []disk {
 
 func (c *controller) usersOf(claims ...loop.Key) (keys []loop.Key) {
 	for _, claim := range claims {
-		for _, user := range c.podsByClaim.Get(claim) {
-			keys = append(keys, loop.KeyOf(user))
-		}
+		keys = append(keys, objects.Keys(c.podsByClaim.Get(claim))...)
 	}
 	return keys
 }

@@ -6,12 +6,14 @@
 package binder
 
 import (
+	"cmp"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
+	"github.com/minikcm/minikcm/controllers/internal/objects"
 	"github.com/minikcm/minikcm/controllers/internal/pod"
 	"github.com/minikcm/minikcm/controllers/internal/volume"
 	"github.com/minikcm/minikcm/loop"
@@ -70,25 +72,22 @@ func (c Config) Setup(l *loop.Loop) {
 		users:   volume.PodsByClaim(loop.Watch(l, pod.Resource)),
 	}
 	b.promised = loop.NewIndex(b.volumes, "binder/claim", volume.Holder)
-	b.free = loop.NewIndex(b.volumes, "binder/free", func(v *pv) []string { return keyIf(isFree(v), volumeClass(v)) })
-	b.waiting = loop.NewIndex(b.claims, "binder/waiting", func(c *pvc) []string { return keyIf(c.Spec.VolumeName == "", claimClass(c)) })
+	b.free = loop.NewIndex(b.volumes, "binder/free", func(v *pv) []string { return keyIf(isFree(v), volume.Class(v)) })
+	b.waiting = loop.NewIndex(b.claims, "binder/waiting", func(c *pvc) []string { return keyIf(c.Spec.VolumeName == "", volume.ClaimClass(c)) })
 	naming := loop.NewIndex(b.claims, "binder/volume", func(c *pvc) []string { return keyIf(c.Spec.VolumeName != "", c.Spec.VolumeName) })
 
 	b.claimQueue = loop.NewQueue(l, "claims", b.syncClaim)
 	b.claims.OnChange(func(old, current *pvc) {
-		if current == nil {
-			current = old // whose offer has to be withdrawn
-		}
-		b.claimQueue.Add(loop.KeyOf(current))
+		b.claimQueue.Add(loop.KeyOf(cmp.Or(current, old))) // one that is gone has its offer withdrawn
 	})
-	loop.Wake(b.volumes, b.claimQueue, func(v *pv) []loop.Key { return append(keysOf(naming.Get(v.Name)), volume.Holder(v)...) })
+	loop.Wake(b.volumes, b.claimQueue, func(v *pv) []loop.Key { return append(objects.Keys(naming.Get(v.Name)), volume.Holder(v)...) })
 	b.volumes.OnLaterChange(func(_, current *pv) { b.advertise(current) })
 	loop.Wake(b.classes, b.claimQueue, func(class *storagev1.StorageClass) []loop.Key {
-		return keysOf(append(b.waiting.Get(class.Name), b.waiting.Get("")...))
+		return objects.Keys(append(b.waiting.Get(class.Name), b.waiting.Get("")...))
 	})
 
 	volumeQueue := loop.Reconcile(b.volumes, "volumes", b.syncVolume)
-	loop.Wake(b.claims, volumeQueue, func(c *pvc) []loop.Key { return keysOf(b.promised.Get(loop.KeyOf(c))) })
+	loop.Wake(b.claims, volumeQueue, func(c *pvc) []loop.Key { return objects.Keys(b.promised.Get(loop.KeyOf(c))) })
 }
 
 // advertise wakes the waiting claims that a volume would suit. The volume may be nil.
@@ -96,7 +95,7 @@ func (b *binder) advertise(v *pv) {
 	if v == nil || !isFree(v) {
 		return
 	}
-	for _, claim := range b.waiting.Get(volumeClass(v)) {
+	for _, claim := range b.waiting.Get(volume.Class(v)) {
 		if mismatch(v, claim) == "" {
 			b.claimQueue.Add(loop.KeyOf(claim))
 		}
@@ -108,11 +107,4 @@ func keyIf(holds bool, key string) []string {
 		return nil
 	}
 	return []string{key}
-}
-
-func keysOf[T loop.Object](objects []T) (keys []loop.Key) {
-	for _, o := range objects {
-		keys = append(keys, loop.KeyOf(o))
-	}
-	return keys
 }

@@ -5,6 +5,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/minikcm/minikcm/controllers/internal/volume"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -38,9 +39,9 @@ func (b *binder) bindBest(p *loop.Pass, claim *pvc) error {
 	if loop.Terminating(claim) {
 		return nil // a volume would be released at once, and perhaps deleted
 	}
-	class, _ := b.classes.Get("", claimClass(claim))
+	class, _ := b.classes.Get("", volume.ClaimClass(claim))
 	if !bindsLate(class) {
-		if v := b.offers.make(claim, b.free.Get(claimClass(claim))); v != nil {
+		if v := b.offers.make(claim, b.free.Get(volume.ClaimClass(claim))); v != nil {
 			return b.bind(p, v, claim)
 		}
 	}
@@ -53,7 +54,7 @@ func (b *binder) bindBest(p *loop.Pass, claim *pvc) error {
 	switch {
 	case awaitsScheduler(claim, class):
 		b.awaitScheduler(p, claim)
-	case claimClass(claim) == "":
+	case volume.ClaimClass(claim) == "":
 		b.claims.Event(p, claim, "FailedBinding", "No free volume fits, and the claim has no storage class to make one")
 	case b.DynamicProvisioning:
 		var err error

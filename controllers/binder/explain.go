@@ -15,7 +15,7 @@ import (
 func (b *binder) explainWait(p *loop.Pass, claim *pvc) {
 	const enough = 8
 	finding := loop.Finding{Stuck: true}
-	class, hasClass := b.classes.Get("", claimClass(claim))
+	class, hasClass := b.classes.Get("", volume.ClaimClass(claim))
 	switch {
 	case claim.Spec.VolumeName != "":
 		finding.Text, finding.Advice = fmt.Sprintf("it asks for the volume %s, and is not bound to it", claim.Spec.VolumeName), "create or free that volume"
@@ -31,7 +31,7 @@ func (b *binder) explainWait(p *loop.Pass, claim *pvc) {
 
 	candidates := slices.DeleteFunc(b.volumes.List(""), func(v *pv) bool { return claim.Spec.VolumeName != "" && v.Name != claim.Spec.VolumeName })
 	// Free volumes of the claim's class come first.
-	remoteness := func(v *pv) string { return fmt.Sprint(!isFree(v), volumeClass(v) != claimClass(claim), v.Name) }
+	remoteness := func(v *pv) string { return fmt.Sprint(!isFree(v), volume.Class(v) != volume.ClaimClass(claim), v.Name) }
 	slices.SortFunc(candidates, func(a, b *pv) int { return cmp.Compare(remoteness(a), remoteness(b)) })
 	for _, v := range candidates[:min(len(candidates), enough)] {
 		b.claims.Explain(p, claim, loop.Finding{Text: fmt.Sprintf("the volume %s (%s): %s", v.Name, v.Spec.Capacity.Storage(), objection(v, claim))})
@@ -41,7 +41,7 @@ func (b *binder) explainWait(p *loop.Pass, claim *pvc) {
 // unsupported says what a volume goes without under minikcm, before the day that it needs it.
 func unsupported(v *pv) string {
 	switch {
-	case v.Spec.ISCSI != nil, v.Spec.FC != nil, v.Spec.FlexVolume != nil:
+	case volume.Unattachable(v):
 		return "iSCSI, Fibre Channel and Flex volumes are not attached: use a CSI driver"
 	case v.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimRecycle:
 		return "its Recycle policy will not be carried out"

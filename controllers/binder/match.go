@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
+	"github.com/minikcm/minikcm/controllers/internal/volume"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -56,7 +57,7 @@ func compareStorage(a, b corev1.ResourceList) int { return a.Storage().Cmp(*b.St
 
 // mismatch says why a volume does not suit a claim, the selector aside, or returns "".
 func mismatch(v *pv, claim *pvc) string {
-	if volumeClass(v) != claimClass(claim) {
+	if volume.Class(v) != volume.ClaimClass(claim) {
 		return "storageClassName does not match"
 	}
 	return shortfall(v, claim)
@@ -95,17 +96,6 @@ func isFree(v *pv) bool {
 func promisedTo(v *pv, claim *pvc) bool {
 	ref := v.Spec.ClaimRef
 	return ref != nil && ref.Namespace == claim.Namespace && ref.Name == claim.Name && (ref.UID == "" || ref.UID == claim.UID)
-}
-
-func volumeClass(v *pv) string { return classOf(v.Annotations, v.Spec.StorageClassName) }
-
-func claimClass(c *pvc) string { return classOf(c.Annotations, ptr.Deref(c.Spec.StorageClassName, "")) }
-
-func classOf(annotations map[string]string, field string) string {
-	if class, ok := annotations[corev1.BetaStorageClassAnnotation]; ok {
-		return class
-	}
-	return field
 }
 
 // classUnset tells a claim that takes the default class from one that asks for none.

@@ -8,6 +8,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/minikcm/minikcm/controllers/internal/objects"
 	"github.com/minikcm/minikcm/controllers/internal/volume"
 	"github.com/minikcm/minikcm/loop"
 )
@@ -15,7 +16,7 @@ import (
 // provision asks the provisioner of a claim's class, which is nil if it does not exist, for a volume.
 func (b *binder) provision(p *loop.Pass, claim *pvc, class *storagev1.StorageClass) (*pvc, error) {
 	if class == nil {
-		b.claims.Warn(p, claim, "ProvisioningFailed", "Storage class %q not found", claimClass(claim))
+		b.claims.Warn(p, claim, "ProvisioningFailed", "Storage class %q not found", volume.ClaimClass(claim))
 		return claim, nil
 	}
 	driver := cmp.Or(volume.Successor(class.Provisioner), class.Provisioner)
@@ -72,7 +73,7 @@ func noteClaimMigration(claim *pvc) {
 func noteVolumeMigration(v *pv) {
 	if noteMigration(&v.ObjectMeta, v.Annotations[provisionedBy]) {
 		// The in-tree plugin that would have taken this finalizer off is no more.
-		v.Finalizers = slices.DeleteFunc(v.Finalizers, func(f string) bool { return f == "kubernetes.io/pv-controller" })
+		objects.DropFinalizer(v, "kubernetes.io/pv-controller")
 	}
 }
 

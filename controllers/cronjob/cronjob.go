@@ -19,6 +19,7 @@ import (
 
 	"github.com/minikcm/minikcm/controllers/internal/jobstatus"
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
+	"github.com/minikcm/minikcm/controllers/internal/objects"
 	"github.com/minikcm/minikcm/internal/telemetry"
 	"github.com/minikcm/minikcm/loop"
 )
@@ -53,9 +54,7 @@ func Setup(l *loop.Loop) {
 }
 
 func (c *controller) sync(p *loop.Pass, cj *batchv1.CronJob) error {
-	jobs := slices.DeleteFunc(c.byOwner.Get(cj.UID), func(job *batchv1.Job) bool {
-		return job.Namespace != cj.Namespace || !metav1.IsControlledBy(job, cj)
-	})
+	jobs := slices.DeleteFunc(c.byOwner.Get(cj.UID), func(job *batchv1.Job) bool { return !objects.Controls(cj, job) })
 	status := cj.Status.DeepCopy()
 	if err := c.review(p, cj, jobs, status); err != nil {
 		return err
@@ -114,7 +113,7 @@ func (c *controller) due(p *loop.Pass, cj *batchv1.CronJob, status *batchv1.Cron
 func (c *controller) start(p *loop.Pass, cj *batchv1.CronJob, status *batchv1.CronJobStatus, at time.Time) error {
 	name := runName(cj, at)
 	if job, exists := c.jobs.Get(cj.Namespace, name); exists {
-		if metav1.IsControlledBy(job, cj) {
+		if objects.Controls(cj, job) {
 			record(status, job, at)
 		} else {
 			c.cronJobs.Warn(p, cj, "FailedCreate", "Cannot create job %s: one that is not this CronJob's has that name", name)
@@ -133,7 +132,7 @@ func (c *controller) start(p *loop.Pass, cj *batchv1.CronJob, status *batchv1.Cr
 	job, err := c.jobs.Create(p, &batchv1.Job{Spec: template.Spec, ObjectMeta: metav1.ObjectMeta{
 		Namespace: cj.Namespace, Name: name, Labels: template.Labels,
 		Annotations:     labels.Merge(template.Annotations, labels.Set{batchv1.CronJobScheduledTimestampAnnotation: at.Format(time.RFC3339)}),
-		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(cj, batchv1.SchemeGroupVersion.WithKind("CronJob"))},
+		OwnerReferences: []metav1.OwnerReference{objects.ControllerRef(c.cronJobs.API(), cj)},
 	}})
 	if err != nil {
 		if !loop.Routine(err) {

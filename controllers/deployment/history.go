@@ -16,6 +16,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/minikcm/minikcm/controllers/internal/family"
+	"github.com/minikcm/minikcm/controllers/internal/objects"
 	"github.com/minikcm/minikcm/controllers/internal/revision"
 	"github.com/minikcm/minikcm/loop"
 )
@@ -114,7 +115,7 @@ func revisionOf(rs *appsv1.ReplicaSet) int64 {
 }
 
 func byRevision(a, b *appsv1.ReplicaSet) int {
-	return cmp.Or(cmp.Compare(revisionOf(a), revisionOf(b)), byAge(a, b))
+	return cmp.Or(cmp.Compare(revisionOf(a), revisionOf(b)), objects.ByAge(a, b))
 }
 
 // expired returns the old ReplicaSets that are beyond the history limit and out of use.

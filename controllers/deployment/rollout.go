@@ -1,7 +1,6 @@
 package deployment
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -17,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
+	"github.com/minikcm/minikcm/controllers/internal/objects"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -45,7 +45,7 @@ type rollout struct {
 }
 
 func newRollout(d *appsv1.Deployment, sets []*appsv1.ReplicaSet) *rollout {
-	slices.SortFunc(sets, byAge)
+	slices.SortFunc(sets, objects.ByAge)
 	r := &rollout{Deployment: d, old: sets}
 	i := slices.IndexFunc(sets, r.hasTemplate)
 	if i < 0 {
@@ -74,10 +74,6 @@ func digest(template *corev1.PodTemplateSpec) string {
 	sum := sha256.New()
 	_ = json.NewEncoder(sum).Encode(template) // API types always encode
 	return hex.EncodeToString(sum.Sum(nil)[:16])
-}
-
-func byAge(a, b *appsv1.ReplicaSet) int {
-	return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 }
 
 // all returns a fresh slice, with the current ReplicaSet last.

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
+
+	"github.com/minikcm/minikcm/controllers/internal/objects"
 )
 
 // resize is the size that a ReplicaSet is to have.
@@ -87,9 +89,9 @@ func (r *rollout) inProportion(active []*appsv1.ReplicaSet) []resize {
 	growing := left > 0
 	slices.SortFunc(active, func(a, b *appsv1.ReplicaSet) int {
 		if growing {
-			return cmp.Or(size(b)-size(a), byAge(b, a))
+			return cmp.Or(size(b)-size(a), objects.ByAge(b, a))
 		}
-		return cmp.Or(size(b)-size(a), byAge(a, b))
+		return cmp.Or(size(b)-size(a), objects.ByAge(a, b))
 	})
 	steps := make([]resize, len(active))
 	for i, rs := range active {

@@ -25,11 +25,7 @@ type Config struct {
 	BatchPeriod time.Duration
 }
 
-const (
-	managedByLabel, manager = "endpoints.kubernetes.io/managed-by", "endpoint-controller"
-	// lockAnnotation marks Endpoints that some old program uses to elect a leader.
-	lockAnnotation = "control-plane.alpha.kubernetes.io/leader"
-)
+const managedByLabel, manager = "endpoints.kubernetes.io/managed-by", "endpoint-controller"
 
 type (
 	endpoints = corev1.Endpoints
@@ -71,7 +67,7 @@ func (cfg Config) Setup(l *loop.Loop) {
 
 func (c *controller) findLeftovers(*loop.Pass, struct{}) error {
 	for _, e := range c.endpoints.List("") {
-		if _, served := c.Services.Get(e.Namespace, e.Name); !served && e.Annotations[lockAnnotation] == "" {
+		if _, served := c.Services.Get(e.Namespace, e.Name); !served && !backends.IsLock(e) {
 			c.leftovers.Store(e.UID, true)
 			c.queue.Add(loop.KeyOf(e))
 		}

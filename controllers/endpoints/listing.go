@@ -23,11 +23,7 @@ const capacity = 1000
 // The zero port stands for a headless Service that has none.
 type listing map[port][]backend
 
-type port struct {
-	name, appProtocol string
-	number            int32
-	protocol          corev1.Protocol
-}
+type port = backends.PortKey
 
 type backend struct {
 	ip, hostname, node string
@@ -49,7 +45,7 @@ func listingFor(s *corev1.Service, pods []*pod.Pod) listing {
 		}
 		for i, offered := range s.Spec.Ports {
 			if number := backends.Port(p, &s.Spec.Ports[i]); number != 0 {
-				at := port{offered.Name, ptr.Deref(offered.AppProtocol, ""), number, offered.Protocol}
+				at := port{Name: offered.Name, AppProtocol: ptr.Deref(offered.AppProtocol, ""), Number: number, Protocol: offered.Protocol}
 				l[at] = append(l[at], b)
 			}
 		}
@@ -57,19 +53,13 @@ func listingFor(s *corev1.Service, pods []*pod.Pod) listing {
 	return l.sorted()
 }
 
-// familyOf returns the Service's first family, which is all that Endpoints list.
+// familyOf returns the Service's first family, which is all that Endpoints list. Where that is left open, the pod's decides.
 func familyOf(s *corev1.Service, p *pod.Pod) corev1.IPFamily {
-	if len(s.Spec.IPFamilies) > 0 {
-		return s.Spec.IPFamilies[0]
-	}
-	example := s.Spec.ClusterIP
-	if (example == "" || example == corev1.ClusterIPNone) && len(p.IPs) > 0 {
-		example = p.IPs[0]
-	}
-	if strings.Contains(example, ":") {
+	families := backends.Families(s)
+	if open := len(s.Spec.IPFamilies) == 0 && len(families) > 1; open && len(p.IPs) > 0 && strings.Contains(p.IPs[0], ":") {
 		return corev1.IPv6Protocol
 	}
-	return corev1.IPv4Protocol
+	return families[0]
 }
 
 func listingOf(subsets []subset) listing {
@@ -80,11 +70,7 @@ func listingOf(subsets []subset) listing {
 			ref := ptr.Deref(a.TargetRef, corev1.ObjectReference{})
 			listed = append(listed, backend{a.IP, a.Hostname, ptr.Deref(a.NodeName, ""), ref.Namespace, ref.Name, ref.UID, i < len(s.Addresses)})
 		}
-		if len(s.Ports) == 0 {
-			l[port{}] = append(l[port{}], listed...)
-		}
-		for _, p := range s.Ports {
-			at := port{p.Name, ptr.Deref(p.AppProtocol, ""), p.Port, p.Protocol}
+		for _, at := range backends.PortsOf(s) {
 			l[at] = append(l[at], listed...)
 		}
 	}
@@ -103,13 +89,13 @@ func (l listing) equal(other listing) bool { return maps.EqualFunc(l, other, sli
 // subsets puts ports that have the same backends into one subset.
 func (l listing) subsets() (subsets []subset) {
 	var backendsOf [][]backend
-	for _, at := range slices.SortedFunc(maps.Keys(l), func(a, b port) int { return cmp.Or(cmp.Compare(a.name, b.name), cmp.Compare(a.number, b.number)) }) {
+	for _, at := range slices.SortedFunc(maps.Keys(l), func(a, b port) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Number, b.Number)) }) {
 		i := slices.IndexFunc(backendsOf, func(listed []backend) bool { return slices.Equal(listed, l[at]) })
 		if i < 0 {
 			i, backendsOf, subsets = len(subsets), append(backendsOf, l[at]), append(subsets, subsetOf(l[at]))
 		}
 		if at != (port{}) {
-			subsets[i].Ports = append(subsets[i].Ports, corev1.EndpointPort{Name: at.name, Port: at.number, Protocol: at.protocol, AppProtocol: unlessEmpty(at.appProtocol)})
+			subsets[i].Ports = append(subsets[i].Ports, corev1.EndpointPort{Name: at.Name, Port: at.Number, Protocol: at.Protocol, AppProtocol: backends.Optional(at.AppProtocol)})
 		}
 	}
 	return subsets
@@ -118,7 +104,7 @@ func (l listing) subsets() (subsets []subset) {
 func subsetOf(listed []backend) (s subset) {
 	for _, b := range listed {
 		address := corev1.EndpointAddress{
-			IP: b.ip, Hostname: b.hostname, NodeName: unlessEmpty(b.node),
+			IP: b.ip, Hostname: b.hostname, NodeName: backends.Optional(b.node),
 			TargetRef: &corev1.ObjectReference{Kind: "Pod", Namespace: b.namespace, Name: b.pod, UID: b.uid},
 		}
 		if b.ready {
@@ -128,13 +114,6 @@ func subsetOf(listed []backend) (s subset) {
 		}
 	}
 	return s
-}
-
-func unlessEmpty(s string) *string {
-	if s == "" {
-		return nil
-	}
-	return &s
 }
 
 // truncate cuts subsets down to the capacity. Ready addresses come first, and each subset keeps its share.

@@ -14,7 +14,7 @@ func TestSubsetsMeanWhatWasListed(t *testing.T) {
 		for i := range random.IntN(12) {
 			b := backend{ip: fmt.Sprint("10.0.0.", i), pod: fmt.Sprint(i), ready: random.IntN(2) == 0}
 			for _, name := range []string{"http", "stats"} {
-				at := port{name: name, number: 80 + random.Int32N(2)}
+				at := port{Name: name, Number: 80 + random.Int32N(2)}
 				want[at] = append(want[at], b)
 			}
 		}

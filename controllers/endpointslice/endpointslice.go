@@ -10,10 +10,10 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/minikcm/minikcm/controllers/internal/backends"
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
+	"github.com/minikcm/minikcm/controllers/internal/objects"
 	"github.com/minikcm/minikcm/controllers/internal/pod"
 	"github.com/minikcm/minikcm/controllers/internal/slicing"
 	"github.com/minikcm/minikcm/loop"
@@ -67,7 +67,7 @@ func (c *controller) sync(p *loop.Pass, s *corev1.Service) error {
 	pods := c.Of(s)
 	p.Rest(backends.Rest(len(pods)))
 	want := &slicing.Want{
-		Service: loop.KeyOf(s), Owner: metav1.NewControllerRef(s, corev1.SchemeGroupVersion.WithKind("Service")),
+		Service: loop.KeyOf(s), Owner: new(objects.ControllerRef(c.Services.API(), s)),
 		Closing: loop.Terminating(s), Labels: backends.Labels(s), Size: c.MaxEndpoints, Since: s.CreationTimestamp.Time,
 		Groups: groupsOf(s, pods, c.zoneOf),
 	}

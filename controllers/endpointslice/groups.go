@@ -2,7 +2,6 @@ package endpointslice
 
 import (
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -20,7 +19,7 @@ func groupsOf(s *corev1.Service, pods []*pod.Pod, zoneOf func(node string) (stri
 	if balanced(s) {
 		distribution = ""
 	}
-	for _, family := range familiesOf(s) {
+	for _, family := range backends.Families(s) {
 		groups := []slicing.Group{{Family: discoveryv1.AddressType(family), Endpoints: make([]slicing.Endpoint, 0, len(pods))}}
 		var numbersOf [][]int32
 		for _, p := range pods {
@@ -47,19 +46,6 @@ func groupsOf(s *corev1.Service, pods []*pod.Pod, zoneOf func(node string) (stri
 		all = append(all, groups...)
 	}
 	return all
-}
-
-// familiesOf guesses only for a Service that was stored before it could name its families.
-func familiesOf(s *corev1.Service) []corev1.IPFamily {
-	switch {
-	case len(s.Spec.IPFamilies) > 0:
-		return s.Spec.IPFamilies
-	case strings.Contains(s.Spec.ClusterIP, ":"):
-		return []corev1.IPFamily{corev1.IPv6Protocol}
-	case strings.Contains(s.Spec.ClusterIP, "."):
-		return []corev1.IPFamily{corev1.IPv4Protocol}
-	}
-	return []corev1.IPFamily{corev1.IPv4Protocol, corev1.IPv6Protocol}
 }
 
 func portsOf(s *corev1.Service, numbers []int32) (ports []discoveryv1.EndpointPort) {

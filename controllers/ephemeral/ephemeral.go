@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
+	"github.com/minikcm/minikcm/controllers/internal/objects"
 	"github.com/minikcm/minikcm/controllers/internal/pod"
 	"github.com/minikcm/minikcm/controllers/internal/volume"
 	"github.com/minikcm/minikcm/loop"
@@ -62,7 +63,7 @@ func (c *controller) sync(p *loop.Pass, key loop.Key) (errs error) {
 func (c *controller) provide(p *loop.Pass, user *pod.Pod, v *corev1.Volume) error {
 	name := volume.ClaimName(user, v)
 	if claim, ok := c.claims.Get(user.Namespace, name); ok {
-		if !volume.MadeFor(claim, user) {
+		if !objects.Controls(user, claim) {
 			c.pods.Warn(p, user, "FailedBinding", "Ephemeral volume %s: the claim %q exists, and was not created for this pod", v.Name, name)
 		}
 		return nil

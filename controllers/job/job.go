@@ -18,6 +18,7 @@ import (
 	"github.com/minikcm/minikcm/controllers/internal/family"
 	"github.com/minikcm/minikcm/controllers/internal/jobstatus"
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
+	"github.com/minikcm/minikcm/controllers/internal/objects"
 	"github.com/minikcm/minikcm/controllers/internal/pod"
 	"github.com/minikcm/minikcm/loop"
 )
@@ -129,13 +130,11 @@ func (c *controller) watch() {
 			c.queue.AddAfter(loop.KeyOf(current), longest)
 		}
 	})
-	loop.Wake(c.spaces, c.queue, func(space *corev1.Namespace) (keys []loop.Key) {
-		if loop.Terminating(space) {
-			for _, job := range c.jobs.List(space.Name) {
-				keys = append(keys, loop.KeyOf(job))
-			}
+	loop.Wake(c.spaces, c.queue, func(space *corev1.Namespace) []loop.Key {
+		if !loop.Terminating(space) {
+			return nil
 		}
-		return keys
+		return objects.Keys(c.jobs.List(space.Name))
 	})
 	c.pods.Wake(func(key loop.Key) {
 		if job, ok := c.jobs.Get(key.Namespace, key.Name); ok {

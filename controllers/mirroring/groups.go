@@ -10,6 +10,7 @@ import (
 	netutils "k8s.io/utils/net"
 	"k8s.io/utils/ptr"
 
+	"github.com/minikcm/minikcm/controllers/internal/backends"
 	"github.com/minikcm/minikcm/controllers/internal/slicing"
 )
 
@@ -54,13 +55,6 @@ func (s subset) readyFirst(a, b backend) int {
 	return 1
 }
 
-// port is the zero value for a subset that has none.
-type port struct {
-	name, appProtocol string
-	number            int32
-	protocol          corev1.Protocol
-}
-
 type backend struct {
 	ip, hostname, node string
 	target             corev1.ObjectReference
@@ -69,15 +63,10 @@ type backend struct {
 // repack puts ports that have the same backends together, however the subsets were cut.
 // A backend that is listed as both ready and unready is unready.
 func repack(subsets []corev1.EndpointSubset) (packed []subset) {
-	var order []port
-	byPort := map[port]map[backend]bool{}
+	var order []backends.PortKey
+	byPort := map[backends.PortKey]map[backend]bool{}
 	for _, s := range subsets {
-		ports := s.Ports
-		if len(ports) == 0 {
-			ports = []corev1.EndpointPort{{}}
-		}
-		for _, p := range ports {
-			at := port{p.Name, ptr.Deref(p.AppProtocol, ""), p.Port, p.Protocol}
+		for _, at := range backends.PortsOf(s) {
 			if byPort[at] == nil {
 				order, byPort[at] = append(order, at), map[backend]bool{}
 			}
@@ -93,9 +82,9 @@ func repack(subsets []corev1.EndpointSubset) (packed []subset) {
 		if i < 0 {
 			i, packed = len(packed), append(packed, subset{ready: byPort[at]})
 		}
-		if at != (port{}) {
+		if at != (backends.PortKey{}) {
 			packed[i].ports = append(packed[i].ports, discoveryv1.EndpointPort{
-				Name: &at.name, Port: &at.number, Protocol: &at.protocol, AppProtocol: unlessZero(at.appProtocol),
+				Name: &at.Name, Port: &at.Number, Protocol: &at.Protocol, AppProtocol: backends.Optional(at.AppProtocol),
 			})
 		}
 	}
@@ -105,13 +94,6 @@ func repack(subsets []corev1.EndpointSubset) (packed []subset) {
 func (b backend) endpoint(address string, ready bool) slicing.Endpoint {
 	return slicing.Endpoint{Endpoint: discoveryv1.Endpoint{
 		Addresses: []string{address}, Conditions: discoveryv1.EndpointConditions{Ready: &ready},
-		Hostname: unlessZero(b.hostname), NodeName: unlessZero(b.node), TargetRef: unlessZero(b.target),
+		Hostname: backends.Optional(b.hostname), NodeName: backends.Optional(b.node), TargetRef: backends.Optional(b.target),
 	}}
-}
-
-func unlessZero[T comparable](value T) *T {
-	if value == *new(T) {
-		return nil
-	}
-	return &value
 }

@@ -9,9 +9,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/minikcm/minikcm/controllers/internal/backends"
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
+	"github.com/minikcm/minikcm/controllers/internal/objects"
 	"github.com/minikcm/minikcm/controllers/internal/slicing"
 	"github.com/minikcm/minikcm/internal/timing"
 	"github.com/minikcm/minikcm/loop"
@@ -54,10 +55,8 @@ func (cfg Config) Setup(l *loop.Loop) {
 
 func manual(s *corev1.Service) bool { return s != nil && len(s.Spec.Selector) == 0 }
 
-// mirrored leaves out Endpoints that opt out, and those that some old program uses to elect a leader.
 func mirrored(s *corev1.Service, e *corev1.Endpoints) bool {
-	return manual(s) && e != nil && e.Labels[discoveryv1.LabelSkipMirror] != "true" &&
-		!metav1.HasAnnotation(e.ObjectMeta, "control-plane.alpha.kubernetes.io/leader")
+	return manual(s) && e != nil && e.Labels[discoveryv1.LabelSkipMirror] != "true" && !backends.IsLock(e)
 }
 
 func (c *controller) sync(p *loop.Pass, key loop.Key) error {
@@ -75,7 +74,7 @@ func (c *controller) sync(p *loop.Pass, key loop.Key) error {
 		c.endpoints.Warn(p, e, "TooManyAddressesToMirror", "%d addresses are over the limit of %d in a subset", dropped, c.MaxEndpoints)
 	}
 	want := &slicing.Want{
-		Service: key, Owner: metav1.NewControllerRef(e, corev1.SchemeGroupVersion.WithKind("Endpoints")), Closing: loop.Terminating(e),
+		Service: key, Owner: new(objects.ControllerRef(c.endpoints.API(), e)), Closing: loop.Terminating(e),
 		Labels: map[string]string{}, Annotations: map[string]string{}, Groups: groups, Size: c.MaxEndpoints,
 	}
 	maps.Copy(want.Labels, e.Labels)

@@ -5,7 +5,6 @@
 package nodeipam
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"net/netip"
@@ -16,6 +15,7 @@ import (
 	netutils "k8s.io/utils/net"
 
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
+	"github.com/minikcm/minikcm/controllers/internal/objects"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -104,9 +104,7 @@ func (a *allocator) survey(p *loop.Pass) (waiting []*corev1.Node) {
 	}
 	maps.DeleteFunc(a.promised, func(uid types.UID, _ []string) bool { return !rangeless[uid] })
 	maps.DeleteFunc(a.warned, func(uid types.UID, _ string) bool { return !present[uid] })
-	slices.SortFunc(waiting, func(x, y *corev1.Node) int {
-		return cmp.Or(x.CreationTimestamp.Compare(y.CreationTimestamp.Time), cmp.Compare(x.Name, y.Name))
-	})
+	slices.SortFunc(waiting, objects.ByAge)
 	return waiting
 }
 

@@ -137,12 +137,6 @@ func (c *controller) sync(p *loop.Pass, name string) error {
 
 func condemned(n *corev1.Node) bool { return slices.ContainsFunc(n.Spec.Taints, node.Condemning) }
 
-// report queues an event, since only a pass can send one.
-func (c *controller) report(n *corev1.Node, reason string) {
-	c.withRecord(n.Name, n.UID, func(r *record) { r.events = append(r.events, reason) })
-	c.queue.Add(n.Name)
-}
-
 // withRecord calls use, under the lock, if the node has a record. An empty UID stands for any.
 func (c *controller) withRecord(name string, uid types.UID, use func(*record)) {
 	c.mu.Lock()
@@ -150,22 +144,4 @@ func (c *controller) withRecord(name string, uid types.UID, use func(*record)) {
 	if r := c.records[name]; r != nil && (uid == "" || r.node.UID == uid) {
 		use(r)
 	}
-}
-
-var eventFormats = map[string]string{
-	"RegisteredNode": "Node %s has joined the cluster",
-	"RemovingNode":   "Node %s has left the cluster",
-	"NodeNotReady":   "Node %s status is now: NodeNotReady",
-}
-
-func (c *controller) flushEvents(p *loop.Pass, name string, exists bool) {
-	c.withRecord(name, "", func(r *record) {
-		for _, reason := range r.events {
-			c.nodes.Event(p, r.node, reason, eventFormats[reason], name)
-		}
-		if _, back := c.nodes.Get("", name); !exists && !back {
-			delete(c.records, name)
-		}
-		r.events = nil
-	})
 }

@@ -7,6 +7,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
+	"github.com/minikcm/minikcm/controllers/internal/volume"
 	"github.com/minikcm/minikcm/internal/timing"
 	"github.com/minikcm/minikcm/loop"
 )
@@ -54,22 +55,15 @@ func (u users[T]) anyLive(p *loop.Pass, class loop.Key) (found bool, err error) 
 }
 
 func classesOfVolume(v *corev1.PersistentVolume) []loop.Key {
-	return named(v.Spec.VolumeAttributesClassName)
-}
-
-func classesOfClaim(c *pvc) []loop.Key {
-	var target *string
-	if change := c.Status.ModifyVolumeStatus; change != nil {
-		target = &change.TargetVolumeAttributesClassName
+	if name := v.Spec.VolumeAttributesClassName; name != nil {
+		return []loop.Key{{Name: *name}}
 	}
-	return named(c.Spec.VolumeAttributesClassName, c.Status.CurrentVolumeAttributesClassName, target)
+	return nil
 }
 
-func named(names ...*string) (keys []loop.Key) {
-	for _, name := range names {
-		if name != nil && *name != "" {
-			keys = append(keys, loop.Key{Name: *name})
-		}
+func classesOfClaim(c *pvc) (keys []loop.Key) {
+	for _, name := range volume.AttributesClasses(c) {
+		keys = append(keys, loop.Key{Name: name})
 	}
 	return keys
 }

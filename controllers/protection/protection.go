@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
+	"github.com/minikcm/minikcm/controllers/internal/objects"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -49,8 +50,6 @@ func (g guard[T]) protect(p *loop.Pass, o T) error {
 }
 
 func (g guard[T]) release(p *loop.Pass, o T) error {
-	_, err := g.Update(p, o, func(o T) {
-		o.SetFinalizers(slices.DeleteFunc(o.GetFinalizers(), func(f string) bool { return f == g.finalizer }))
-	})
+	_, err := g.Update(p, o, func(o T) { objects.DropFinalizer(o, g.finalizer) })
 	return err
 }

@@ -1,7 +1,6 @@
 package quota
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/controllers/internal/volume"
 	"github.com/minikcm/minikcm/internal/timing"
 )
 
@@ -135,7 +135,7 @@ func volumeCharge(claim *corev1.PersistentVolumeClaim) corev1.ResourceList {
 	size.RoundUp(0)
 	charge := count(volumeClaims, 1)
 	charge[corev1.ResourceRequestsStorage] = size
-	if class := cmp.Or(claim.Annotations[corev1.BetaStorageClassAnnotation], ptr.Deref(claim.Spec.StorageClassName, "")); class != "" {
+	if class := volume.ClaimClass(claim); class != "" {
 		stem := corev1.ResourceName(class + classInfix)
 		charge[stem+corev1.ResourcePersistentVolumeClaims], charge[stem+corev1.ResourceRequestsStorage] = number(1), size
 	}
@@ -143,7 +143,7 @@ func volumeCharge(claim *corev1.PersistentVolumeClaim) corev1.ResourceList {
 }
 
 func sameVolumeCharge(a, b *corev1.PersistentVolumeClaim) bool {
-	return sameCharge(volumeCharge(a), volumeCharge(b)) && slices.Equal(attributeClasses(a), attributeClasses(b))
+	return sameCharge(volumeCharge(a), volumeCharge(b)) && slices.Equal(volume.AttributesClasses(a), volume.AttributesClasses(b))
 }
 
 // deviceCharge assumes the worst of a request that may be met in several ways.

@@ -76,6 +76,9 @@ func TestClaimCharges(t *testing.T) {
 	expect(t, volumeCharge(parse[corev1.PersistentVolumeClaim](t,
 		"spec: {storageClassName: gold, resources: {requests: {storage: 1}}}, status: {allocatedResources: {storage: 2500m}}")),
 		"requests.storage=3 gold.storageclass.storage.k8s.io/requests.storage=3 gold.storageclass.storage.k8s.io/persistentvolumeclaims=1")
+	expect(t, volumeCharge(parse[corev1.PersistentVolumeClaim](t,
+		`metadata: {annotations: {volume.beta.kubernetes.io/storage-class: ""}}, spec: {storageClassName: gold, resources: {requests: {storage: 1}}}`)),
+		"requests.storage=1 gold.storageclass.storage.k8s.io/requests.storage=0 gold.storageclass.storage.k8s.io/persistentvolumeclaims=0")
 	expect(t, deviceCharge(parse[resourcev1.ResourceClaim](t, `spec: {devices: {requests: [{exactly: {deviceClassName: a, count: 2}},
 		{firstAvailable: [{deviceClassName: a, count: 3}, {deviceClassName: a, count: 1}, {deviceClassName: b, allocationMode: All}]}]}}`)),
 		"a.deviceclass.resource.k8s.io/devices=5 b.deviceclass.resource.k8s.io/devices=32 count/resourceclaims.resource.k8s.io=1")

@@ -4,9 +4,9 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/controllers/internal/volume"
 )
 
 type scope = corev1.ScopedResourceSelectorRequirement
@@ -53,21 +53,11 @@ func podInScope(p *pod.Pod, s scope) bool {
 func terminates(p *pod.Pod) bool { return p.ActiveDeadlineSeconds != nil }
 
 func volumeInScope(claim *corev1.PersistentVolumeClaim, s scope) bool {
-	return s.ScopeName == corev1.ResourceQuotaScopeVolumeAttributesClass &&
-		slices.ContainsFunc(attributeClasses(claim), func(class string) bool { return admits(s, class) })
-}
-
-// attributeClasses returns the classes that a claim asks for, has and is moving to, or else only "".
-func attributeClasses(claim *corev1.PersistentVolumeClaim) []string {
-	classes := slices.DeleteFunc([]string{
-		ptr.Deref(claim.Spec.VolumeAttributesClassName, ""),
-		ptr.Deref(claim.Status.CurrentVolumeAttributesClassName, ""),
-		ptr.Deref(claim.Status.ModifyVolumeStatus, corev1.ModifyVolumeStatus{}).TargetVolumeAttributesClassName,
-	}, func(class string) bool { return class == "" })
+	classes := volume.AttributesClasses(claim)
 	if len(classes) == 0 {
-		return []string{""}
+		classes = []string{""}
 	}
-	return classes
+	return s.ScopeName == corev1.ResourceQuotaScopeVolumeAttributesClass && slices.ContainsFunc(classes, func(class string) bool { return admits(s, class) })
 }
 
 // admits applies a scope's operator to the name of a class, or to "" for none.

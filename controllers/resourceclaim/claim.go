@@ -5,7 +5,7 @@ import (
 
 	resourcev1 "k8s.io/api/resource/v1"
 
-	"github.com/minikcm/minikcm/controllers/internal/volume"
+	"github.com/minikcm/minikcm/controllers/internal/objects"
 	"github.com/minikcm/minikcm/internal/timing"
 	"github.com/minikcm/minikcm/loop"
 )
@@ -29,9 +29,7 @@ func (c *controller) syncClaim(p *loop.Pass, claim *resourcev1.ResourceClaim) er
 		}
 	})
 	if err == nil && free {
-		claim, err = c.claims.Update(p, claim, func(claim *resourcev1.ResourceClaim) {
-			claim.Finalizers = slices.DeleteFunc(claim.Finalizers, func(f string) bool { return f == resourcev1.Finalizer })
-		})
+		claim, err = c.claims.Update(p, claim, func(claim *resourcev1.ResourceClaim) { objects.DropFinalizer(claim, resourcev1.Finalizer) })
 	}
 	if err != nil || len(remaining) > 0 || !c.outlivedPod(claim) {
 		return err
@@ -69,5 +67,5 @@ func (c *controller) outlivedPod(claim *resourcev1.ResourceClaim) bool {
 		return false
 	}
 	user, ok := c.pods.Get(claim.Namespace, owner.Name)
-	return ok && volume.MadeFor(claim, user) && ended(user)
+	return ok && objects.Controls(user, claim) && ended(user)
 }

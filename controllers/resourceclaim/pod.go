@@ -9,6 +9,7 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/minikcm/minikcm/controllers/internal/objects"
 	"github.com/minikcm/minikcm/controllers/internal/pod"
 	"github.com/minikcm/minikcm/controllers/internal/volume"
 	"github.com/minikcm/minikcm/loop"
@@ -50,7 +51,7 @@ func (c *controller) provide(p *loop.Pass, user *pod.Pod, request corev1.PodReso
 		return nil, err
 	}
 	for _, claim := range c.owned.Get(user.UID) {
-		if volume.MadeFor(claim, user) && claim.Annotations[requestKey] == request.Name {
+		if objects.Controls(user, claim) && claim.Annotations[requestKey] == request.Name {
 			return claim, nil // an earlier pass got no further than this
 		}
 	}
@@ -75,10 +76,10 @@ func (c *controller) settled(p *loop.Pass, user *pod.Pod, request corev1.PodReso
 		return ok, nil
 	}
 	if claim, ok := c.claims.Get(user.Namespace, *name); ok {
-		return volume.MadeFor(claim, user), nil
+		return objects.Controls(user, claim), nil
 	}
 	claim, found, err := c.claims.Live(p, loop.Key{Namespace: user.Namespace, Name: *name})
-	return found && volume.MadeFor(claim, user), err
+	return found && objects.Controls(user, claim), err
 }
 
 // reserve does the scheduler's part for a pod that was given its node directly. The kubelet would not start it otherwise.
@@ -95,7 +96,7 @@ func (c *controller) reserve(p *loop.Pass, user *pod.Pod, request corev1.PodReso
 	if slices.Contains(reserved, user.UID) || len(reserved) >= resourcev1.ResourceClaimReservedForMaxSize {
 		return nil
 	}
-	if request.ResourceClaimName == nil && !volume.MadeFor(claim, user) {
+	if request.ResourceClaimName == nil && !objects.Controls(user, claim) {
 		return nil
 	}
 	_, err := c.claims.UpdateStatus(p, claim, func(claim *resourcev1.ResourceClaim) {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
+	"github.com/minikcm/minikcm/controllers/internal/objects"
 	"github.com/minikcm/minikcm/controllers/internal/pod"
 	"github.com/minikcm/minikcm/loop"
 )
@@ -52,12 +53,7 @@ func Setup(l *loop.Loop) {
 }
 
 func wakeUsers[T loop.Object](k *loop.Kind[T], queue *loop.Queue[loop.Key], users loop.Index[*pod.Pod, loop.Key]) {
-	loop.Wake(k, queue, func(o T) (keys []loop.Key) {
-		for _, user := range users.Get(loop.KeyOf(o)) {
-			keys = append(keys, loop.KeyOf(user))
-		}
-		return keys
-	})
+	loop.Wake(k, queue, func(o T) []loop.Key { return objects.Keys(users.Get(loop.KeyOf(o))) })
 }
 
 // keysBy makes the function of an index from one that names what a pod's request refers to.

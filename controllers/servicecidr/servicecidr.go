@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
+	"github.com/minikcm/minikcm/controllers/internal/objects"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -80,9 +81,7 @@ func (c *controller) release(p *loop.Pass, r *cidr) error {
 		p.WakeAt(due)
 		return nil
 	}
-	_, err = c.cidrs.Update(p, r, func(r *cidr) {
-		r.Finalizers = slices.DeleteFunc(r.Finalizers, func(f string) bool { return f == finalizer })
-	})
+	_, err = c.cidrs.Update(p, r, func(r *cidr) { objects.DropFinalizer(r, finalizer) })
 	return err
 }
 

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
+	"github.com/minikcm/minikcm/controllers/internal/objects"
 	"github.com/minikcm/minikcm/controllers/internal/pod"
 	"github.com/minikcm/minikcm/loop"
 )
@@ -111,7 +112,7 @@ func (r *roster) claimOwners(owners []metav1.OwnerReference, member *pod.Pod, se
 	want := set
 	switch whenDeleted, whenScaled := r.deletesClaims(); {
 	case whenScaled && r.condemned(member):
-		want.APIVersion, want.Kind, want.Name, want.UID = "v1", "Pod", member.Name, member.UID
+		want = objects.ControllerRef(pod.Resource.API(), member)
 	case !whenDeleted:
 		return others, nil
 	}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/minikcm/minikcm/controllers/internal/family"
+	"github.com/minikcm/minikcm/controllers/internal/objects"
 	"github.com/minikcm/minikcm/controllers/internal/pod"
 	"github.com/minikcm/minikcm/controllers/internal/revision"
 	"github.com/minikcm/minikcm/loop"
@@ -19,7 +20,7 @@ import (
 func (c *controller) createPod(p *loop.Pass, r *roster, ordinal int) error {
 	name := r.podName(ordinal)
 	if holder, taken := c.pods.Children.Get(r.Namespace, name); taken { // its removal wakes the set
-		if ref := loop.ControllerOf(holder); ref == nil || ref.UID != r.UID {
+		if !objects.Controls(r, holder) {
 			c.sets.Warn(p, r.StatefulSet, "FailedCreate", "Cannot create Pod %s: a pod that is not this StatefulSet's has that name", name)
 		}
 		return nil

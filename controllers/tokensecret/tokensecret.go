@@ -14,6 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
+	"github.com/minikcm/minikcm/controllers/internal/objects"
 	"github.com/minikcm/minikcm/controllers/internal/token"
 	"github.com/minikcm/minikcm/internal/timing"
 	"github.com/minikcm/minikcm/loop"
@@ -44,12 +45,7 @@ func (cfg Config) Setup(l *loop.Loop) {
 	c := &controller{cfg, loop.Watch(l, token.AccountSecrets), loop.Watch(l, kinds.ServiceAccounts)}
 	byAccount := loop.NewIndex(c.secrets, "account", func(s *corev1.Secret) []loop.Key { return []loop.Key{token.AccountOf(s)} })
 	secrets := loop.Reconcile(c.secrets, "serviceaccount_tokens_secret", c.sync)
-	loop.Wake(c.accounts, secrets, func(account *corev1.ServiceAccount) (keys []loop.Key) {
-		for _, s := range byAccount.Get(loop.KeyOf(account)) {
-			keys = append(keys, loop.KeyOf(s))
-		}
-		return keys
-	})
+	loop.Wake(c.accounts, secrets, func(a *corev1.ServiceAccount) []loop.Key { return objects.Keys(byAccount.Get(loop.KeyOf(a))) })
 	mentions := loop.NewQueue(l, "serviceaccount_tokens_service", c.unlist)
 	c.secrets.OnLaterChange(func(old, current *corev1.Secret) {
 		if current == nil && token.BelongsTo(old, c.cached(token.AccountOf(old))) {

@@ -1,18 +1,14 @@
-// Package backends holds what the Endpoints and EndpointSlice loops share: which pods a Service
-// selects, which Services a pod's change concerns, and where a pod takes a Service's traffic.
+// Package backends holds what the Endpoints, EndpointSlice and mirroring loops share: which pods a Service selects,
+// which Services a pod's change concerns, where a pod takes a Service's traffic, and how Endpoints are read.
 package backends
 
 import (
-	"cmp"
 	"maps"
-	"net/netip"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/intstr"
-	netutils "k8s.io/utils/net"
 
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
 	"github.com/minikcm/minikcm/controllers/internal/pod"
@@ -85,61 +81,4 @@ func Selects(s *corev1.Service) bool {
 func (b *Backends) Of(s *corev1.Service) []*pod.Pod {
 	pods := b.byLabel.Select(s.Namespace, labels.SelectorFromValidatedSet(s.Spec.Selector))
 	return slices.DeleteFunc(pods, func(p *pod.Pod) bool { return !listable(p) })
-}
-
-// Address returns a pod's address of a family in its canonical form, or "" if it has none that parses.
-func Address(p *pod.Pod, family corev1.IPFamily) string {
-	for _, text := range p.IPs {
-		if ip, err := netip.ParseAddr(text); err == nil && ip.Is4() { // the common case, and canonical already
-			if family == corev1.IPv4Protocol {
-				return text
-			}
-		} else if ip := netutils.ParseIPSloppy(text); ip != nil && (ip.To4() != nil) == (family == corev1.IPv4Protocol) {
-			return ip.String()
-		}
-	}
-	return ""
-}
-
-// Port returns the port on which a pod takes the traffic of a Service's port, or 0 if it has none of that name.
-func Port(p *pod.Pod, port *corev1.ServicePort) int32 {
-	if port.TargetPort.Type == intstr.Int {
-		return cmp.Or(port.TargetPort.IntVal, port.Port)
-	}
-	for _, role := range [...]pod.Role{pod.Main, pod.Sidecar} {
-		for i := range p.Containers {
-			if p.Containers[i].Role != role {
-				continue
-			}
-			for _, offered := range p.Containers[i].Ports {
-				if offered.Name == port.TargetPort.StrVal && offered.Protocol == port.Protocol {
-					return offered.ContainerPort
-				}
-			}
-		}
-	}
-	return 0
-}
-
-// Hostname returns the name that a pod has under a Service in DNS, or "".
-func Hostname(p *pod.Pod, s *corev1.Service) string {
-	if p.Subdomain == s.Name {
-		return p.Hostname
-	}
-	return ""
-}
-
-// Reference returns an endpoint's reference to its pod.
-func Reference(p *pod.Pod) *corev1.ObjectReference {
-	return &corev1.ObjectReference{Kind: "Pod", Namespace: p.Namespace, Name: p.Name, UID: p.UID}
-}
-
-// Labels returns the labels that a Service hands on to its endpoints. The map is the caller's.
-func Labels(s *corev1.Service) map[string]string {
-	inherited := map[string]string{}
-	maps.Copy(inherited, s.Labels)
-	if delete(inherited, corev1.IsHeadlessService); s.Spec.ClusterIP == corev1.ClusterIPNone {
-		inherited[corev1.IsHeadlessService] = ""
-	}
-	return inherited
 }

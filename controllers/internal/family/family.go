@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/minikcm/minikcm/controllers/internal/objects"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -103,10 +104,7 @@ func Compile(selector *metav1.LabelSelector) (labels.Selector, error) {
 
 // Controlled returns the cached children that name owner as their controller, in no particular order.
 func (f *Family[O, C]) Controlled(owner O) []C {
-	return slices.DeleteFunc(f.byOwner.Get(owner.GetUID()), func(child C) bool {
-		ref := loop.ControllerOf(child)
-		return ref == nil || ref.UID != owner.GetUID() || child.GetNamespace() != owner.GetNamespace()
-	})
+	return slices.DeleteFunc(f.byOwner.Get(owner.GetUID()), func(child C) bool { return !objects.Controls(owner, child) })
 }
 
 // Claim returns an owner's children, in no particular order. On the way it releases those that no longer match
@@ -143,11 +141,7 @@ func (f *Family[O, C]) Claim(p *loop.Pass, owner O) ([]C, error) {
 
 // Reference returns the owner reference that makes owner a child's controller.
 func (f *Family[O, C]) Reference(owner O) metav1.OwnerReference {
-	api := f.Owners.API()
-	return metav1.OwnerReference{
-		APIVersion: api.GroupVersion().String(), Kind: api.Kind, Name: owner.GetName(), UID: owner.GetUID(),
-		Controller: new(true), BlockOwnerDeletion: new(true),
-	}
+	return objects.ControllerRef(f.Owners.API(), owner)
 }
 
 // Confirm asks the API server whether an owner still exists and is not being deleted. If not, the error is routine.

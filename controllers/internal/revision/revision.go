@@ -19,6 +19,7 @@ import (
 
 	"github.com/minikcm/minikcm/controllers/internal/family"
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
+	"github.com/minikcm/minikcm/controllers/internal/objects"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -75,9 +76,7 @@ func (k *Keeper[O]) Sync(p *loop.Pass, owner O, present Present) (*History, erro
 	if err != nil {
 		return nil, err
 	}
-	slices.SortFunc(all, func(a, b *Revision) int {
-		return cmp.Or(cmp.Compare(a.Revision, b.Revision), a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
-	})
+	slices.SortFunc(all, func(a, b *Revision) int { return cmp.Or(cmp.Compare(a.Revision, b.Revision), objects.ByAge(a, b)) })
 	for _, broken := range among(all, k.byMeaning.Get(meaningOf(owner.GetNamespace(), nil))) {
 		_, err := Template(broken)
 		k.family.Owners.Warn(p, owner, "InvalidRevision", "Cannot roll back to %v", err)

@@ -5,6 +5,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/minikcm/minikcm/controllers/internal/objects"
 	"github.com/minikcm/minikcm/controllers/internal/pod"
 	"github.com/minikcm/minikcm/loop"
 )
@@ -44,23 +45,15 @@ func PodsByClaim(pods *pod.Kind) loop.Index[*pod.Pod, loop.Key] {
 	return loop.NewIndex(pods, "volume/claim", ClaimKeys)
 }
 
-// MadeFor reports whether a pod controls a claim.
-func MadeFor(claim metav1.Object, p *pod.Pod) bool {
-	owner := metav1.GetControllerOfNoCopy(claim)
-	return owner != nil && owner.UID == p.UID && claim.GetNamespace() == p.Namespace
-}
-
 // OwnedBy returns the owners of a claim that is made for a pod.
 func OwnedBy(p *pod.Pod) []metav1.OwnerReference {
-	return []metav1.OwnerReference{
-		{APIVersion: "v1", Kind: "Pod", Name: p.Name, UID: p.UID, Controller: new(true), BlockOwnerDeletion: new(true)},
-	}
+	return []metav1.OwnerReference{objects.ControllerRef(pod.Resource.API(), p)}
 }
 
 // Uses reports whether a pod may mount a claim. An ephemeral volume never takes a claim that merely has the right name.
 func Uses(p *pod.Pod, claim *corev1.PersistentVolumeClaim) bool {
 	for _, v := range Of(p) {
-		if p.Namespace == claim.Namespace && ClaimName(p, &v) == claim.Name && (v.Ephemeral == nil || MadeFor(claim, p)) {
+		if p.Namespace == claim.Namespace && ClaimName(p, &v) == claim.Name && (v.Ephemeral == nil || objects.Controls(p, claim)) {
 			return true
 		}
 	}

@@ -38,3 +38,8 @@ func InlineAsCSI(v *corev1.Volume, namespace string) (*corev1.PersistentVolume, 
 	}
 	return translator.TranslateInTreeInlineVolumeToCSI(klog.Logger{}, v.DeepCopy(), namespace)
 }
+
+// Unattachable reports whether a volume is of an in-tree type that needs attaching, and that no driver has taken over.
+func Unattachable(v *corev1.PersistentVolume) bool {
+	return v.Spec.ISCSI != nil || v.Spec.FC != nil || v.Spec.FlexVolume != nil
+}
