@@ -15,9 +15,33 @@ import (
 // listPatience is how long a kind's lists have to fail before owners go without it.
 const listPatience = 10 * time.Second
 
-// census lists a scope live, and returns the dependents of each of the owners.
-// A kind that keeps failing is left out, and the owners get a warning.
-func (c *collector) census(p *loop.Pass, scope string, owners []object) (map[types.UID][]object, error) {
+// freshFor is how many times as long as it took a census may be acted on. Listing then takes a fixed share of a long job.
+const freshFor = 4
+
+// census is the dependents that some owners had on the API server, after they were seen to be finalizing.
+type census struct {
+	owners     map[types.UID]object
+	dependents map[types.UID][]object
+	skipped    []string // the kinds that kept failing
+	expires    time.Time
+}
+
+func (s *census) fresh(now time.Time) bool { return now.Before(s.expires) }
+
+func (s *census) covers(owner object) bool {
+	counted, ok := s.owners[owner.GetUID()]
+	return ok && finalizerOf(counted) == finalizerOf(owner)
+}
+
+func (s *census) warn(p *loop.Pass, owner object) {
+	if len(s.skipped) > 0 {
+		owner.kind.Warn(p, owner.Object, "DependentsNotChecked", "Going on without %s, which cannot be listed", strings.Join(s.skipped, ", "))
+	}
+}
+
+// takeCensus lists a scope live.
+func (c *collector) takeCensus(p *loop.Pass, scope string, owners map[types.UID]object) (*census, error) {
+	began := p.Now()
 	catalog, err := c.kinds.Live(p) // a CRD may be only a moment old
 	if err != nil {
 		c.mu.Lock()
@@ -26,9 +50,6 @@ func (c *collector) census(p *loop.Pass, scope string, owners []object) (map[typ
 		return nil, err
 	}
 	dependents := map[types.UID][]object{}
-	for _, owner := range owners {
-		dependents[owner.GetUID()] = nil
-	}
 	var mu sync.Mutex
 	var skipped []string
 	for _, api := range catalog.Unavailable {
@@ -40,8 +61,8 @@ func (c *collector) census(p *loop.Pass, scope string, owners []object) (map[typ
 			mu.Lock()
 			defer mu.Unlock()
 			for _, ref := range o.GetOwnerReferences() {
-				if found, wanted := dependents[ref.UID]; wanted {
-					dependents[ref.UID] = append(found, object{o, k})
+				if _, wanted := owners[ref.UID]; wanted {
+					dependents[ref.UID] = append(dependents[ref.UID], object{o, k})
 				}
 			}
 		})
@@ -57,12 +78,8 @@ func (c *collector) census(p *loop.Pass, scope string, owners []object) (map[typ
 	if err != nil {
 		return nil, err
 	}
-	if slices.Sort(skipped); len(skipped) > 0 {
-		for _, owner := range owners {
-			owner.kind.Warn(p, owner.Object, "DependentsNotChecked", "Going on without %s, which cannot be listed", strings.Join(skipped, ", "))
-		}
-	}
-	return dependents, nil
+	slices.Sort(skipped)
+	return &census{owners, dependents, skipped, p.Now().Add(freshFor * p.Now().Sub(began))}, nil
 }
 
 // list does not try a kind that is known to be out of order, since each try can take a minute.

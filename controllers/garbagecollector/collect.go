@@ -27,7 +27,7 @@ func (c *collector) collect(p *loop.Pass, a address) error {
 	switch {
 	case doomed:
 		// The version is a precondition, since the object may have been orphaned or adopted after the cache saw it.
-		policy := policyFor(o, len(owners[waiting]) > 0 && len(c.cachedDependents(o.GetUID())) > 0)
+		policy := policyFor(o, len(owners[waiting]) > 0 && c.countDependents(o.GetUID()) > 0)
 		return o.kind.Delete(p, o.Object, loop.IfUnchanged(), loop.Propagate(policy))
 	case len(drop) > 0:
 		errs = append(errs, disown(p, o.kind.Client, o.Object, drop, true))

@@ -10,7 +10,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 
 	"github.com/minikcm/minikcm/loop"
 )
@@ -21,49 +20,74 @@ const unseenBlockerPeriod = 5 * time.Second
 // finalize lets the owners of one scope go whose dependents have been orphaned, or are gone.
 // A cache may lack a dependent, so before any finalizer is removed the scope is listed live, once for all its owners.
 func (c *collector) finalize(p *loop.Pass, scope string) error {
-	c.mu.Lock()
-	addresses := slices.Collect(maps.Keys(c.finalizing[scope]))
-	c.mu.Unlock()
+	again := c.takeDue(scope)
+	defer func() { c.markDue(again...) }()
+	ready := c.readyAmong(p, again)
+	unseen, err := c.release(p, scope, ready)
+	if err == nil && !p.Rehearsal() { // a rehearsal keeps only the findings of a key's last pass
+		again = unseen
+	}
+	return err
+}
 
-	var ready []object
-	for _, a := range addresses {
+// readyAmong returns the owners that no cached dependent holds back. A change in a dependent makes the others due again.
+func (c *collector) readyAmong(p *loop.Pass, due []address) (ready []object) {
+	waits := c.waits()
+	for _, a := range due {
 		owner, ok := a.cached()
 		if !ok || finalizerOf(owner) == "" {
 			continue
 		}
 		if verdictOn(owner) == waiting {
-			dependents := slices.DeleteFunc(c.cachedDependents(owner.GetUID()), func(d object) bool { return d.kind.Problem() != nil })
+			dependents := c.trustedDependents(owner)
 			for _, d := range dependents {
 				if !loop.Terminating(d) {
 					c.dependents.Add(d.address())
 				}
 			}
-			if c.blocked(owner, dependents) {
+			if waits.blocked(owner, dependents) {
 				explainWait(p, owner, dependents)
 				continue
 			}
 		}
 		ready = append(ready, owner)
 	}
-	if len(ready) == 0 {
-		return nil
-	}
-	dependents, err := c.census(p, scope, ready)
-	if err != nil {
-		return err
-	}
-	return loop.Parallel(ready, func(owner object) error { return c.release(p, owner, dependents[owner.GetUID()]) })
+	return ready
 }
 
-func (c *collector) release(p *loop.Pass, owner object, dependents []object) error {
-	if verdictOn(owner) == waiting {
-		if c.blocked(owner, dependents) {
+// release takes the census and acts on it. It returns the owners that have to wait for a dependent which no cache shows.
+func (c *collector) release(p *loop.Pass, scope string, ready []object) (unseen []address, _ error) {
+	if len(ready) == 0 {
+		return nil, nil
+	}
+	live, err := c.takeCensus(p, scope, c.withWaitingOwners(ready))
+	if err != nil {
+		return nil, err
+	}
+	var free []object
+	waits := c.waits()
+	for _, owner := range ready {
+		live.warn(p, owner)
+		if dependents := live.dependents[owner.GetUID()]; verdictOn(owner) == waiting && waits.blocked(owner, dependents) {
 			explainWait(p, owner, dependents)
 			p.WakeAfter(unseenBlockerPeriod)
-			return nil
+			unseen = append(unseen, owner.address())
+		} else {
+			free = append(free, owner)
+		}
+	}
+	err = loop.Parallel(free, func(owner object) error {
+		if verdictOn(owner) != waiting {
+			if err := c.orphan(p, owner, live.dependents[owner.GetUID()]); err != nil {
+				return err
+			}
 		}
 		return removeFinalizer(p, owner)
-	}
+	})
+	return unseen, errors.Join(err, c.climb(p, live, free))
+}
+
+func (c *collector) orphan(p *loop.Pass, owner object, dependents []object) error {
 	err := loop.Parallel(dependents, func(d object) error {
 		// Not through the cache's client: a cache that lags would hold up the whole scope.
 		client := loop.Connect(c.loop, loop.Metadata(d.kind.API()))
@@ -74,51 +98,25 @@ func (c *collector) release(p *loop.Pass, owner object, dependents []object) err
 		return fmt.Errorf("orphaning the dependents of %s: %w", owner.address(), err)
 	}
 	c.owners.noteOrphaning(identityOf(owner)) // for dependents that could not be listed, or come late
-	return removeFinalizer(p, owner)
+	return nil
 }
 
-// blocked reports whether an owner has to wait for one of its dependents.
-// It does not wait for one that is in turn waiting for it, or a cycle would never go.
-func (c *collector) blocked(owner object, dependents []object) bool {
-	return slices.ContainsFunc(dependents, func(d object) bool { return blocks(d, owner) && !c.waitsFor(d, owner.GetUID()) })
-}
-
-func explainWait(p *loop.Pass, owner object, dependents []object) {
-	if !p.Rehearsal() {
-		return
-	}
-	finding := loop.Finding{Stuck: true}
-	for _, d := range dependents {
-		if blocks(d, owner) {
-			finding.Causes = append(finding.Causes, d.kind.Ref(d.Object))
+func (c *collector) markDue(owners ...address) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, a := range owners {
+		if c.due[a.key.Namespace] == nil {
+			c.due[a.key.Namespace] = map[address]bool{}
 		}
+		c.due[a.key.Namespace][a] = true
 	}
-	finding.Text = fmt.Sprintf("it is being deleted in the foreground, and waits for its dependents: %d", len(finding.Causes))
-	owner.kind.Explain(p, owner.Object, finding)
 }
 
-func blocks(dependent, owner object) bool {
-	inScope := owner.GetNamespace() == "" || owner.GetNamespace() == dependent.GetNamespace()
-	return inScope && slices.ContainsFunc(dependent.GetOwnerReferences(), func(ref metav1.OwnerReference) bool {
-		return ref.UID == owner.GetUID() && ref.Kind == owner.kind.API().Kind && ptr.Deref(ref.BlockOwnerDeletion, false)
-	})
-}
-
-// waitsFor follows foreground deletions down from o, and reports whether they lead to the UID.
-func (c *collector) waitsFor(o object, uid types.UID) bool {
-	seen := map[types.UID]bool{}
-	for next := []object{o}; len(next) > 0; next = next[1:] {
-		o := next[0]
-		if o.GetUID() == uid {
-			return true
-		}
-		if seen[o.GetUID()] || verdictOn(o) != waiting {
-			continue
-		}
-		seen[o.GetUID()] = true
-		next = append(next, slices.DeleteFunc(c.cachedDependents(o.GetUID()), func(d object) bool { return !blocks(d, o) })...)
-	}
-	return false
+func (c *collector) takeDue(scope string) []address {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	defer delete(c.due, scope)
+	return slices.Collect(maps.Keys(c.due[scope]))
 }
 
 // removeFinalizer reads the owner again after a conflict, which is cheaper than another census.

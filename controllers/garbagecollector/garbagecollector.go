@@ -4,6 +4,7 @@
 package garbagecollector
 
 import (
+	"maps"
 	"reflect"
 	"slices"
 	"sync"
@@ -39,13 +40,15 @@ func (a address) cached() (object, bool) {
 	return object{o, a.kind}, ok
 }
 
-// scopeBatch gathers the departures of an owner's dependents, each of which would otherwise cost a look at all the rest.
-const scopeBatch = 100 * time.Millisecond
+// batchPerDependent gathers the departures of an owner's dependents, each of which would otherwise cost a look at all the rest.
+// The more there are, the longer a look takes, so the pause grows with them.
+const batchPerDependent, leastBatch = 50 * time.Microsecond, 100 * time.Millisecond
 
 type collector struct {
-	loop   *loop.Loop
-	kinds  *loop.Kinds
-	owners *verdicts
+	loop      *loop.Loop
+	kinds     *loop.Kinds
+	owners    *verdicts
+	misplaced *misplaced
 	// dependents holds objects that may have lost an owner. Scopes holds the namespaces,
 	// and "" for the cluster, in which an owner waits for its finalizer to be removed.
 	dependents *loop.Queue[address]
@@ -53,7 +56,7 @@ type collector struct {
 
 	mu           sync.Mutex
 	byOwner      map[schema.GroupResource]ownerIndex // only for kinds that have had dependents
-	finalizing   map[string]map[address]bool         // by scope
+	due          map[string]map[address]bool         // by scope, the finalizing owners that its next pass looks at
 	failingSince map[schema.GroupResource]time.Time  // of live lists
 }
 
@@ -66,11 +69,13 @@ type ownerIndex struct {
 func Setup(l *loop.Loop) {
 	c := &collector{
 		loop: l, owners: newVerdicts(), byOwner: map[schema.GroupResource]ownerIndex{},
-		finalizing: map[string]map[address]bool{}, failingSince: map[schema.GroupResource]time.Time{},
+		due: map[string]map[address]bool{}, failingSince: map[schema.GroupResource]time.Time{},
 	}
 	c.kinds = loop.WatchAll(l, c.changed)
 	c.dependents = loop.NewQueue(l, "garbage_collector_attempt_to_delete", c.collect)
 	c.scopes = loop.NewQueue(l, "garbage_collector_attempt_to_orphan", c.finalize)
+	c.misplaced = newMisplaced(l, c.kinds)
+	c.kinds.OnChange(c.forgetLostKinds)
 	l.Debug("graph", graph{c})
 }
 
@@ -80,8 +85,9 @@ func (c *collector) changed(k *kind, old, current loop.Object) {
 		return
 	}
 	o := object{current, k}
-	if old == nil && finalizerOf(o) != "" || old != nil && finalizerOf(old) != finalizerOf(o) {
-		c.setFinalizing(o.address(), finalizerOf(o) != "")
+	if finalizerOf(o) != "" && (old == nil || finalizerOf(old) != finalizerOf(o)) {
+		c.markDue(o.address())
+		c.scopes.Add(o.GetNamespace())
 	}
 	if old != nil && sameOwners(old, current) {
 		return
@@ -94,6 +100,7 @@ func (c *collector) changed(k *kind, old, current loop.Object) {
 	}
 	if old != nil {
 		c.wakeWaitingOwners(object{old, k})
+		c.wakeWaitingOwners(o) // a new reference may close a cycle
 	}
 }
 
@@ -103,9 +110,6 @@ func sameOwners(a, b loop.Object) bool {
 }
 
 func (c *collector) removed(o object) {
-	if finalizerOf(o) != "" {
-		c.setFinalizing(o.address(), false)
-	}
 	c.wakeWaitingOwners(o)
 	dependents := c.cachedDependents(o.GetUID())
 	// Only a watch that is in order proves a deletion. Otherwise the API server will be asked.
@@ -120,7 +124,8 @@ func (c *collector) removed(o object) {
 func (c *collector) wakeWaitingOwners(o object) {
 	for _, ref := range o.GetOwnerReferences() {
 		if owner, ok := c.cachedOwner(o, ref); ok && finalizerOf(owner) != "" {
-			c.scopes.AddAfter(owner.GetNamespace(), scopeBatch)
+			c.markDue(owner.address())
+			c.scopes.AddAfter(owner.GetNamespace(), max(time.Duration(c.countDependents(ref.UID))*batchPerDependent, leastBatch))
 		}
 	}
 }
@@ -145,21 +150,25 @@ func (c *collector) cachedDependents(uid types.UID) (found []object) {
 	return found
 }
 
-func (c *collector) setFinalizing(a address, finalizing bool) {
+func (c *collector) countDependents(uid types.UID) (count int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	scope := a.key.Namespace
-	if !finalizing {
-		if delete(c.finalizing[scope], a); len(c.finalizing[scope]) == 0 {
-			delete(c.finalizing, scope)
-		}
-		return
+	for _, i := range c.byOwner {
+		count += i.index.Count(uid)
 	}
-	if c.finalizing[scope] == nil {
-		c.finalizing[scope] = map[address]bool{}
+	return count
+}
+
+// forgetLostKinds lets go of the caches of kinds that are no longer served.
+func (c *collector) forgetLostKinds() {
+	current := func(resource schema.GroupResource) *kind {
+		k, _ := c.kinds.Of(resource)
+		return k
 	}
-	c.finalizing[scope][a] = true
-	c.scopes.Add(scope)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	maps.DeleteFunc(c.byOwner, func(resource schema.GroupResource, i ownerIndex) bool { return current(resource) != i.kind })
+	maps.DeleteFunc(c.failingSince, func(resource schema.GroupResource, _ time.Time) bool { return current(resource) == nil })
 }
 
 // finalizerOf returns the collector's finalizer that holds up an object's deletion, or "".

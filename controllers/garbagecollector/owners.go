@@ -2,7 +2,6 @@ package garbagecollector
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"golang.org/x/sync/singleflight"
@@ -120,7 +119,7 @@ func (c *collector) judge(p *loop.Pass, dependent object, ref metav1.OwnerRefere
 		return unknown, fmt.Errorf("the owner %q is of the kind %q, which the API server does not serve", ref.Name, id.kind)
 	}
 	if api.Namespaced && dependent.GetNamespace() == "" {
-		warnOfNamespace(p, dependent, ref)
+		reference{dependent, ref}.warn(p)
 		return staying, nil
 	}
 	if v := c.owners.recall(id, since); v != unknown {
@@ -130,8 +129,8 @@ func (c *collector) judge(p *loop.Pass, dependent object, ref metav1.OwnerRefere
 	v, _ := answer.(verdict)
 	if v == staying {
 		p.WakeAfter(unseenOwnerPeriod)
-	} else if v == gone && c.livesElsewhere(id, api) {
-		warnOfNamespace(p, dependent, ref)
+	} else if v == gone && api.Namespaced {
+		c.misplaced.suspect(api.GroupResource(), reference{dependent, ref})
 	}
 	return v, err
 }
@@ -146,17 +145,4 @@ func (c *collector) ask(p *loop.Pass, id identity, api loop.API) (verdict, error
 	}
 	c.owners.noteAbsence(id, p.Now())
 	return c.owners.ofAbsent(id), nil
-}
-
-func (c *collector) livesElsewhere(id identity, api loop.API) bool {
-	k, watched := c.kinds.Of(api.GroupResource())
-	return watched && slices.ContainsFunc(k.List(""), func(o loop.Object) bool {
-		return o.GetUID() == id.uid && o.GetNamespace() != id.key.Namespace
-	})
-}
-
-func warnOfNamespace(p *loop.Pass, dependent object, ref metav1.OwnerReference) {
-	dependent.kind.Warn(p, dependent.Object, "OwnerRefInvalidNamespace",
-		"The owner %s %q (UID %s) cannot be in the namespace %q: an owner is cluster-scoped, or in its dependent's namespace",
-		ref.Kind, ref.Name, ref.UID, dependent.GetNamespace())
 }

@@ -79,7 +79,9 @@ func (r *remover) clear(p *loop.Pass, namespace string, offer loop.Offer) conten
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.common[resource] = deleted && found.total == 0 && found.err == nil
+	if delete(r.common, resource); deleted && found.total == 0 && found.err == nil {
+		r.common[resource] = true
+	}
 	return found
 }
 

@@ -7,6 +7,7 @@ package namespace
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -70,11 +71,21 @@ func (c Config) Setup(l *loop.Loop) {
 		}
 	})
 	r.discovery.OnChange(func() {
+		r.forgetLostKinds()
 		for _, ns := range r.namespaces.List("") {
 			if ours(ns) {
 				queue.Add(loop.KeyOf(ns))
 			}
 		}
+	})
+}
+
+func (r *remover) forgetLostKinds() {
+	offers := r.discovery.Catalog().Offers
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	maps.DeleteFunc(r.common, func(resource schema.GroupResource, _ bool) bool {
+		return !slices.ContainsFunc(offers, func(o loop.Offer) bool { return o.GroupResource() == resource })
 	})
 }
 

@@ -28,6 +28,7 @@ func (m metrics) publish(zones map[string]*zone) {
 			for _, gauge := range []*prometheus.GaugeVec{m.health, m.size, m.unhealthy} {
 				gauge.DeleteLabelValues(name)
 			}
+			m.evictions.DeleteLabelValues(name)
 			delete(m.published, name)
 		}
 	}
