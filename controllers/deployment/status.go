@@ -86,7 +86,7 @@ func (r *rollout) judgeProgress(c *conditions, status *appsv1.DeploymentStatus, 
 	case r.refusal != "":
 		c.set(progressing, corev1.ConditionFalse, reasonCreateError, r.refusal)
 		return time.Time{}
-	case was.Reason == reasonDone && status.Replicas == status.UpdatedReplicas && !r.created:
+	case was.Reason == reasonDone && status.Replicas == status.UpdatedReplicas && !r.created && !r.turned():
 		return time.Time{} // pods that fall ill after a rollout do not reopen it
 	case r.current != nil && complete(r.Deployment, status):
 		c.renew(progressing, corev1.ConditionTrue, reasonDone, subject+" has successfully progressed.")
@@ -96,8 +96,8 @@ func (r *rollout) judgeProgress(c *conditions, status *appsv1.DeploymentStatus, 
 		c.renew(progressing, corev1.ConditionTrue, reasonUpdated, subject+" is progressing.")
 	case was.Reason == reasonPaused:
 		c.set(progressing, corev1.ConditionUnknown, reasonResumed, "Deployment is resumed")
-	case r.current != nil && (was.Type == "" || was.Reason == reasonCreateError):
-		c.set(progressing, corev1.ConditionTrue, reasonFound, fmt.Sprintf("Found new replica set %q", r.current.Name))
+	case r.turned() || r.current != nil && (was.Type == "" || was.Reason == reasonCreateError):
+		c.renew(progressing, corev1.ConditionTrue, reasonFound, fmt.Sprintf("Found new replica set %q", r.current.Name))
 	}
 	is := c.get(progressing)
 	if is.Type == "" || is.Reason == reasonDone || is.Reason == reasonTimedOut {
@@ -109,6 +109,13 @@ func (r *rollout) judgeProgress(c *conditions, status *appsv1.DeploymentStatus, 
 	}
 	c.set(progressing, corev1.ConditionFalse, reasonTimedOut, subject+" has timed out progressing.")
 	return time.Time{}
+}
+
+// turned reports whether the stored status is about an earlier revision. That is so after a rollback,
+// and if a manager has stopped between creating a ReplicaSet and saying so.
+func (r *rollout) turned() bool {
+	reported := r.Annotations[revisionKey]
+	return r.current != nil && reported != "" && r.current.Annotations[revisionKey] != "" && reported != r.current.Annotations[revisionKey]
 }
 
 func complete(d *appsv1.Deployment, s *appsv1.DeploymentStatus) bool {

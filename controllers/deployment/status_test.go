@@ -13,6 +13,11 @@ func TestProgressOverTime(t *testing.T) {
 	r.Spec.ProgressDeadlineSeconds = new(int32(60))
 	available := func(n int32) func() { return func() { r.current.Status.AvailableReplicas = n } }
 	paused := func(is bool) func() { return func() { r.Spec.Paused = is } }
+	revisions := func(reported, current string) func() {
+		return func() {
+			r.Annotations, r.current.Annotations[revisionKey] = map[string]string{revisionKey: reported}, current
+		}
+	}
 	for _, step := range []struct {
 		second int
 		change func()
@@ -28,6 +33,10 @@ func TestProgressOverTime(t *testing.T) {
 		{600, available(1), reasonUpdated},
 		{601, available(2), reasonDone},
 		{999, available(0), reasonDone},
+		{1000, revisions("1", "2"), reasonFound},
+		{1060, revisions("2", "2"), reasonFound},
+		{1061, revisions("2", "2"), reasonTimedOut},
+		{1062, revisions("2", "3"), reasonFound},
 	} {
 		step.change()
 		r.Status, _ = r.status(epoch.Add(time.Duration(step.second) * time.Second))
