@@ -1,15 +1,8 @@
 package cluster
 
 import (
-	"crypto/tls"
-	"encoding/json"
 	"fmt"
-	"io"
-	"log"
-	"net"
 	"net/http"
-	"net/http/httptest"
-	"strings"
 	"sync"
 	"time"
 
@@ -17,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/minikcm/minikcm/test/lab"
+	"github.com/minikcm/minikcm/test/scene"
 )
 
 // metrics serves the resource, custom and external metrics APIs on loopback, behind the API server's aggregator.
@@ -29,20 +23,11 @@ type object = map[string]any
 
 func serveMetrics(s stage) *metrics {
 	m := &metrics{pods: s.Nodes.Pods.GetStore().List}
-	mux := http.NewServeMux()
-	handle := func(pattern string, reply func(*http.Request) object) {
-		mux.HandleFunc("GET /apis/"+pattern, func(w http.ResponseWriter, r *http.Request) {
-			w.Header().Set("Content-Type", "application/json")
-			_ = json.NewEncoder(w).Encode(reply(r))
-		})
-	}
-	list := func(groupVersion, path, kind string, items func(r *http.Request, now string) []object) {
-		handle(groupVersion+"/namespaces/{ns}/"+path, func(r *http.Request) object {
-			return object{"apiVersion": groupVersion, "kind": kind, "items": items(r, time.Now().UTC().Format(time.RFC3339))}
-		})
+	list := func(groupVersion, resource, path, kind string, items func(r *http.Request, now string) []object) {
+		scene.Aggregate(s.t, s.Cluster, groupVersion, resource, path, kind, func(r *http.Request) []object { return items(r, time.Now().UTC().Format(time.RFC3339)) })
 	}
 	const resource, custom, external = "metrics.k8s.io/v1beta1", "custom.metrics.k8s.io/v1beta2", "external.metrics.k8s.io/v1beta1"
-	list(resource, "pods", "PodMetricsList", func(r *http.Request, now string) (items []object) {
+	list(resource, "pods", "pods", "PodMetricsList", func(r *http.Request, now string) (items []object) {
 		for _, p := range m.selected(r) {
 			var containers []object
 			for _, c := range p.Spec.Containers {
@@ -56,7 +41,7 @@ func serveMetrics(s stage) *metrics {
 		}
 		return items
 	})
-	list(custom, "{resource}/{name}/{metric}", "MetricValueList", func(r *http.Request, now string) (items []object) {
+	list(custom, "pods/requests", "{resource}/{name}/{metric}", "MetricValueList", func(r *http.Request, now string) (items []object) {
 		add := func(kind, name string) {
 			if v, ok := m.value(r, r.PathValue("metric"), name); ok {
 				items = append(items, object{"describedObject": object{"apiVersion": "/v1", "kind": kind, "namespace": r.PathValue("ns"), "name": name},
@@ -72,7 +57,7 @@ func serveMetrics(s stage) *metrics {
 		}
 		return items
 	})
-	list(external, "{metric}", "ExternalMetricValueList", func(r *http.Request, now string) (items []object) {
+	list(external, "queue", "{metric}", "ExternalMetricValueList", func(r *http.Request, now string) (items []object) {
 		selector, _ := labels.Parse(r.URL.Query().Get("labelSelector"))
 		for _, shard := range []string{"a", "b", "c"} {
 			if v, ok := m.value(r, r.PathValue("metric"), shard); ok && selector.Matches(labels.Set{"shard": shard}) {
@@ -81,26 +66,6 @@ func serveMetrics(s stage) *metrics {
 		}
 		return items
 	})
-	apis := map[string][2]string{resource: {"pods", "PodMetrics"}, custom: {"pods/requests", "MetricValueList"}, external: {"queue", "ExternalMetricValueList"}}
-	for groupVersion, r := range apis {
-		handle(groupVersion, func(*http.Request) object {
-			return object{"apiVersion": "v1", "kind": "APIResourceList", "groupVersion": groupVersion,
-				"resources": []object{{"name": r[0], "kind": r[1], "namespaced": true, "verbs": []string{"get"}}}}
-		})
-	}
-
-	server := httptest.NewUnstartedServer(mux)
-	server.Config.ErrorLog = log.New(io.Discard, "", 0)
-	server.TLS = &tls.Config{Certificates: []tls.Certificate{lab.OK(tls.X509KeyPair(s.CA.Issue("metrics")))(s.t)}}
-	server.StartTLS()
-	s.t.Cleanup(server.Close)
-	s.create("svc/metrics", "spec: {type: ExternalName, externalName: localhost}")
-	for groupVersion := range apis {
-		group, version, _ := strings.Cut(groupVersion, "/")
-		s.create("apiservice/"+version+"."+group, fmt.Sprintf(`spec: {group: %s, version: %s, groupPriorityMinimum: 100, versionPriority: 100,
-			insecureSkipTLSVerify: true, service: {namespace: $NS, name: metrics, port: %d}}`, group, version, server.Listener.Addr().(*net.TCPAddr).Port))
-		s.await("apiservice/"+version+"."+group, condition("Available"), "True Passed")
-	}
 	return m
 }
 
