@@ -13,6 +13,7 @@ import (
 
 	"github.com/minikcm/minikcm/controllers/internal/family"
 	"github.com/minikcm/minikcm/controllers/internal/jobstatus"
+	"github.com/minikcm/minikcm/internal/timing"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -63,6 +64,7 @@ func (c *controller) find(p *loop.Pass, cj *batchv1.CronJob, ref corev1.ObjectRe
 	if !found || job.UID != ref.UID {
 		return nil, nil
 	}
+	p.WakeAfter(timing.Recheck)
 	return job, nil
 }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/minikcm/minikcm/controllers/internal/pod"
 	"github.com/minikcm/minikcm/controllers/internal/revision"
 	"github.com/minikcm/minikcm/internal/pinning"
+	"github.com/minikcm/minikcm/internal/timing"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -92,7 +93,9 @@ func (c *controller) confirmStranded(p *loop.Pass, pods []*pod.Pod) (stranded []
 		if err != nil {
 			return stranded, fmt.Errorf("checking that node %s is gone: %w", waiting.TargetNode, err)
 		}
-		if !found {
+		if found {
+			p.WakeAfter(timing.Recheck)
+		} else {
 			stranded = append(stranded, waiting)
 		}
 	}

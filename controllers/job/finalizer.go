@@ -9,6 +9,7 @@ import (
 
 	"github.com/minikcm/minikcm/controllers/internal/jobstatus"
 	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/internal/timing"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -51,6 +52,7 @@ func (c *controller) releaseAbandoned(l *loop.Loop) {
 		}
 		if cached, ok := c.jobs.Get(t.Namespace, t.Name); t.Name != "" && (!ok || cached.UID != t.uid) { // the cache may be behind
 			if live, _, err := c.jobs.LiveByList(p, t.Key); err != nil || !t.abandonedBy(live) {
+				p.WakeAfter(timing.Recheck)
 				return err
 			}
 		}

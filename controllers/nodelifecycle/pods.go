@@ -8,6 +8,7 @@ import (
 
 	"github.com/minikcm/minikcm/controllers/internal/node"
 	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/internal/timing"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -52,6 +53,7 @@ func (m *marker) sync(p *loop.Pass, name string) error {
 	}
 	// Nobody but the kubelet makes a pod ready again, so a stale cache must not decide this.
 	if live, found, err := m.nodes.Live(p, loop.Key{Name: name}); !found || !unhealthy(live) {
+		p.WakeAfter(timing.Recheck)
 		return err
 	}
 	var errs []error

@@ -12,6 +12,7 @@ import (
 	"github.com/minikcm/minikcm/controllers/internal/objects"
 	"github.com/minikcm/minikcm/controllers/internal/pod"
 	"github.com/minikcm/minikcm/controllers/internal/volume"
+	"github.com/minikcm/minikcm/internal/timing"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -78,6 +79,7 @@ func (c *controller) settled(p *loop.Pass, user *pod.Pod, request corev1.PodReso
 	if claim, ok := c.claims.Get(user.Namespace, *name); ok {
 		return objects.Controls(user, claim), nil
 	}
+	p.WakeAfter(timing.Recheck)
 	claim, found, err := c.claims.Live(p, loop.Key{Namespace: user.Namespace, Name: *name})
 	return found && objects.Controls(user, claim), err
 }

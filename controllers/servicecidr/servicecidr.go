@@ -13,6 +13,7 @@ import (
 
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
 	"github.com/minikcm/minikcm/controllers/internal/objects"
+	"github.com/minikcm/minikcm/internal/timing"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -93,7 +94,12 @@ func (c *controller) needed(p *loop.Pass, r *cidr) (needed bool, err error) {
 	}
 	err = c.addresses.LiveEach(p, loop.Filter{Labels: networkingv1.LabelManagedBy + "=ipallocator.k8s.io"}, func(a *address) {
 		covers := func(other *cidr) bool { return !loop.Terminating(other) && offers(other, a.Name) }
-		needed = needed || offers(r, a.Name) && !slices.ContainsFunc(all, covers)
+		if offers(r, a.Name) && !slices.ContainsFunc(all, covers) {
+			needed = true
+			if _, cached := c.addresses.Get("", a.Name); !cached {
+				p.WakeAfter(timing.Recheck)
+			}
+		}
 	})
 	return needed, err
 }

@@ -145,13 +145,7 @@ func (e *evictor) setCounting(key loop.Key, uid types.UID) (before types.UID) {
 func (e *evictor) deadline(victim *pod.Pod, n *corev1.Node, now time.Time) (at time.Time, doomed bool) {
 	contactSince := now.Add(-e.nodes.ConnectedFor())
 	for _, taint := range noExecute(n) {
-		added := e.addedAt(n, taint, now)
-		due, ends := e.tolerationEnds(victim, taint, added)
-		// A verdict on a node's health from before an outage or a restore is stale. The kubelet gets a grace period to refute it.
-		if node.Condemning(taint) && added.Before(contactSince.Truncate(time.Second)) { // as timeAdded is
-			due, ends = later(due, contactSince.Add(e.NodeGracePeriod)), ends && !node.Ready(n)
-		}
-		if ends && (!doomed || due.Before(at)) {
+		if due, ends := e.evictsAt(victim, n, taint, e.addedAt(n, taint, now), contactSince); ends && (!doomed || due.Before(at)) {
 			at, doomed = due, true
 		}
 	}

@@ -15,6 +15,16 @@ import (
 // admissionDefault is the toleration that the API server adds for the two node taints, in seconds.
 const admissionDefault = 300
 
+// evictsAt returns when a taint evicts a pod. A verdict on a node's health from before the present contact with the
+// API server, as after an outage or a restore, is stale: the kubelet gets a grace period to refute it.
+func (c Config) evictsAt(p *pod.Pod, n *corev1.Node, taint corev1.Taint, added, contactSince time.Time) (at time.Time, evicts bool) {
+	at, evicts = c.tolerationEnds(p, taint, added)
+	if node.Condemning(taint) && added.Before(contactSince.Truncate(time.Second)) { // as timeAdded is
+		return later(at, contactSince.Add(c.NodeGracePeriod)), evicts && !node.Ready(n)
+	}
+	return at, evicts
+}
+
 // tolerationEnds returns until when a pod tolerates a taint, which is the zero time if it never did.
 // As upstream, it goes by the first toleration that matches.
 func (c Config) tolerationEnds(p *pod.Pod, taint corev1.Taint, added time.Time) (at time.Time, ends bool) {

@@ -37,3 +37,26 @@ func TestWhenATolerationEnds(t *testing.T) {
 		}
 	}
 }
+
+func TestAVerdictFromBeforeContactIsStale(t *testing.T) {
+	const atOnce, never, unreachable = 0, -1, corev1.TaintNodeUnreachable
+	config, contactSince := Config{NodeGracePeriod: 50 * time.Second}, time.Unix(100, 5e8)
+	for _, c := range []struct {
+		name, taint string
+		ready       corev1.ConditionStatus
+		added, want int64
+	}{
+		{"it waits for a grace period", unreachable, corev1.ConditionUnknown, 99, 150},
+		{"a ready node refutes it", unreachable, corev1.ConditionTrue, 99, never},
+		{"one from the second in which contact began is fresh", unreachable, corev1.ConditionUnknown, 100, atOnce},
+		{"a fresh one holds on a ready node", unreachable, corev1.ConditionTrue, 101, atOnce},
+		{"another taint is no verdict", "drain", corev1.ConditionTrue, 99, atOnce},
+	} {
+		n := &corev1.Node{Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: c.ready}}}}
+		taint := corev1.Taint{Key: c.taint, Effect: corev1.TaintEffectNoExecute}
+		at, evicts := config.evictsAt(&pod.Pod{Spec: &pod.Spec{}}, n, taint, time.Unix(c.added, 0), contactSince)
+		if evicts != (c.want != never) || evicts && max(at.Unix(), atOnce) != c.want {
+			t.Errorf("%s: evicts is %v, at %d", c.name, evicts, at.Unix())
+		}
+	}
+}

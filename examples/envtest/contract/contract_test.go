@@ -28,6 +28,7 @@ func TestContract(t *testing.T) {
 		{"simulated node", simulatedNode},
 		{"usable namespace", usableNamespace},
 		{"stepped clock", steppedClock},
+		{"forced detach", forcedDetach},
 		{"two managers", twoManagers},
 		{"no goroutine is left", noLeak},
 		{"loop with a key", loopWithKey},

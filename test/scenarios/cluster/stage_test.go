@@ -38,6 +38,7 @@ var kinds = map[string]struct {
 	"clusterrole":   {"rbac.authorization.k8s.io/v1", "ClusterRole", false},
 	"cm":            {"v1", "ConfigMap", true},
 	"crd":           {"apiextensions.k8s.io/v1", "CustomResourceDefinition", false},
+	"cronjob":       {"batch/v1", "CronJob", true},
 	"csidriver":     {"storage.k8s.io/v1", "CSIDriver", false},
 	"deploy":        {"apps/v1", "Deployment", true},
 	"endpoints":     {"v1", "Endpoints", true},
