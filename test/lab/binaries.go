@@ -22,6 +22,14 @@ func hasTool(name string) bool {
 	return err == nil
 }
 
+// Minor is the API server's release: 34 for 1.34.
+func Minor() int { return minor() }
+
+var minor = sync.OnceValue(func() (n int) {
+	orExit(fmt.Sscanf(string(orExit(exec.Command(Tool("kube-apiserver"), "--version").Output())), "Kubernetes v1.%d", &n))
+	return n
+})
+
 // Upstream is the path of the real kube-controller-manager. It ends the process if there is none.
 func Upstream() string {
 	if !HasUpstream() {

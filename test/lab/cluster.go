@@ -53,10 +53,7 @@ func Start(apiServerFlags ...string) *Cluster {
 	port := FreePort()
 	c.addr = fmt.Sprintf("127.0.0.1:%d", port)
 
-	etcd, peer := fmt.Sprintf("http://127.0.0.1:%d", FreePort()), fmt.Sprintf("http://127.0.0.1:%d", FreePort())
-	c.etcd = c.Run(Tool("etcd"), "--data-dir="+c.Path("etcd"), "--unsafe-no-fsync", "--log-level=warn",
-		"--quota-backend-bytes=8000000000", "--listen-client-urls="+etcd, "--advertise-client-urls="+etcd,
-		"--listen-peer-urls="+peer, "--initial-advertise-peer-urls="+peer, "--initial-cluster=default="+peer)
+	etcd := c.startStore()
 
 	frontProxy := NewCA("front-proxy-ca")
 	proxyCrt, proxyKey := frontProxy.Issue("front-proxy-client")

@@ -20,12 +20,14 @@ var shared struct {
 	manager *Manager
 }
 
-// Main is the body of a scenario package's TestMain. Three words mark a test or subtest by its name:
+// Main is the body of a scenario package's TestMain. These words mark a test or subtest by its name:
 //
 //   - BeyondUpstream: kube-controller-manager 1.34 fails it. It is left out when that is
 //     the manager under test, unless LAB_BEYOND is set.
 //   - WithUpstream: it runs kube-controller-manager too. It is left out where that is not installed.
 //   - WithScheduler: it needs the real kube-scheduler, and is left out likewise.
+//   - WithEtcd: it is left out when kine stands in for etcd.
+//   - Since132, Since133, Since134: it is left out on an API server older than that release.
 func Main(m *testing.M) {
 	flag.Parse()
 	klog.SetLogger(klog.New(nil))
@@ -50,6 +52,10 @@ func wordsLeftOut() (words []string) {
 		{"BeyondUpstream", "the manager under test is upstream's", OnUpstream() && os.Getenv("LAB_BEYOND") == ""},
 		{"WithUpstream", "kube-controller-manager is not installed", !HasUpstream()},
 		{"WithScheduler", "kube-scheduler is not installed", !hasTool("kube-scheduler")},
+		{"WithEtcd", "the store is kine", OnKine()},
+		{"Since132", "the API server is older than 1.32", Minor() < 32},
+		{"Since133", "the API server is older than 1.33", Minor() < 33},
+		{"Since134", "the API server is older than 1.34", Minor() < 34},
 	} {
 		if rule.applies {
 			fmt.Printf("Leaving out the %s scenarios: %s.\n", rule.word, rule.why)

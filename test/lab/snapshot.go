@@ -24,7 +24,7 @@ func (c *Cluster) Snapshot() (restore func(...*Manager)) {
 		c.APIServer.Kill()
 		c.etcd.Kill()
 		check(errors.Join(os.RemoveAll(data), os.Rename(saved, data)))
-		c.etcd = c.Run(Tool("etcd"), c.etcd.cmd.Args[1:]...)
+		c.etcd = c.Run(c.etcd.cmd.Path, c.etcd.cmd.Args[1:]...)
 		c.StartAPIServer()
 	}
 }

@@ -103,8 +103,11 @@ func TestNetworkEndpointSliceHintsFollowTrafficDistribution(t *testing.T) {
 	s.pod("b", pod{node: "node-1"})
 	const hints = podName + " {.hints.forZones[*].name} {.hints.forNodes[*].name}"
 	s.awaitEndpoints("web", hints, "a zone-0", "b zone-1")
-	s.patch("svc/web", "spec: {trafficDistribution: PreferSameNode}")
-	s.awaitEndpoints("web", hints, "a zone-0 node-0", "b zone-1 node-1")
+	t.Run("the same node Since134", func(t *testing.T) {
+		s := stage{s.Cluster, t, s.ns}
+		s.patch("svc/web", "spec: {trafficDistribution: PreferSameNode}")
+		s.awaitEndpoints("web", hints, "a zone-0 node-0", "b zone-1 node-1")
+	})
 	s.patch("svc/web", "spec: {trafficDistribution: null}")
 	s.awaitEndpoints("web", hints, "a", "b")
 }

@@ -37,7 +37,7 @@ func TestStorageProtectionHoldsAVolumeWhileItIsBound(t *testing.T) {
 	s.await("pv/$NS-data", finalizers, "lab.example/hold")
 }
 
-func TestStorageProtectionHoldsAnAttributesClassWhileAnythingNamesIt(t *testing.T) {
+func TestStorageProtectionHoldsAnAttributesClassWhileAnythingNamesItSince134(t *testing.T) {
 	s := shared(t)
 	s.claim("data", disk{spec: "volumeAttributesClassName: $NS-claimed"})
 	s.available("data", disk{spec: "volumeAttributesClassName: $NS-applied"})

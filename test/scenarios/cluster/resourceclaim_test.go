@@ -9,7 +9,7 @@ import (
 
 const oneDevice = "devices: {requests: [{name: gpu, exactly: {deviceClassName: lab.example}}]}"
 
-func TestStorageResourceClaimIsMadeOnceForEachPodFromItsTemplate(t *testing.T) {
+func TestStorageResourceClaimIsMadeOnceForEachPodFromItsTemplateSince134(t *testing.T) {
 	s := shared(t)
 	wants := pod{node: "-", spec: "schedulerName: nobody, resourceClaims: [{name: card, resourceClaimTemplateName: gpu}]"}
 	s.pod("early", wants)
@@ -25,7 +25,7 @@ func TestStorageResourceClaimIsMadeOnceForEachPodFromItsTemplate(t *testing.T) {
 	lab.Stays(t, lab.Quiet, "a finished pod gets no new claim", func() error { return lab.Want(len(s.list("claim", "")) == 1, "another") })
 }
 
-func TestStorageResourceClaimIsDeallocatedWhenItsLastPodEnds(t *testing.T) {
+func TestStorageResourceClaimIsDeallocatedWhenItsLastPodEndsSince134(t *testing.T) {
 	s := shared(t)
 	s.create("claim/gpu", "metadata: {finalizers: [resource.kubernetes.io/delete-protection]}, spec: {"+oneDevice+"}")
 	var users string

@@ -7,7 +7,7 @@ import (
 	"github.com/minikcm/minikcm/test/lab"
 )
 
-func TestNetworkServiceCIDROutlivesTheAddressesInIt(t *testing.T) {
+func TestNetworkServiceCIDROutlivesTheAddressesInItSince133(t *testing.T) {
 	s := shared(t)
 	const state = "{.metadata.finalizers[*]} " + `{.status.conditions[?(@.type=="Ready")].status}`
 	s.create("servicecidr/$NS", `spec: {cidrs: ["fd00:97::/120"]}`)

@@ -137,7 +137,7 @@ func TestStorageAttachReplacesALostAttachmentAndOutlivesTheVolumeBeyondUpstream(
 	s.await("node/$NS-a", attachedVolumes, "")
 }
 
-func TestStorageResourceClaimIsReservedForAPodThatSkipsTheScheduler(t *testing.T) {
+func TestStorageResourceClaimIsReservedForAPodThatSkipsTheSchedulerSince134(t *testing.T) {
 	s := shared(t)
 	s.create("claim/gpu", "spec: {"+oneDevice+"}")
 	s.pod("user", pod{spec: "resourceClaims: [{name: card, resourceClaimName: gpu}]"})

@@ -40,25 +40,28 @@ func TestStorageNothingIsReleasedOnAStaleCacheBeyondUpstream(t *testing.T) {
 		s.pod("marker", pod{spec: mounts("held")})
 		s.remove("pod/first")
 		s.awaitGone("pod/first")
-		s.create("claim/gpu", "metadata: {finalizers: [resource.kubernetes.io/delete-protection]}, spec: {"+oneDevice+"}")
+		hasDevices := lab.Minor() >= 34
+		if hasDevices {
+			s.create("claim/gpu", "metadata: {finalizers: [resource.kubernetes.io/delete-protection]}, spec: {"+oneDevice+"}")
+		}
 		s.remove("pod/marker")
 		s.remove("pvc/held")
 		s.awaitGone("pvc/held") // so the manager has seen both pods go
 
 		scene.Stall(s.t, proxy, "pods")
 		s.pod("second", pod{node: "$NS-a", spec: "tolerations: [{operator: Exists}], " + mounts("data")})
-		s.patch("claim/gpu", `status: {allocation: {devices: {results: [{request: gpu, driver: lab.example, pool: p, device: d0}]}},
-			reservedFor: [{resource: pods, name: second, uid: `+s.read("pod/second", uid)+"}]}", "status")
+		kept := lab.All(s.is(s.attachment("data", "a"), "{.status.attached}", "true"), s.is("pvc/data", finalizers, "kubernetes.io/pvc-protection"))
+		if hasDevices {
+			s.patch("claim/gpu", `status: {allocation: {devices: {results: [{request: gpu, driver: lab.example, pool: p, device: d0}]}},
+				reservedFor: [{resource: pods, name: second, uid: `+s.read("pod/second", uid)+"}]}", "status")
+			kept = lab.All(kept, s.is("claim/gpu", "{.status.reservedFor[*].name}", "second"))
+		}
 		s.patch("node/$NS-a", "spec: {taints: [{key: node.kubernetes.io/out-of-service, effect: NoExecute}]}")
 		s.remove("pvc/data")
-		lab.Stays(s.t, lab.Quiet, "the pod keeps its attachment, claim and device", lab.All(
-			s.is(s.attachment("data", "a"), "{.status.attached}", "true"),
-			s.is("pvc/data", finalizers, "kubernetes.io/pvc-protection"),
-			s.is("claim/gpu", "{.status.reservedFor[*].name}", "second"),
-		))
+		lab.Stays(s.t, lab.Quiet, "the pod keeps its attachment, claim and device", kept)
 	})
 
-	s.run("a claim", func(s stage) {
+	s.run("a claim Since134", func(s stage) {
 		s.create("vac/$NS", "driverName: $NS.example, parameters: {iops: high}")
 		s.await("vac/$NS", finalizers, "kubernetes.io/vac-protection")
 		resume := scene.Stall(s.t, proxy, "persistentvolumeclaims")

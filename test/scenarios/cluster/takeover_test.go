@@ -21,9 +21,13 @@ func TestNetworkIdentityAndPolicyObjectsAreKeptAsTheyWereWithUpstream(t *testing
 
 	s.fleet(6)
 	const ports = "ports: [{name: a, port: 80}, {name: b, port: 81, appProtocol: http}, {name: c, port: 82, targetPort: absent}, {name: d, port: 83}]"
+	nearest := "PreferSameNode"
+	if lab.Minor() < 34 {
+		nearest = "PreferClose"
+	}
 	for name, body := range map[string]string{
 		"plain":    "metadata: {labels: {team: blue}}, spec: {selector: {app: web}, " + ports + "}",
-		"near":     "spec: {selector: {app: web}, trafficDistribution: PreferSameNode, " + ports + "}",
+		"near":     "spec: {selector: {app: web}, trafficDistribution: " + nearest + ", " + ports + "}",
 		"balanced": "metadata: {annotations: {service.kubernetes.io/topology-mode: Auto}}, " + webService,
 		"headless": "spec: {selector: {app: web}, clusterIP: None, " + ports + "}", // without ports, upstream rewrites it at each pass
 		"empty":    "spec: {selector: {app: none}, " + ports + "}",

@@ -13,7 +13,7 @@ import (
 
 // A cache that has to list again never shows what came and went in the meantime, and a stalled watch stands for that here.
 // Each loop is held back by something that only the API server knows of, which then goes with no event to wake the loop.
-func TestLoopsAskAgainAboutWhatNoCacheShowsBeyondUpstream(t *testing.T) {
+func TestLoopsAskAgainAboutWhatNoCacheShowsBeyondUpstreamSince134(t *testing.T) {
 	s := private(t)
 	proxy := s.NewProxy()
 	s.Manage(t, proxy.Flag(), "--node-monitor-grace-period=1h",

@@ -110,6 +110,11 @@ func (s space) exit(pod string, code int32) {
 func (s space) reconciled(objects ...string) {
 	s.Helper()
 	for _, o := range objects {
+		if strings.HasPrefix(o, "sts/") && lab.Minor() < 34 { // where a StatefulSet's history limit may be immutable
+			s.patch(o, `{"spec":{"ordinals":{"start":0}}}`)
+			s.patch(o, `{"spec":{"ordinals":null}}`)
+			continue
+		}
 		s.patch(o, fmt.Sprintf(`{"spec":{"revisionHistoryLimit":%d}}`, 100+time.Now().Unix()%100000))
 	}
 	for _, o := range objects {

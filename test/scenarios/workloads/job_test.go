@@ -180,7 +180,7 @@ func TestJobReplacesATerminatingPodAsItsPolicySays(t *testing.T) {
 	s.reaches("the state of patient", "active=1 failed=1", s.jobState("patient"))
 }
 
-func TestJobManagedByAnotherControllerIsLeftAlone(t *testing.T) {
+func TestJobManagedByAnotherControllerIsLeftAloneSince132(t *testing.T) {
 	s := shared(t)
 	s.apply(job("theirs", succeeds, "managedBy: queue.example/dispatcher"))
 	version := s.job("theirs").ResourceVersion
