@@ -63,6 +63,7 @@ func (s *session) run(parent context.Context) error {
 	var chores sync.WaitGroup
 	chores.Go(func() { end(s.watchCredentials(ctx)) })
 	chores.Go(func() { s.checkIdentity(ctx) })
+	chores.Go(func() { s.watchRelease(ctx) })
 	chores.Go(func() {
 		select {
 		case <-s.manager.Failed():

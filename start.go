@@ -188,7 +188,7 @@ func (m *Manager) Wait() error {
 
 // furnishings are what loops put into each namespace, by loop.
 var furnishings = map[string]kube.Target{
-	"serviceaccount-controller":                {API: kube.API{Version: "v1", Resource: "serviceaccounts", Namespaced: true}, Name: "default"},
+	"serviceaccount-controller":                {API: kube.ServiceAccounts, Name: "default"},
 	"root-ca-certificate-publisher-controller": {API: kube.API{Version: "v1", Resource: "configmaps", Namespaced: true}, Name: "kube-root-ca.crt"},
 }
 

@@ -29,8 +29,6 @@ import (
 // noteKey is the annotation in which a leader that releases leaves a note for the next.
 const noteKey = "minikcm.io/handover"
 
-var leases = kube.API{Group: "coordination.k8s.io", Version: "v1", Kind: "Lease", Resource: "leases", Namespaced: true}
-
 // Elector campaigns for one term.
 type Elector struct {
 	config  Config
@@ -84,7 +82,7 @@ func (e *Elector) Acquire(ctx context.Context) (note string, err error) {
 }
 
 func (e *Elector) target(name string) kube.Target {
-	return kube.Target{API: leases, Namespace: e.config.Namespace, Name: name}
+	return kube.Target{API: kube.Leases, Namespace: e.config.Namespace, Name: name}
 }
 
 func (e *Elector) read(ctx context.Context) error {
@@ -132,7 +130,7 @@ func (e *Elector) awaitVacancy(ctx context.Context) error {
 	if time.Now().Before(e.freeAt) && e.lease != nil {
 		watching, stop := context.WithCancel(ctx)
 		lapse := time.AfterFunc(time.Until(e.freeAt), stop)
-		selection := kube.Selection{API: leases, Namespace: e.config.Namespace, Fields: fields.OneTermEqualSelector(metav1.ObjectNameField, e.config.Name).String()}
+		selection := kube.Selection{API: kube.Leases, Namespace: e.config.Namespace, Fields: fields.OneTermEqualSelector(metav1.ObjectNameField, e.config.Name).String()}
 		_ = e.client.Watch(watching, selection, e.lease.ResourceVersion, 10*time.Minute, func() {}, func(kind watch.EventType, raw kube.Raw) error {
 			if kind == watch.Bookmark {
 				return nil

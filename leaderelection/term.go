@@ -93,12 +93,12 @@ func (e *Elector) Announcement() func(context.Context) error {
 	event := &corev1.Event{
 		ObjectMeta: metav1.ObjectMeta{Namespace: e.config.Namespace, Name: fmt.Sprintf("%s.%x", e.config.Name, now.UnixNano())},
 		InvolvedObject: corev1.ObjectReference{
-			APIVersion: leases.GroupVersion().String(), Kind: leases.Kind, Namespace: e.config.Namespace, Name: e.config.Name, UID: e.lease.UID,
+			APIVersion: kube.Leases.GroupVersion().String(), Kind: kube.Leases.Kind, Namespace: e.config.Namespace, Name: e.config.Name, UID: e.lease.UID,
 		},
 		Type: corev1.EventTypeNormal, Reason: "LeaderElection", Message: e.config.Identity + " became leader",
 		Source: corev1.EventSource{Component: "kube-controller-manager"}, FirstTimestamp: now, LastTimestamp: now, Count: 1,
 	}
-	target := kube.Target{API: kube.API{Version: "v1", Resource: "events", Namespaced: true}, Namespace: e.config.Namespace}
+	target := kube.Target{API: kube.Events, Namespace: e.config.Namespace}
 	return func(ctx context.Context) error {
 		_, err := kube.Exchange(ctx, e.client, http.MethodPost, target, event)
 		return err

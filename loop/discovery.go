@@ -113,7 +113,7 @@ func (d *discovery) run(ctx context.Context) {
 		if err := d.refresh(ctx); err == nil {
 			failures = 0
 		} else if failures++; ctx.Err() == nil {
-			pause = kube.Backoff(failures, firstReconnect, maxReconnect)
+			pause = kube.BackoffAfter(err, failures, firstReconnect, maxReconnect)
 			klog.FromContext(ctx).V(1).Info("Cannot read what the API server serves", "err", err)
 		}
 		select {

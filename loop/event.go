@@ -62,7 +62,7 @@ const (
 	eventSenders, eventTries  = 2, 4
 )
 
-var events = Typed[*corev1.Event](API{Version: "v1", Kind: "Event", Resource: "events", Namespaced: true})
+var events = Typed[*corev1.Event](kube.Events)
 
 type topic struct {
 	loop             *Loop
@@ -195,7 +195,7 @@ func (r *recorder) deliver(ctx context.Context, queued *series) {
 		err = s.send(ctx)
 		if s.stored && apierrors.IsNotFound(err) || apierrors.IsAlreadyExists(err) {
 			s.stored = !s.stored // it has expired, or an earlier try did land
-		} else if !kube.Uncertain(err) && !apierrors.IsTooManyRequests(err) || !kube.Sleep(ctx, kube.Backoff(try, firstReconnect, time.Second)) {
+		} else if !kube.Uncertain(err) && !apierrors.IsTooManyRequests(err) || !kube.Sleep(ctx, kube.BackoffAfter(err, try, firstReconnect, time.Second)) {
 			break
 		}
 	}

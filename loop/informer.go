@@ -131,7 +131,7 @@ func (i *informer) setback(ctx context.Context, err error, failures int) time.Du
 	if failures == worthTelling && ctx.Err() == nil {
 		i.manager.complain(ctx, i, err)
 	}
-	return kube.Backoff(failures, firstReconnect, maxReconnect)
+	return kube.BackoffAfter(err, failures, firstReconnect, maxReconnect)
 }
 
 // unserved reports, and records, that an optional kind's list has failed only because the server lacks it.
@@ -261,7 +261,11 @@ func (i *informer) receive(ctx context.Context, kind watch.EventType, raw kube.R
 	default:
 	}
 	if version != nil {
-		*version = object.GetResourceVersion()
+		// An aggregated API may report a deletion with the object's last version. Going on from
+		// there would replay older events, which look like a restore.
+		if r := revisionOf(object); kind != watch.Deleted || r == 0 || r > parseRevision(*version) {
+			*version = object.GetResourceVersion()
+		}
 		i.waits.advance(revisionOf(object), kind != watch.Bookmark)
 	}
 	return nil

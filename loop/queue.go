@@ -214,7 +214,7 @@ func (q *Queue[K]) pass(it *item[K]) {
 	if it.running = false; again {
 		it.failures++
 		q.metrics.retries.Inc()
-		q.retryAfter(it, kube.Backoff(it.failures, firstRetry, maxRetry))
+		q.retryAfter(it, kube.BackoffAfter(err, it.failures, firstRetry, maxRetry))
 	} else {
 		it.failures = 0
 	}

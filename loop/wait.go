@@ -180,10 +180,11 @@ func goneOrReplaced(uid types.UID) func(Object) bool {
 // a quiet cache reaches it only by a bookmark, a minute later.
 func (i *informer) compare(ctx context.Context, d *debt, only *Key) bool {
 	for failures := 1; i.waits.progress().reached != never; failures++ {
-		if i.compareOnce(ctx, d, only) == nil {
+		err := i.compareOnce(ctx, d, only)
+		if err == nil {
 			break
 		}
-		if !kube.Sleep(ctx, kube.Backoff(failures, firstReconnect, maxReconnect)) {
+		if !kube.Sleep(ctx, kube.BackoffAfter(err, failures, firstReconnect, maxReconnect)) {
 			return false
 		}
 	}

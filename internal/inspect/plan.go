@@ -23,6 +23,8 @@ type Plan struct {
 	Warnings    []Remark `json:"warnings"`
 	// Errors make the plan incomplete.
 	Errors []string `json:"errors"`
+	// Untested says so if minikcm has not been tested on the API server's release, or cannot tell.
+	Untested string `json:"untested,omitempty"`
 }
 
 // Change is one write.
@@ -52,6 +54,9 @@ func (c *Cluster) Plan(ctx context.Context, namespace string, withDiff bool) (*P
 		return nil, err
 	}
 	plan := &Plan{Changes: []Change{}, Due: []Remark{}, Unsupported: []Remark{}, Warnings: []Remark{}, Errors: append([]string{}, unreadable(found)...)}
+	if plan.Untested, err = c.reader.Untested(ctx); err != nil {
+		plan.Untested = fmt.Sprintf("Cannot tell whether minikcm has been tested on this release: %v", err)
+	}
 	for _, spec := range c.Loops {
 		if !slices.Contains(found.Skipped, spec.Name) {
 			plan.Loops = append(plan.Loops, spec.Name)
@@ -149,6 +154,9 @@ func (p *Plan) Print(s *Screen) {
 	s.list(alarm, "Not supported by minikcm", linesOf(p.Unsupported), maxRemarks)
 	s.list(heading, "Warnings", linesOf(p.Warnings), maxRemarks)
 	s.list(alarm, "Errors", p.Errors, maxRemarks)
+	if p.Untested != "" {
+		s.section(alarm, p.Untested)
+	}
 	if len(p.Changes) == 0 {
 		s.section(heading, fmt.Sprintf("%d loops have nothing to do.", len(p.Loops)))
 		return

@@ -91,8 +91,7 @@ func stuckRoots(notes map[identity][]report.Note) (roots []report.Note) {
 }
 
 func (c *Cluster) leader(ctx context.Context, key loop.Key) (*Leader, error) {
-	leases := kube.API{Group: coordinationv1.GroupName, Version: "v1", Resource: "leases", Namespaced: true}
-	lease, err := kube.Exchange[coordinationv1.Lease](ctx, c.reader, http.MethodGet, kube.Target{API: leases, Namespace: key.Namespace, Name: key.Name}, nil)
+	lease, err := kube.Exchange[coordinationv1.Lease](ctx, c.reader, http.MethodGet, kube.Target{API: kube.Leases, Namespace: key.Namespace, Name: key.Name}, nil)
 	if kube.Absent(err) || err == nil && ptr.Deref(lease.Spec.HolderIdentity, "") == "" {
 		return nil, nil
 	}

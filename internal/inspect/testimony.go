@@ -17,8 +17,6 @@ import (
 	"github.com/minikcm/minikcm/internal/report"
 )
 
-var events = kube.API{Version: "v1", Kind: "Event", Resource: "events", Namespaced: true}
-
 // testimony adds what others have said and a rehearsal cannot find out: the scheduler's and the kubelet's word
 // on a pod, and the latest warning about an object that is stuck, such as admission's answer to a create.
 func (c *Cluster) testimony(ctx context.Context, ref report.Ref, notes []report.Note) (reasons []Reason) {
@@ -50,7 +48,7 @@ func lastSeen(e *corev1.Event) time.Time {
 
 func (c *Cluster) latestWarning(ctx context.Context, ref report.Ref) (latest *corev1.Event, err error) {
 	about := fields.Set{"involvedObject.kind": ref.API.Kind, "involvedObject.name": ref.Name, "type": corev1.EventTypeWarning}
-	selection := kube.Selection{API: events, Namespace: cmp.Or(ref.Namespace, metav1.NamespaceDefault), Fields: about.AsSelector().String()}
+	selection := kube.Selection{API: kube.Events, Namespace: cmp.Or(ref.Namespace, metav1.NamespaceDefault), Fields: about.AsSelector().String()}
 	_, err = c.reader.List(ctx, selection, 0, func(raw kube.Raw) error {
 		event := &corev1.Event{}
 		err := raw.Into(event)

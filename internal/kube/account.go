@@ -16,8 +16,6 @@ import (
 // A token that cannot be renewed is used for as long as it lasts, with an attempt after each renewalPause.
 const tokenLifetime, renewalPause = time.Hour, 10 * time.Second
 
-var serviceAccounts = API{Version: "v1", Kind: "ServiceAccount", Resource: "serviceaccounts", Namespaced: true}
-
 // account holds the token of one service account in kube-system.
 type account struct {
 	name   string
@@ -63,12 +61,12 @@ func (a *account) issue(ctx context.Context) (*authenticationv1.TokenRequest, er
 		TypeMeta: metav1.TypeMeta{APIVersion: "authentication.k8s.io/v1", Kind: "TokenRequest"},
 		Spec:     authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(tokenLifetime.Seconds()))},
 	}
-	target := Target{API: serviceAccounts, Namespace: metav1.NamespaceSystem, Name: a.name, Subresource: "token"}
+	target := Target{API: ServiceAccounts, Namespace: metav1.NamespaceSystem, Name: a.name, Subresource: "token"}
 	return Exchange(ctx, a.issuer, http.MethodPost, target, request)
 }
 
 func (a *account) create(ctx context.Context) error {
-	target := Target{API: serviceAccounts, Namespace: metav1.NamespaceSystem}
+	target := Target{API: ServiceAccounts, Namespace: metav1.NamespaceSystem}
 	_, err := Exchange(ctx, a.issuer, http.MethodPost, target, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: a.name}})
 	return err
 }

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/time/rate"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/minikcm/minikcm/internal/version"
 )
@@ -23,7 +24,6 @@ const (
 	requestTimeout = 65 * time.Second
 	// throttledTries is how often a request that meets 429 is sent before its caller hears of it.
 	throttledTries = 3
-	maxRetryAfter  = 10 * time.Second
 	maxBody        = 64 << 20
 )
 
@@ -97,14 +97,13 @@ func (c *Client) stream(ctx context.Context, r Request, timeout time.Duration, r
 			defer cancel()
 			return c.send(ctx, r, token, read)
 		})
-		seconds, told := apierrors.SuggestsClientDelay(err)
 		switch {
 		case Uncertain(err): // also a refusal in mid-stream, after which the same request would repeat what was read
 			return err
 		case apierrors.IsUnauthorized(err) && token != "" && refused == "":
 			refused = token
-		case apierrors.IsTooManyRequests(err) && told && try < throttledTries:
-			if !Sleep(ctx, min(time.Duration(seconds)*time.Second, maxRetryAfter)) {
+		case apierrors.IsTooManyRequests(err) && retryAfter(err) > 0 && try < throttledTries:
+			if !Sleep(ctx, retryAfter(err)) {
 				return err
 			}
 		default:
@@ -219,15 +218,16 @@ func (c *Client) build(ctx context.Context, r Request) (*http.Request, error) {
 
 // refusal turns a failed response into a StatusError, also where a proxy answered in plain text.
 func refusal(r Request, response *http.Response, body []byte) error {
-	retryAfter, _ := strconv.Atoi(response.Header.Get("Retry-After"))
+	seconds, _ := strconv.ParseInt(response.Header.Get("Retry-After"), 10, 32)
 	if err := decodeStatus(body); err != nil && int(err.ErrStatus.Code) == response.StatusCode {
-		if _, told := apierrors.SuggestsClientDelay(err); told || retryAfter == 0 || !apierrors.IsTooManyRequests(err) {
-			return err
+		if status := &err.ErrStatus; seconds > 0 {
+			status.Details = cmp.Or(status.Details, &metav1.StatusDetails{})
+			status.Details.RetryAfterSeconds = int32(seconds)
 		}
-		return apierrors.NewTooManyRequests(err.Error(), retryAfter)
+		return err
 	}
 	text := strings.TrimSpace(string(body[:min(len(body), 256)]))
-	return apierrors.NewGenericServerResponse(response.StatusCode, r.Method, r.Target.API.GroupResource(), r.Target.Name, text, retryAfter, true)
+	return apierrors.NewGenericServerResponse(response.StatusCode, r.Method, r.Target.API.GroupResource(), r.Target.Name, text, int(seconds), true)
 }
 
 // Absent reports whether err says that an object does not exist. A 404 also comes for a

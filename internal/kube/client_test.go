@@ -144,3 +144,27 @@ func TestATokenOutlastsAFailedRenewal(t *testing.T) {
 		t.Errorf("after it was refused, got %q", token)
 	}
 }
+
+func TestRetryAfterLengthensTheBackoff(t *testing.T) {
+	const status = `{"kind":"Status","status":"Failure","code":503`
+	for _, c := range []struct {
+		header, body string
+		want         time.Duration
+	}{
+		{"5", status + `}`, 5 * time.Second},
+		{"5", "starting", 5 * time.Second},
+		{"", status + `,"details":{"retryAfterSeconds":2}}`, 2 * time.Second},
+		{"99999999999", status + `}`, maxRetryAfter},
+		{"-1", "starting", 0},
+		{"", status + `}`, 0},
+	} {
+		client := clientOf(t, nil, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Retry-After", c.header)
+			http.Error(w, c.body, http.StatusServiceUnavailable)
+		})
+		_, err := client.Do(t.Context(), Request{Method: http.MethodPost, Target: Target{API: pods}})
+		if got := BackoffAfter(errors.Join(err), 1, time.Millisecond, time.Millisecond); got.Round(time.Second) != c.want {
+			t.Errorf("Retry-After %q with %s gives %v, want %v", c.header, c.body, got, c.want)
+		}
+	}
+}

@@ -50,6 +50,7 @@ type Cluster struct {
 	end         context.CancelFunc
 	requests    *prometheus.CounterVec
 	latency     *prometheus.HistogramVec
+	overtaken   sync.Map // the Selections whose last list ran out of pages
 
 	mu           sync.Mutex
 	accounts     map[string]*account

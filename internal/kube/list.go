@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	"google.golang.org/protobuf/encoding/protowire"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -43,6 +44,9 @@ func (s Selection) request() Request {
 
 // List calls each for the objects as they arrive, and returns the list's resourceVersion.
 // The list is current: it never comes from a cache that lags. It ends after limit objects, unless that is 0.
+//
+// Pages can be had only until the next compaction. If that overtakes them, the list fails,
+// and the same list comes in one piece next time, so that a slow one cannot start over for ever.
 func (c *Client) List(ctx context.Context, s Selection, limit int, each func(Raw) error) (string, error) {
 	request := s.request()
 	if s.Accept == Metadata {
@@ -52,6 +56,8 @@ func (c *Client) List(ctx context.Context, s Selection, limit int, each func(Raw
 		size := pageSize
 		if limit > 0 {
 			size = min(size, limit-seen)
+		} else if _, overtaken := c.cluster.overtaken.LoadAndDelete(s); overtaken {
+			size = 0
 		}
 		request.Query.Set("limit", strconv.Itoa(size))
 		var page metav1.ListMeta
@@ -62,6 +68,9 @@ func (c *Client) List(ctx context.Context, s Selection, limit int, each func(Raw
 			}
 			return read(response.Body, &page, func(raw Raw) error { seen++; return each(raw) })
 		})
+		if limit == 0 && apierrors.IsResourceExpired(err) {
+			c.cluster.overtaken.Store(s, nil)
+		}
 		if err != nil {
 			return "", err
 		}
@@ -173,11 +182,14 @@ func readJSONList(body io.Reader, meta *metav1.ListMeta, each func(Raw) error) e
 	if start, err := decoder.Token(); err != nil || start != json.Delim('{') {
 		return errors.Join(errors.New("the list is not a JSON object"), cutShort(err))
 	}
+	var kind string
 	sawItems := false
 	for decoder.More() {
 		name, err := decoder.Token()
 		switch {
 		case err != nil:
+		case name == "kind":
+			err = decoder.Decode(&kind)
 		case name == "metadata":
 			err = decoder.Decode(meta)
 		case name == "items":
@@ -192,7 +204,7 @@ func readJSONList(body io.Reader, meta *metav1.ListMeta, each func(Raw) error) e
 	if _, err := decoder.Token(); err != nil {
 		return cutShort(err)
 	}
-	if !sawItems {
+	if !sawItems && !strings.HasSuffix(kind, "List") { // an aggregated API may leave out the items of an empty list
 		return errors.New("the answer is not a list")
 	}
 	return nil

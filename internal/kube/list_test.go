@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"encoding/json"
 	"io"
+	"net/http"
 	"slices"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 )
@@ -56,6 +58,35 @@ func TestWhatIsNotAListIsAnError(t *testing.T) {
 	for _, body := range []string{"", "[]", "{}", `{"kind":"Status","status":"Success"}`, "<html>"} {
 		if readJSONList(bytes.NewReader([]byte(body)), &metav1.ListMeta{}, func(Raw) error { return nil }) == nil {
 			t.Errorf("%q passed for an empty list", body)
+		}
+	}
+}
+
+func TestAnEmptyListNeedsNoItems(t *testing.T) {
+	for _, body := range []string{`{"kind":"WidgetList","metadata":{}}`, `{"items":null}`} {
+		if err := readJSONList(bytes.NewReader([]byte(body)), &metav1.ListMeta{}, func(Raw) error { return io.EOF }); err != nil {
+			t.Errorf("%s gives %v", body, err)
+		}
+	}
+}
+
+func TestAListWhosePagesExpireFailsAndThenComesWhole(t *testing.T) {
+	client := clientOf(t, nil, func(w http.ResponseWriter, r *http.Request) {
+		switch query := r.URL.Query(); {
+		case query.Get("limit") == "0":
+			_, _ = io.WriteString(w, `{"metadata":{"resourceVersion":"9"},"items":[{},{}]}`)
+		case query.Get("continue") == "":
+			_, _ = io.WriteString(w, `{"metadata":{"resourceVersion":"7","continue":"empty"},"items":[{}]}`)
+		case query.Get("continue") == "empty":
+			_, _ = io.WriteString(w, `{"metadata":{"resourceVersion":"7","continue":"late"},"items":[]}`)
+		default: // the token that comes with it would go on from another revision
+			http.Error(w, `{"kind":"Status","status":"Failure","reason":"Expired","code":410,"metadata":{"continue":"inconsistent"}}`, http.StatusGone)
+		}
+	})
+	for try, want := range []string{"", "9", ""} {
+		version, err := client.List(t.Context(), Selection{API: pods}, 0, func(Raw) error { return nil })
+		if version != want || apierrors.IsResourceExpired(err) != (want == "") {
+			t.Errorf("list %d gives the version %q and %v, want %q", try+1, version, err, want)
 		}
 	}
 }

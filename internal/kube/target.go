@@ -14,6 +14,13 @@ type API struct {
 	Namespaced                     bool
 }
 
+// The kinds that the runtime itself reads and writes.
+var (
+	Events          = API{Version: "v1", Kind: "Event", Resource: "events", Namespaced: true}
+	Leases          = API{Group: "coordination.k8s.io", Version: "v1", Kind: "Lease", Resource: "leases", Namespaced: true}
+	ServiceAccounts = API{Version: "v1", Kind: "ServiceAccount", Resource: "serviceaccounts", Namespaced: true}
+)
+
 // GroupVersion returns the apiVersion of the kind's objects.
 func (a API) GroupVersion() schema.GroupVersion {
 	return schema.GroupVersion{Group: a.Group, Version: a.Version}

@@ -14,6 +14,9 @@ const (
 	Kubernetes      = "v" + KubernetesMajor + "." + KubernetesMinor + ".3"
 )
 
+// The minor releases of the oldest and newest API servers that the scenarios have been run on.
+const OldestTested, NewestTested = 31, 34
+
 // Platform is the system that the binary was built for.
 const Platform = runtime.GOOS + "/" + runtime.GOARCH
 

@@ -1,0 +1,52 @@
+package inspect
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/minikcm/minikcm/test/lab"
+	"github.com/minikcm/minikcm/test/scene"
+)
+
+func TestAnUntestedReleaseIsNamedBeyondUpstream(t *testing.T) {
+	c := scene.Private(t)
+	r := reader{c: c}
+	for minor, want := range map[int]string{30: "1.30, older", 99: "1.99, newer"} {
+		proxy := c.NewProxy()
+		proxy.Intercept(func(w http.ResponseWriter, r *http.Request, forward func(http.ResponseWriter)) {
+			if r.URL.Path == "/version" {
+				fmt.Fprintf(w, `{"major":"1","minor":"%d"}`, minor)
+			} else {
+				forward(w)
+			}
+		})
+		manager := c.Manage(t, proxy.Flag(), "--controllers=serviceaccount")
+		lab.Within(t, lab.Startup, "the manager warns", func() error {
+			return lab.Want(strings.Contains(manager.Log(), "Warning: The API server is "+want), "its log lacks %q", want)
+		})
+		c.Namespace(t) // It works all the same.
+		plan := "plan --controllers=serviceaccount " + proxy.Flag()
+		lab.Eventually(t, "the plan says so, with its usual status", lab.All(
+			r.says(plan, 0, want, "nothing to do"), r.says(plan+" -o json", 0, `"untested"`, want)))
+		manager.Kill()
+	}
+}
+
+// On an older release, this shows that a loop whose API is not served is quietly off.
+func TestATestedReleaseGetsNoComplaintBeyondUpstream(t *testing.T) {
+	c := scene.Private(t)
+	manager := c.Manage(t)
+	ns := c.Namespace(t)
+	c.Do(t, "", "delete", "namespace", ns)
+	r := newReader(t, c)
+	lab.Eventually(t, "the cluster has settled", r.says("plan", 0, "nothing to do"))
+	if output, _ := r.run("plan"); strings.Count(output, "\n") != 1 {
+		t.Errorf("the plan says more:\n%s", output)
+	}
+	lab.Stays(t, 5*time.Second, "the manager only says that it starts", func() error {
+		return lab.Want(strings.Count(manager.Log(), "\n") == 1, "its log is:\n%s", manager.Log())
+	})
+}
