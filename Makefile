@@ -16,6 +16,9 @@ APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
 APIDIFF ?= bin/apidiff-$(APIDIFF_VERSION)/apidiff
 # The packages whose API is promised. Each has a baseline in api/, named after its last element.
 PROMISED := $(addprefix github.com/minikcm/minikcm,/loop /cmd/app) github.com/minikcm/minikcm
+# apidiff does not look behind an alias, so the internal packages that loop's aliases lead to have baselines too. Only those types count there.
+ALIASED := $(addprefix github.com/minikcm/minikcm/internal/,kube report)
+aliases = $(shell sed -nE 's/^type [A-Z][A-Za-z]* = (kube|report)\.//p' loop/*.go | paste -sd '|' -)
 
 # The value is taken as typed, so that a pattern may end in a dollar sign.
 only = $(if $(value RUN),-run '$(value RUN)')
@@ -71,13 +74,14 @@ vet: ## Run go vet on every module, for Linux and for macOS on arm64
 
 # apidiff succeeds whatever it finds, so its output is the verdict.
 api: $(APIDIFF) ## Fail on an incompatible change to the packages minikcm, loop and cmd/app
-	@for package in $(PROMISED); do \
-		gzip -dc "api/$${package##*/}.gz" >bin/api-baseline && changes=$$($(APIDIFF) -incompatible bin/api-baseline "$$package") || exit 1; \
+	@for package in $(PROMISED) $(ALIASED); do \
+		gzip -dc "api/$${package##*/}.gz" >bin/api-baseline && changes=$$($(APIDIFF) -allow-internal -incompatible bin/api-baseline "$$package") || exit 1; \
+		case $$package in */internal/*) changes=$$(echo "$$changes" | grep -E '^- [(*]*($(aliases))[.:)]');; esac; \
 		test -z "$$changes" || { printf '%s:\n%s\nIf that is meant, run make api-baseline.\n' "$$package" "$$changes"; exit 1; }; \
 	done
 
 api-baseline: $(APIDIFF) ## Accept the present API as the baseline
-	@for package in $(PROMISED); do \
+	@for package in $(PROMISED) $(ALIASED); do \
 		$(APIDIFF) -w bin/api-baseline "$$package" && gzip -9n <bin/api-baseline >"api/$${package##*/}.gz" || exit 1; \
 	done
 
