@@ -24,13 +24,14 @@ func TestGarbageCollectorGivesUpOnNoKindOverAnOutageBeyondUpstream(t *testing.T)
 	owner := scene.Named(t, c, ns, "v1", "Secret", "owner")
 	dependent := scene.ConfigMap(t, c, ns, "dependent", scene.OwnedBy(owner.Ref()))
 
-	var began, over, relapsed atomic.Bool
+	var began, over atomic.Bool
+	var laterLists atomic.Int32
 	scene.Intercept(t, proxy, func(w http.ResponseWriter, r *http.Request, forward func(http.ResponseWriter)) {
 		census := strings.HasSuffix(r.URL.Path, ns+"/configmaps")
 		if census {
 			began.Store(true)
 		}
-		if began.Load() && (!over.Load() || census && !relapsed.Swap(true)) {
+		if began.Load() && (!over.Load() || census && laterLists.Add(1) == 1) {
 			scene.Refuse(w, http.StatusServiceUnavailable, metav1.StatusReasonServiceUnavailable)
 			return
 		}
@@ -41,6 +42,7 @@ func TestGarbageCollectorGivesUpOnNoKindOverAnOutageBeyondUpstream(t *testing.T)
 	lab.Stays(t, 11*time.Second, "the owner waits", owner.Terminating)
 	over.Store(true)
 	lab.Eventually(t, "the owner is gone", owner.Gone)
+	lab.Must(t, lab.Want(laterLists.Load() > 1, "the owner go without a list of ConfigMaps"))
 	lab.Must(t, lab.All(dependent.Intact, scene.HasOwners(t, dependent))())
 }
 
