@@ -84,7 +84,7 @@ func New(extra ...loop.Spec) *Flags {
 	f.declare("Endpoints", "", f.endpointRows())
 	f.declare("Certificate signing", "", f.signingRows())
 	f.declare("Service accounts", "", f.identityRows())
-	f.declare("Clean-up and quota", "", append(f.cleanupRows(), f.quotaRows()...))
+	f.declare("Clean-up and quota", "", f.cleanupRows())
 	f.declare("Autoscaling", "", f.autoscalingRows())
 	f.declare("Storage", "", f.storageRows())
 	f.declare("Workers", "Each sets how many objects one loop works on at once, in place of the loop's own number.", f.workerRows())

@@ -27,6 +27,8 @@ The defaults are upstream's, bar the request rate and the numbers of workers.
 |---|---|
 | "minikcm [flags]" | Run the manager |
 | "minikcm controllers" | List the names that "--controllers" accepts. The default is "on", "off", or "absent" for a name with no loop behind it |
+| "minikcm plan", "explain", "status" | [Inspect a cluster](inspecting.md). Each has a "--help" of its own |
+| "minikcm completion SHELL" | Print shell completion |
 
 - A bad flag or file ends the process with status 1 and one line that names the flag and the cause.
 - SIGTERM or SIGINT stops the manager, with status 0. A second signal ends it at once, with status 1.
