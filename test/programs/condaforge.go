@@ -2,11 +2,15 @@ package programs
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"io"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 )
 
 const (
@@ -21,11 +25,37 @@ var condaForge = source{
 	name:  "kubernetes-" + kubernetesVersion + "-etcd-" + etcdVersion,
 	holds: required,
 	install: func(ctx context.Context, dir string, progress io.Writer) error {
-		if err := installFromConda(ctx, progress, dir, "kubernetes-server="+kubernetesVersion, "kubernetes-client="+kubernetesVersion); err != nil {
+		if err := installKubernetes(ctx, progress, dir, kubernetesVersion); err != nil {
 			return err
 		}
 		return buildFromModule(ctx, progress, dir, etcdVersion, "", map[string]string{"etcd": etcdModule})
 	},
+}
+
+// releases are the ones that KUBERNETES chooses among.
+var releases = map[string]string{"1.31": "1.31.4", "1.32": "1.32.3", "1.33": "1.33.4", "1.34": kubernetesVersion}
+
+func condaForgeRelease(minor string) (source, error) {
+	release, known := releases[minor]
+	switch {
+	case !known:
+		return source{}, fmt.Errorf("KUBERNETES is %q, and must be one of %v", minor, slices.Sorted(maps.Keys(releases)))
+	case !hasConda():
+		return source{}, errors.New("KUBERNETES needs Linux and micromamba on PATH (or unset it, and set KUBEBUILDER_ASSETS to that release's programs)")
+	case release == kubernetesVersion:
+		return condaForge, nil
+	}
+	return source{name: "kubernetes-" + release, holds: required, install: func(ctx context.Context, dir string, progress io.Writer) error {
+		if err := installKubernetes(ctx, progress, dir, release); err != nil {
+			return err
+		}
+		// One build of etcd serves all releases.
+		bin, err := condaForge.cached(ctx, progress)
+		if err != nil {
+			return err
+		}
+		return os.Symlink(filepath.Join(bin, "etcd"), filepath.Join(dir, "bin", "etcd"))
+	}}, nil
 }
 
 func hasConda() bool {
@@ -33,9 +63,10 @@ func hasConda() bool {
 	return err == nil && runtime.GOOS == "linux"
 }
 
-func installFromConda(ctx context.Context, progress io.Writer, dir string, packages ...string) error {
-	command := []string{"micromamba", "create", "--yes", "--quiet", "--prefix", dir, "--override-channels", "--channel", "conda-forge"}
-	return Run(ctx, progress, "installing "+packages[0]+" from conda-forge", "", append(command, packages...)...)
+func installKubernetes(ctx context.Context, progress io.Writer, dir, release string) error {
+	return Run(ctx, progress, "installing Kubernetes "+release+" from conda-forge", "",
+		"micromamba", "create", "--yes", "--quiet", "--prefix", dir, "--override-channels", "--channel", "conda-forge",
+		"kubernetes-server="+release, "kubernetes-client="+release)
 }
 
 // buildFromModule builds commands, by the names that they get in dir/bin, at a version of their module.

@@ -25,28 +25,40 @@ type source struct {
 	install func(ctx context.Context, dir string, progress io.Writer) error
 }
 
-// Find returns the folder that holds the programs: KUBEBUILDER_ASSETS if that is set,
-// or else a folder in the user's cache, which it fills on first use.
+// Find returns the folder that holds the programs: KUBEBUILDER_ASSETS if that is set, or else a folder
+// in the user's cache, which it fills on first use. KUBERNETES, such as 1.31, chooses the release.
 func Find(ctx context.Context, progress io.Writer) (string, error) {
-	if dir := os.Getenv("KUBEBUILDER_ASSETS"); dir != "" {
+	dir, minor := os.Getenv("KUBEBUILDER_ASSETS"), os.Getenv("KUBERNETES")
+	from := envtest(envtestReleases, runtime.GOOS+"-"+runtime.GOARCH, envtestChecksums)
+	switch {
+	case dir != "" && minor != "":
+		return "", errors.New("KUBEBUILDER_ASSETS and KUBERNETES both choose the programs: unset one")
+	case dir != "":
 		if err := checkComplete(dir, required); err != nil {
 			return "", fmt.Errorf("KUBEBUILDER_ASSETS: %w", err)
 		}
 		return filepath.Abs(dir)
-	}
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return "", err
-	}
-	from := envtest(envtestReleases, runtime.GOOS+"-"+runtime.GOARCH, envtestChecksums)
-	if hasConda() {
+	case minor != "":
+		var err error
+		if from, err = condaForgeRelease(minor); err != nil {
+			return "", err
+		}
+	case hasConda():
 		from = condaForge
 	}
-	bin, err := from.ensure(ctx, filepath.Join(cache, "minikcm"), progress)
+	bin, err := from.cached(ctx, progress)
 	if err != nil {
 		return "", fmt.Errorf("%w (or set KUBEBUILDER_ASSETS to a folder with %v)", err, required)
 	}
 	return bin, nil
+}
+
+func (s source) cached(ctx context.Context, progress io.Writer) (string, error) {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return "", err
+	}
+	return s.ensure(ctx, filepath.Join(cache, "minikcm"), progress)
 }
 
 func (s source) ensure(ctx context.Context, cache string, progress io.Writer) (string, error) {

@@ -108,6 +108,7 @@ func TestABadDownloadIsNamedAndNeverCountsAsInstalled(t *testing.T) {
 func TestKubebuilderAssetsIsUsedOnlyIfComplete(t *testing.T) {
 	dir := t.TempDir()
 	t.Setenv("KUBEBUILDER_ASSETS", dir)
+	t.Setenv("KUBERNETES", "")
 	if _, err := Find(t.Context(), io.Discard); err == nil || !strings.Contains(err.Error(), "KUBEBUILDER_ASSETS") {
 		t.Errorf("the error for an empty folder is %v", err)
 	}
@@ -116,5 +117,22 @@ func TestKubebuilderAssetsIsUsedOnlyIfComplete(t *testing.T) {
 	}
 	if got, err := Find(t.Context(), io.Discard); got != dir || err != nil {
 		t.Errorf("found %q, %v", got, err)
+	}
+}
+
+func TestABadChoiceOfProgramsIsNamed(t *testing.T) {
+	for _, tc := range []struct{ assets, release, store, want string }{
+		{"", "1.12", "", "must be one of [1.31 1.32 1.33 1.34]"},
+		{t.TempDir(), "1.31", "", "unset one"},
+		{t.TempDir(), "", "mysql", "must be etcd or kine"},
+	} {
+		t.Setenv("KUBEBUILDER_ASSETS", tc.assets)
+		t.Setenv("KUBERNETES", tc.release)
+		t.Setenv("STORE", tc.store)
+		_, err := Find(t.Context(), io.Discard)
+		_, storeErr := FindKine(t.Context(), io.Discard)
+		if err = errors.Join(err, storeErr); err == nil || !strings.Contains(err.Error(), tc.want) {
+			t.Errorf("the error is %v, want %q", err, tc.want)
+		}
 	}
 }

@@ -6,16 +6,11 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"path/filepath"
 )
 
 // FindPrometheus returns a folder with prometheus and promtool, which it installs into the user's cache on first use.
 func FindPrometheus(ctx context.Context, progress io.Writer) (string, error) {
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return "", err
-	}
-	return source{name: "prometheus", holds: []string{"prometheus", "promtool"}, install: installPrometheus}.ensure(ctx, filepath.Join(cache, "minikcm"), progress)
+	return source{name: "prometheus", holds: []string{"prometheus", "promtool"}, install: installPrometheus}.cached(ctx, progress)
 }
 
 // installPrometheus unpacks Debian's packages where apt has them, which takes seconds and no root. Elsewhere it builds them.

@@ -11,6 +11,9 @@ import (
 
 func main() {
 	dir, err := programs.Find(context.Background(), os.Stderr)
+	if err == nil {
+		_, err = programs.FindKine(context.Background(), os.Stderr)
+	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
