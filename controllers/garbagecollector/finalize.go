@@ -40,11 +40,7 @@ func (c *collector) readyAmong(p *loop.Pass, due []address) (ready []object) {
 		}
 		if verdictOn(owner) == waiting {
 			dependents := c.trustedDependents(owner)
-			for _, d := range dependents {
-				if !loop.Terminating(d) {
-					c.dependents.Add(d.address())
-				}
-			}
+			c.wakeDependents(dependents)
 			if waits.blocked(owner, dependents) {
 				explainWait(p, owner, dependents)
 				continue

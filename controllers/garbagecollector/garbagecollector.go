@@ -53,6 +53,9 @@ type collector struct {
 	// and "" for the cluster, in which an owner waits for its finalizer to be removed.
 	dependents *loop.Queue[address]
 	scopes     *loop.Queue[string]
+	// crowds takes the dependents of an owner that has very many, so that no other deletion waits behind them.
+	// An object may be in both queues, which is safe because every write has its version as a precondition.
+	crowds *loop.Queue[address]
 
 	mu           sync.Mutex
 	byOwner      map[schema.GroupResource]ownerIndex // only for kinds that have had dependents
@@ -73,6 +76,7 @@ func Setup(l *loop.Loop) {
 	}
 	c.kinds = loop.WatchAll(l, c.changed)
 	c.dependents = loop.NewQueue(l, "garbage_collector_attempt_to_delete", c.collect)
+	c.crowds = loop.NewQueue(l, "garbage_collector_crowds", c.collect)
 	c.scopes = loop.NewQueue(l, "garbage_collector_attempt_to_orphan", c.finalize)
 	c.misplaced = newMisplaced(l, c.kinds)
 	c.kinds.OnChange(c.forgetLostKinds)
@@ -116,8 +120,20 @@ func (c *collector) removed(o object) {
 	if len(dependents) > 0 && o.kind.Problem() == nil {
 		c.owners.noteAbsence(identityOf(o), c.loop.Now())
 	}
-	for _, dependent := range dependents {
-		c.dependents.Add(dependent.address())
+	c.wakeDependents(dependents)
+}
+
+// wakeDependents takes all that one owner has.
+func (c *collector) wakeDependents(dependents []object) {
+	const crowd = 200
+	queue := c.dependents
+	if len(dependents) > crowd {
+		queue = c.crowds
+	}
+	for _, d := range dependents {
+		if !loop.Terminating(d) {
+			queue.Add(d.address())
+		}
 	}
 }
 
