@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -107,13 +108,21 @@ func (r *rollout) bounds() (floor, ceiling int) {
 	if recreates(r.Deployment) || rule == nil || replicas == 0 {
 		return replicas, replicas
 	}
-	// The API server has validated both.
-	surge, _ := intstr.GetScaledValueFromIntOrPercent(rule.MaxSurge, replicas, true)
-	unavailable, _ := intstr.GetScaledValueFromIntOrPercent(rule.MaxUnavailable, replicas, false)
+	surge := surgeOf(ptr.Deref(rule.MaxSurge, intstr.IntOrString{}), replicas)
+	unavailable, _ := intstr.GetScaledValueFromIntOrPercent(rule.MaxUnavailable, replicas, false) // the API server has validated it
 	if surge == 0 && unavailable == 0 { // a percentage was rounded down, and nothing could ever move
 		unavailable = 1
 	}
 	return max(replicas-unavailable, 0), min(replicas+surge, math.MaxInt32)
+}
+
+// surgeOf is at most MaxInt32. The API server takes a percentage of any length here, which would overflow.
+func surgeOf(maxSurge intstr.IntOrString, replicas int) int {
+	if maxSurge.Type == intstr.Int {
+		return maxSurge.IntValue()
+	}
+	percent, _ := strconv.ParseFloat(strings.TrimSuffix(maxSurge.StrVal, "%"), 64) // infinite if it is too long
+	return int(min(math.Ceil(percent*float64(replicas)/100), math.MaxInt32))
 }
 
 // setSize also records the Deployment's size, from which a later pass tells that it has been scaled.
