@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -228,5 +229,14 @@ func (c *Client[T]) send(p *Pass, request kube.Request, key Key, base Object) (k
 	if err != nil && c.cache != nil && key.Name != "" {
 		c.cache.failed(p.debt, key, base, err)
 	}
+	if base != nil && tooLarge(err) { // a status that cannot be written cannot tell of it either
+		c.Warn(p, as[T](base), "ObjectTooLarge", "It cannot be changed, since it would be too large to store. Make it smaller: %v", err)
+	}
 	return reply, err
+}
+
+// tooLarge has to go by the text for the limits of etcd and of its client, which the API server passes on as internal errors.
+func tooLarge(err error) bool {
+	return apierrors.IsRequestEntityTooLargeError(err) ||
+		err != nil && (strings.Contains(err.Error(), "etcdserver: request is too large") || strings.Contains(err.Error(), "message larger than max"))
 }
