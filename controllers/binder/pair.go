@@ -1,6 +1,9 @@
 package binder
 
 import (
+	"math"
+	"regexp"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -51,9 +54,20 @@ func boundStatus(claim *pvc, v *pv) {
 	}
 	status.Phase, status.Capacity = corev1.ClaimBound, v.Spec.Capacity
 	// The file system on a volume that was expanded still has the old size, until a kubelet sees the difference.
-	if size, err := resource.ParseQuantity(v.Annotations[preResizeCapacity]); err == nil {
+	if size, ok := parseSize(v.Annotations[preResizeCapacity]); ok {
 		status.Capacity = corev1.ResourceList{corev1.ResourceStorage: size}
 	}
+}
+
+// plausibleSize rules out text such as 1e-999999999, on which the library would compute for hours.
+var plausibleSize = regexp.MustCompile(`^[0-9.]{1,20}([a-zA-Z]{0,2}|[eE][0-9]{1,2})$`)
+
+func parseSize(text string) (resource.Quantity, bool) {
+	if !plausibleSize.MatchString(text) {
+		return resource.Quantity{}, false
+	}
+	size, err := resource.ParseQuantity(text)
+	return size, err == nil && size.CmpInt64(math.MaxInt64) <= 0
 }
 
 func unboundStatus(phase corev1.PersistentVolumeClaimPhase) func(*pvc) {
