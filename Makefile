@@ -1,7 +1,7 @@
 # Needs only Go and make. It keeps to what macOS's GNU Make 3.81 understands.
 
 .DEFAULT_GOAL := build
-.PHONY: build demo test unit examples scenarios parity bench lint vet api api-baseline help clean
+.PHONY: build demo test unit examples scenarios parity bench extremes soak fuzz lint vet api api-baseline help clean
 
 # One configuration for every target, so that they share Go's build cache.
 export CGO_ENABLED := 0
@@ -10,6 +10,7 @@ export GOWORK := off
 
 MODULES ?= $(patsubst %/go.mod,%,$(shell find . -name go.mod -not -path './.*' -not -path './dist/*' -not -path '*/testdata/*' | sort))
 PARALLEL ?= 8
+FUZZTIME ?= 15s
 LINT_VERSION := v2.13.2
 GOLANGCI_LINT ?= bin/golangci-lint-$(LINT_VERSION)/golangci-lint
 APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
@@ -62,6 +63,21 @@ parity: ## Run the scenarios on upstream's kube-controller-manager (SUITE, RUN, 
 bench: build ## Measure minikcm beside upstream (ARGS="-pods 1000 -steps footprint")
 	go -C test build -o ../bin/bench ./bench
 	@cd test && exec ../bin/bench $(ARGS)
+
+extremes: build ## Give minikcm the largest jobs, under caps on memory and time (RUN, ARGS="-scale 0.1")
+	go -C test build -o ../bin/extremes ./extremes
+	@cd test && exec ../bin/extremes $(if $(value RUN),-test.run '$(value RUN)') $(ARGS)
+
+soak: build ## Churn for an hour, and fail if anything in minikcm keeps growing (ARGS="-duration 20m")
+	go -C test build -o ../bin/soak ./soak
+	@cd test && exec ../bin/soak $(ARGS)
+
+# go test fuzzes one function at a time.
+fuzz: ## Run each fuzzer in turn (FUZZTIME=15s, RUN, ARGS)
+	@failed=; for found in $$(grep -rE --include='*_test.go' '^func Fuzz' . | sed 's|/[^/]*:func \([A-Za-z0-9_]*\).*|:\1|' | grep -E '$(or $(value RUN),.)' | sort); do \
+		echo "== fuzz $$found"; \
+		go -C "$${found%:*}" test -run '^$$' -fuzz "^$${found#*:}\$$" -fuzztime $(FUZZTIME) $(ARGS) || failed=1; \
+	done; test -z "$$failed"
 
 lint: $(GOLANGCI_LINT) ## Run golangci-lint on every module
 	@$(call in_modules,$(MODULES),'$(abspath $(GOLANGCI_LINT))' run --config '$(CURDIR)/.golangci.yml' ./...)
