@@ -40,7 +40,9 @@ func groupsOf(s *corev1.Service, pods []*pod.Pod, zoneOf func(node string) (stri
 				groups[i].Ports = portsOf(s, numbersOf[i])
 			}
 			e := endpointOf(s, p, address, zone)
-			e.Hints = nearby(distribution, zone, p.NodeName)
+			if *e.Conditions.Ready {
+				e.Hints = nearby(distribution, zone, p.NodeName)
+			}
 			groups[i].Endpoints = append(groups[i].Endpoints, e)
 		}
 		all = append(all, groups...)

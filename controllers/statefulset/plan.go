@@ -24,6 +24,20 @@ func (r *roster) plan() step {
 	return r.inOrder(condemned)
 }
 
+// mayShrink is false while an ordered set waits for one of the pods that it keeps.
+func (r *roster) mayShrink() bool {
+	return r.Spec.PodManagementPolicy == appsv1.ParallelPodManagement || r.healthyKept() == r.end-r.first
+}
+
+func (r *roster) healthyKept() (n int) {
+	for _, p := range r.pods {
+		if !r.condemned(p) && r.healthy(p) {
+			n++
+		}
+	}
+	return n
+}
+
 // inOrder does one thing at a time: it fills the ordinals upwards, then scales down from the top, and only then updates.
 func (r *roster) inOrder(condemned []*pod.Pod) step {
 	for ordinal := r.first; ordinal < r.end; ordinal++ {
@@ -86,12 +100,7 @@ func (r *roster) outdated() []*pod.Pod {
 }
 
 func (r *roster) outdatedWithin(maxUnavailable int) (doomed []*pod.Pod) {
-	spare := maxUnavailable - (r.end - r.first)
-	for _, p := range r.pods {
-		if !r.condemned(p) && r.healthy(p) {
-			spare++
-		}
-	}
+	spare := maxUnavailable - (r.end - r.first) + r.healthyKept()
 	for _, p := range slices.Backward(r.pods) {
 		switch {
 		case r.condemned(p) || ordinalOf(p) < r.partition() || !r.replaceable(p):

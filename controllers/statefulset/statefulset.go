@@ -93,7 +93,12 @@ func (c *controller) explain(p *loop.Pass, r *roster) {
 
 func (c *controller) advance(p *loop.Pass, r *roster) error {
 	// Claims come first: once a pod is gone, nothing would show that its claims were to follow it.
+	_, whenScaled := r.deletesClaims()
+	reprieved := whenScaled && !r.mayShrink()
 	for _, member := range r.pods {
+		if reprieved && r.condemned(member) {
+			continue // Its data stays with the set until its turn can come.
+		}
 		if err := errors.Join(c.restoreIdentity(p, r, member), c.tendClaims(p, r, member)); err != nil {
 			return err
 		}

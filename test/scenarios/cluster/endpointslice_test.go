@@ -102,7 +102,9 @@ func TestNetworkEndpointSliceHintsFollowTrafficDistribution(t *testing.T) {
 	s.pod("a", pod{node: "node-0"})
 	s.pod("b", pod{node: "node-1"})
 	const hints = podName + " {.hints.forZones[*].name} {.hints.forNodes[*].name}"
-	s.awaitEndpoints("web", hints, "a zone-0", "b zone-1")
+	s.pod("unready", pod{node: "node-1", image: lab.ImageNeverReady})
+	s.awaitEndpoints("web", hints, "a zone-0", "b zone-1", "unready")
+	s.remove("pod/unready")
 	t.Run("the same node Since134", func(t *testing.T) {
 		s := stage{s.Cluster, t, s.ns}
 		s.patch("svc/web", "spec: {trafficDistribution: PreferSameNode}")

@@ -97,6 +97,22 @@ func TestStatefulSetKeepsClaimsUnlessItsPolicySaysDelete(t *testing.T) {
 	s.keeps("the claims", "data-db-0 data-db-1", s.claimNames)
 }
 
+func TestStatefulSetKeepsTheClaimOfAPodLostWhileScalingDownIsHalted(t *testing.T) {
+	s := shared(t)
+	s.apply(statefulSet("db", lab.ImageManual, "replicas: 2, persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}, "+claimTemplate, onNode0))
+	s.ready("db-0", true)
+	s.ready("db-1", true)
+	s.rolledOut("sts/db")
+	s.ready("db-0", false)
+	s.reaches("the number of ready pods", int32(1), func() any { return s.statefulSet("db").Status.ReadyReplicas })
+	s.kubectl("scale", "sts/db", "--replicas=1")
+	s.observed("sts/db")
+	s.deletePod("db-1")
+	s.reaches("the pods", "db-0", s.podNames("db"))
+	s.keeps("the claims", identities(s.claims()), func() any { return identities(s.claims()) })
+	s.is("the claims", "data-db-0 data-db-1", s.claimNames())
+}
+
 func TestStatefulSetRollsDownToItsPartitionAndUndoes(t *testing.T) {
 	s := shared(t)
 	s.apply(statefulSet("db", "v1", "replicas: 4, updateStrategy: {rollingUpdate: {partition: 2}}"))
