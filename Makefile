@@ -1,7 +1,7 @@
 # Needs only Go and make. It keeps to what macOS's GNU Make 3.81 understands.
 
 .DEFAULT_GOAL := build
-.PHONY: build demo test unit examples scenarios parity bench extremes soak fuzz lint vet api api-baseline help clean
+.PHONY: build demo test unit examples scenarios torture sabotage parity bench extremes soak fuzz lint vet api api-baseline help clean
 
 # One configuration for every target, so that they share Go's build cache.
 export CGO_ENABLED := 0
@@ -45,7 +45,7 @@ test: ## Run the unit tests, the examples, then the scenarios (SUITE=core, RUN=p
 unit: ## Run the unit tests, with the race detector if there is a C compiler (RUN=pattern)
 	@$(if $(race),true,echo "No C compiler was found, so the race detector is left out.")
 	@$(call in_modules,$(filter-out ./test ./examples/%,$(MODULES)),$(if $(race),CGO_ENABLED=1 go test -race,go test) $(only) $(ARGS) ./...)
-	@$(call in_modules,$(filter ./test,$(MODULES)),go test $(only) $(ARGS) $$(go list ./... | grep -v /scenarios/))
+	@$(call in_modules,$(filter ./test,$(MODULES)),go test $(only) $(ARGS) $$(go list ./... | grep -v -e /scenarios/ -e '/torture$$'))
 
 examples: ## Run the examples' tests, on a real API server (RUN, ARGS)
 	@KUBEBUILDER_ASSETS=$$(go -C test run ./setup) && export KUBEBUILDER_ASSETS && \
@@ -55,6 +55,14 @@ scenarios: build ## Run only the scenarios, on a real API server (SUITE, RUN, AR
 	@go -C test run ./setup >/dev/null
 	@echo "Each suite takes a few minutes, and reports when it ends. ARGS=-v shows every scenario."
 	$(run_scenarios)
+
+torture: build ## Try hard to break the manager (SEED=1 replays a run; RUN, ARGS)
+	@go -C test run ./setup >/dev/null
+	cd test/torture && go test -v -count=1 -parallel $(PARALLEL) -timeout 45m $(only) $(ARGS) -seed $(or $(SEED),0)
+
+sabotage: ## Take out one safeguard at a time, and see the torture notice (ARGS=name)
+	@go -C test run ./setup >/dev/null
+	go -C test run ./torture/sabotage $(ARGS)
 
 parity: ## Run the scenarios on upstream's kube-controller-manager (SUITE, RUN, ARGS)
 	@go -C test run ./setup >/dev/null

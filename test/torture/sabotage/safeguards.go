@@ -1,0 +1,77 @@
+package main
+
+// A safeguard is taken out by replacing text that occurs once in a file.
+type safeguard struct {
+	name               string
+	file, text, gutted string
+	// part is the part of the campaign that should notice, as a pattern for go test's -run.
+	part string
+}
+
+var safeguards = []safeguard{
+	{
+		"uid-precondition", "loop/write.go",
+		"metav1.NewUIDPreconditions(string(o.GetUID()))", "&metav1.Preconditions{}",
+		"StaleViews/^pods$/held/namesake",
+	},
+	{
+		"wait-for-own-writes", "loop/wait.go",
+		"if d.open.Add(-1) == 0 {", "if d.open.Swap(-1e6) > 0 {",
+		"StaleViews/^pods$/held/job",
+	},
+	{
+		"wait-after-lost-reply", "loop/outcome.go",
+		"i.expect(d, key, doubtPatience, func(Object) bool { return false })", "",
+		"StaleViews/^pods$/lossy",
+	},
+	{
+		"reuse-of-doubtful-names", "loop/write.go",
+		"if generated && kube.Uncertain(err) {", "if false {",
+		"EveryWrite/^job$/land-late",
+	},
+	{
+		"catching-up-after-failover", "loop/loop.go",
+		"case <-i.caughtUp():", "case <-time.After(time.Duration(len(i.String()))):",
+		"Failover/killed",
+	},
+	{
+		"renew-deadline", "leaderelection/term.go",
+		"until != nil && now.Before(*until) && now.Round(0).Before(*until) {", "until != nil && !now.IsZero() {",
+		"Failover/cut-off/1",
+	},
+	{
+		"live-read-of-owner", "controllers/garbagecollector/owners.go",
+		"case found && owner.UID == id.uid:", "case found && owner.UID == \"\":",
+		"StaleViews/configmaps/held/young-owner",
+	},
+	{
+		"live-list-of-dependents", "controllers/garbagecollector/census.go",
+		"k.LiveEach(p, loop.Filter{Namespace: scope}, each)", "func() error { for _, o := range k.List(scope) { each(o) }; return nil }()",
+		"StaleViews/^secrets$/held/foreground",
+	},
+	{
+		"live-read-before-adopting", "controllers/internal/family/family.go",
+		"if !found || live.GetUID() != owner.GetUID() || loop.Terminating(live) {", "if found && live.GetUID() == \"\" {",
+		"StaleViews/replicasets/held/late-stray",
+	},
+	{
+		"live-read-before-releasing", "controllers/binder/volume.go",
+		"claim, _, err = b.claims.Live(p, loop.Key{Namespace: ref.Namespace, Name: ref.Name}); err != nil", "err != nil",
+		"StaleViews/persistentvolumeclaims/held/provisioning",
+	},
+	{
+		"live-list-of-claim-users", "controllers/protection/claims.go",
+		"func(claim *pvc) bool { return needs(user, claim) })\n\t})", "func(claim *pvc) bool { return false })\n\t})",
+		"StaleViews/^pods$/held/protection",
+	},
+	{
+		"live-read-before-detaching", "controllers/attachdetach/steps.go",
+		"\ts.see(n, d)\n\tnext := c.stepOut(", "\tnext := c.stepOut(",
+		"StaleViews/^nodes$/held/attachment",
+	},
+	{
+		"one-writer", "controllers/attachdetach/plan.go",
+		"taken := exclusive && (", "taken := false && (",
+		"EveryWrite/attachment/stop",
+	},
+}

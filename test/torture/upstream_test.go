@@ -1,0 +1,131 @@
+package torture
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/minikcm/minikcm/test/lab"
+)
+
+// listed matches the fields in which the managers may differ. docs/compatibility.md gives the reasons.
+var listed = regexp.MustCompile(strings.Join([]string{
+	accidents.String(),
+	`\.message: `,
+	`annotations\.kubernetes\.io/description`,
+}, "|"))
+
+var unthrottled = []string{"--kube-api-qps=500", "--kube-api-burst=500"}
+
+// TestCompareWithUpstream has users do the same in two clusters, and compares them after each action.
+func TestCompareWithUpstream(t *testing.T) {
+	t.Parallel()
+	reference := newRig(t)
+	reference.start(lab.Upstream(), unthrottled...)
+	subject := newRig(t)
+	leader := subject.start(lab.Subject(), election...)
+	t.Run("steady", func(t *testing.T) { compare(t, reference, subject) })
+	if !testing.Short() {
+		t.Run("swapped", func(t *testing.T) {
+			done := make(chan struct{})
+			go func() {
+				defer close(done)
+				compare(t, reference, subject)
+			}()
+			t.Logf("%d swaps", swap(t, subject, leader, done))
+			<-done
+		})
+	}
+	subject.conclude()
+}
+
+// swap hands the cluster to upstream and back, at random moments, until done is closed.
+func swap(t *testing.T, r *rig, leader manager, done <-chan struct{}) (swaps int) {
+	for d := dice(t.Name()); ; swaps++ {
+		next := r.start([]string{lab.Upstream(), lab.Subject()}[swaps%2], slices.Concat(election, unthrottled)...)
+		select {
+		case <-done:
+			next.Kill()
+			return swaps
+		case <-time.After(time.Duration(8+d.IntN(15)) * time.Second):
+		}
+		leader.Signal(pick(d, syscall.SIGTERM, syscall.SIGKILL))
+		if err := lab.Poll(lab.Startup, func() error { return lab.Want(r.leader.Load() == next.gate, "no new leader") }); err != nil {
+			t.Error(err)
+		}
+		leader = next
+	}
+}
+
+func compare(t *testing.T, reference, subject *rig) {
+	users, steps := 20, 20
+	if testing.Short() {
+		users, steps = 4, 6
+	}
+	var all sync.WaitGroup
+	for i := range users {
+		all.Go(func() {
+			t.Run(fmt.Sprint("user-", i), func(t *testing.T) {
+				// An action that came too early for one manager can leave another state, and rightly so.
+				// A real difference recurs at a slower pace. A broken invariant gets no second try.
+				if err := follow(t, steps, lull, reference, subject); err != nil {
+					t.Logf("trying again, since %v", err)
+					lab.Must(t, follow(t, steps, 3*lull, reference, subject))
+				}
+			})
+		})
+	}
+	all.Wait()
+}
+
+// follow returns the first difference. It takes a cluster for settled once that has been still for some time.
+func follow(t *testing.T, steps int, stillness time.Duration, reference, subject *rig) error {
+	want, got := reference.newTrial(t, &script{}), subject.newTrial(t, &script{})
+	for _, tr := range []*trial{want, got} {
+		defer tr.retire()
+		tr.storageNode("a")
+		tr.storageNode("b")
+		tr.driveStorage()
+	}
+	agree := func() error { return lab.Poll(40*time.Second, func() error { return same(want, got, stillness) }) }
+	var history []string
+	err := agree()
+	for u := newUser(dice(t.Name())); err == nil && len(history) < steps; {
+		a := u.next()
+		history = append(history, a.text)
+		before, beforeThere := pods(got.view()), pods(want.view())
+		if here, there := a.do(got), a.do(want); apierrors.ReasonForError(here) != apierrors.ReasonForError(there) {
+			err = fmt.Errorf("the answer is %q, and with upstream %q", fmt.Sprint(here), fmt.Sprint(there))
+		} else if err = agree(); err == nil {
+			here, there := survivors(got, before), survivors(want, beforeThere)
+			err = lab.Want(here >= there, "%d of the pods live on, and with upstream %d", here, there)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("%s differs from upstream's %s after\n%s\n%w", got.name, want.name, strings.Join(history, "\n"), err)
+	}
+	return nil
+}
+
+func same(want, got *trial, stillness time.Duration) error {
+	got.requireNoBreach()
+	if err := errors.Join(want.still(stillness), got.still(stillness)); err != nil {
+		return err
+	}
+	return got.witness.Portrait(got.name, false).Without(listed).Differs(want.witness.Portrait(want.name, false).Without(listed))
+}
+
+func survivors(tr *trial, before []*corev1.Pod) int {
+	return len(pods(tr.view(), func(p *corev1.Pod) bool {
+		return slices.ContainsFunc(before, func(old *corev1.Pod) bool { return old.UID == p.UID })
+	}))
+}
