@@ -17,7 +17,7 @@ type patch[T any] struct {
 }
 
 // encode gives the very bytes that upstream would, since that is how upstream recognises a revision. The map sorts the keys.
-func encode(template *corev1.PodTemplateSpec) ([]byte, error) {
+func encode(template *corev1.PodTemplateSpec, before134 bool) ([]byte, error) {
 	var data patch[map[string]any]
 	plain, err := json.Marshal(template)
 	if err == nil {
@@ -26,8 +26,28 @@ func encode(template *corev1.PodTemplateSpec) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("encoding the template: %w", err)
 	}
+	if before134 {
+		spellOutTimestamps(data.Spec.Template)
+	}
 	data.Spec.Template["$patch"] = "replace"
 	return json.Marshal(data)
+}
+
+// spellOutTimestamps gives the metadata of the pod, and of its ephemeral claims, the null that releases before 1.34 write.
+func spellOutTimestamps(node any) {
+	switch node := node.(type) {
+	case []any:
+		for _, item := range node {
+			spellOutTimestamps(item)
+		}
+	case map[string]any:
+		if meta, ok := node["metadata"].(map[string]any); ok && meta["creationTimestamp"] == nil {
+			meta["creationTimestamp"] = nil
+		}
+		for _, value := range node {
+			spellOutTimestamps(value)
+		}
+	}
 }
 
 // Template returns the template that a revision holds.

@@ -28,7 +28,7 @@ func TestEverySpellingMeansTheSameAndIsWrittenOneWay(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if data, _ := encode(template); string(data) != stored || meaningOf("", template) != meaningOf("", want) {
+		if data, _ := encode(template, false); string(data) != stored || meaningOf("", template) != meaningOf("", want) {
 			t.Errorf("with %s it means something else, or is written as %s", edit[1], data)
 		}
 	}
@@ -50,5 +50,18 @@ func TestALongOwnerStillGivesAValidName(t *testing.T) {
 		if problems := validation.IsDNS1123Subdomain(Name(owner, "bcdfghjklm")); len(problems) > 0 {
 			t.Error(problems)
 		}
+	}
+}
+
+func TestOlderReleasesGetTheirOwnBytes(t *testing.T) {
+	const old = `{"spec":{"template":{"$patch":"replace","metadata":{"creationTimestamp":null,"labels":{"metadata":"x"}},"spec":{` +
+		`"containers":[{"name":"app","resources":{}}],` +
+		`"volumes":[{"ephemeral":{"volumeClaimTemplate":{"metadata":{"creationTimestamp":null},"spec":{"resources":{}}}},"name":"scratch"}]}}}}`
+	template, err := parse(old)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if data, err := encode(template, true); string(data) != old {
+		t.Errorf("got %s and %v", data, err)
 	}
 }

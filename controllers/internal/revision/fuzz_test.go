@@ -17,7 +17,7 @@ func FuzzData(f *testing.F) {
 		if err != nil {
 			return
 		}
-		stored, err := encode(template)
+		stored, err := encode(template, len(data)%2 == 0)
 		if err != nil {
 			t.Fatal(err)
 		}

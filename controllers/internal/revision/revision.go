@@ -9,12 +9,14 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/utils/ptr"
 
 	"github.com/minikcm/minikcm/controllers/internal/family"
@@ -31,6 +33,7 @@ type Keeper[O loop.Whole] struct {
 	family    *family.Family[O, *Revision]
 	byMeaning loop.Index[*Revision, meaning]
 	hashLabel string
+	since134  atomic.Bool
 }
 
 // NewKeeper makes a keeper that puts a revision's hash in the given label, and wakes owners whose revisions change. Call it in Setup.
@@ -121,7 +124,7 @@ func (k *Keeper[O]) create(p *loop.Pass, owner O, present Present, h *History) (
 		hash = Hash(present.Template, h.Collisions)
 		name = Name(owner.GetName(), hash)
 	}
-	data, err := encode(present.Template)
+	data, err := encode(present.Template, k.before134(p))
 	if err != nil {
 		return nil, err
 	}
@@ -143,6 +146,21 @@ func (k *Keeper[O]) create(p *loop.Pass, owner O, present Present, h *History) (
 		return nil, fmt.Errorf("creating ControllerRevision %s: %w", name, err)
 	}
 	return created, nil
+}
+
+// before134 tells which upstream a cluster would go back to, since that is never newer than its API server.
+// An older server is asked each time, as it may have been upgraded.
+func (k *Keeper[O]) before134(p *loop.Pass) bool {
+	if k.since134.Load() {
+		return false
+	}
+	server, err := loop.GetJSON[version.Info](p, "/version", nil)
+	var minor int
+	if err == nil {
+		_, err = fmt.Sscanf(server.GitVersion, "v1.%d", &minor)
+	}
+	k.since134.Store(minor >= 34)
+	return err == nil && minor < 34
 }
 
 func (k *Keeper[O]) taken(owner O, name string) bool {
