@@ -51,7 +51,7 @@ examples: ## Run the examples' tests, on a real API server (RUN, ARGS)
 	@KUBEBUILDER_ASSETS=$$(go -C test run ./setup) && export KUBEBUILDER_ASSETS && \
 		{ $(call in_modules,$(filter ./examples/%,$(MODULES)),go test -count=1 -timeout 30m $(only) $(ARGS) ./...); }
 
-scenarios: build ## Run only the scenarios, on a real API server (SUITE, RUN, ARGS)
+scenarios: build ## Run only the scenarios, on a real API server (SUITE, RUN, ARGS, KUBERNETES=1.31, STORE=kine)
 	@go -C test run ./setup >/dev/null
 	@echo "Each suite takes a few minutes, and reports when it ends. ARGS=-v shows every scenario."
 	$(run_scenarios)
