@@ -110,7 +110,7 @@ func (r *rollout) bounds() (floor, ceiling int) {
 	}
 	surge := surgeOf(ptr.Deref(rule.MaxSurge, intstr.IntOrString{}), replicas)
 	unavailable, _ := intstr.GetScaledValueFromIntOrPercent(rule.MaxUnavailable, replicas, false) // the API server has validated it
-	if surge == 0 && unavailable == 0 { // a percentage was rounded down, and nothing could ever move
+	if surge == 0 && unavailable == 0 {                                                           // a percentage was rounded down, and nothing could ever move
 		unavailable = 1
 	}
 	return max(replicas-unavailable, 0), min(replicas+surge, math.MaxInt32)
