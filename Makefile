@@ -37,9 +37,10 @@ demo: build ## Tour a real local cluster that minikcm runs, then try it yourself
 	go -C test build -o ../bin/demo ./demo
 	@cd test && exec ../bin/demo $(ARGS)
 
-test: ## Run the unit tests, the examples, then the scenarios (SUITE=core, RUN=pattern, ARGS=-v)
+test: ## Run the unit tests, the examples, the scenarios and a slice of the torture (SUITE=core, RUN=pattern, ARGS=-v)
 	@$(if $(SUITE),true,$(MAKE) --no-print-directory unit examples)
 	@$(MAKE) --no-print-directory scenarios
+	@$(if $(SUITE)$(value RUN),true,$(MAKE) --no-print-directory torture SEED=1 RUN='EveryWrite|StaleViews|Failover' ARGS=-short)
 
 # The harness is left out of the race detector, for which it would compile all of client-go once more.
 unit: ## Run the unit tests, with the race detector if there is a C compiler (RUN=pattern)
@@ -58,7 +59,7 @@ scenarios: build ## Run only the scenarios, on a real API server (SUITE, RUN, AR
 
 torture: build ## Try hard to break the manager (SEED=1 replays a run; RUN, ARGS)
 	@go -C test run ./setup >/dev/null
-	cd test/torture && go test -v -count=1 -parallel $(PARALLEL) -timeout 45m $(only) $(ARGS) -seed $(or $(SEED),0)
+	cd test/torture && go test -v -count=1 -parallel 5 -timeout 45m $(only) $(ARGS) -seed $(or $(SEED),0)
 
 sabotage: ## Take out one safeguard at a time, and see the torture notice (ARGS=name)
 	@go -C test run ./setup >/dev/null

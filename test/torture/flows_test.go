@@ -24,7 +24,7 @@ var flows = []flow{
 	{name: "job", prepare: jobAccounting},
 	{name: "indexed-job", prepare: indexedJob},
 	{name: "foreground", prepare: foregroundDeletion},
-	{name: "orphan", prepare: orphanDeletion},
+	{name: "orphan", prepare: orphanDeletion, racy: true},
 	{name: "young-owner", prepare: youngOwner},
 	{name: "namesake", prepare: namesake, racy: true},
 	{name: "late-stray", prepare: lateStray, racy: true},
@@ -135,13 +135,18 @@ func foregroundDeletion(tr *trial) func() {
 	}
 }
 
-// The orphans are then adopted by a new owner, and no pod is replaced.
+// The orphans are then adopted by a new owner. That may make a spare pod while its cache shows only one of them free.
 func orphanDeletion(tr *trial) func() {
 	create := func() scene.Object {
 		return tr.workload("ReplicaSet", "web", template("web", "v1", sharedNode, ""), "replicas: 2")
 	}
 	web := create()
 	tr.awaitPods(2)
+	for _, pod := range pods(tr.view()) {
+		tr.require(func(v view) error {
+			return lab.Want(len(pods(v, living, func(p *corev1.Pod) bool { return p.UID == pod.UID })) == 1, "the orphan %s deleted", pod.Name)
+		})
+	}
 	return func() {
 		scene.ConfigMap(tr.t, tr.Cluster, tr.name, "newest", scene.OwnedBy(web.Ref()))
 		web.Delete(tr.t, scene.Orphan)

@@ -60,10 +60,12 @@ func (r *rig) start(bin string, flags ...string) manager {
 	proxy.Intercept(g.serve)
 	// The short campaign shares its machine, and must not take a late heartbeat for a failure.
 	grace := map[bool]string{false: "25s", true: "1h"}[testing.Short()]
-	return manager{r.ManageWith(r.test, bin, append([]string{
+	m := r.StartManager(bin, append([]string{
 		proxy.Flag(), "--allocate-node-cidrs", "--cluster-cidr=10.64.0.0/14", "--pvclaimbinder-sync-period=2s",
 		"--node-monitor-grace-period=" + grace, "--node-monitor-period=1s", "--node-eviction-rate=100",
-	}, flags...)...), g}
+	}, flags...)...)
+	r.test.Cleanup(m.Kill) // Its log is mostly of injected faults. LAB_KEEP keeps it.
+	return manager{m, g}
 }
 
 func (r *rig) report(format string, args ...any) {

@@ -24,6 +24,7 @@ type trial struct {
 	name   string
 	script *script
 	nodes  []string
+	lifts  []func()
 
 	mu      sync.Mutex
 	changed map[string]bool // the kinds that have changed
@@ -98,10 +99,12 @@ func (tr *trial) requireNoBreach() {
 	}
 }
 
-// require adds an invariant from now on.
+// require adds an invariant, until it is lifted or the trial is retired.
 func (tr *trial) require(holds func(view) error) (lift func()) {
 	lab.OK(tr.witness.Sync())(tr.t)
-	return tr.witness.Require(tr.name, holds)
+	lift = tr.witness.Require(tr.name, holds)
+	tr.lifts = append(tr.lifts, lift)
+	return lift
 }
 
 // still returns nil if for d nothing has been written, or has changed.
@@ -121,6 +124,9 @@ func (tr *trial) awaitStill(d time.Duration) {
 func (tr *trial) retire() {
 	if tr.trials.Delete(tr.name); len(tr.nodes) == 0 || tr.t.Failed() {
 		return
+	}
+	for _, lift := range tr.lifts {
+		lift()
 	}
 	core, ctx := tr.Client.CoreV1(), tr.t.Context()
 	if witness.Find[*corev1.Namespace](tr.view(), tr.name) != nil {

@@ -34,17 +34,15 @@ func TestCompareWithUpstream(t *testing.T) {
 	subject := newRig(t)
 	leader := subject.start(lab.Subject(), election...)
 	t.Run("steady", func(t *testing.T) { compare(t, reference, subject) })
-	if !testing.Short() {
-		t.Run("swapped", func(t *testing.T) {
-			done := make(chan struct{})
-			go func() {
-				defer close(done)
-				compare(t, reference, subject)
-			}()
-			t.Logf("%d swaps", swap(t, subject, leader, done))
-			<-done
-		})
-	}
+	t.Run("swapped", func(t *testing.T) {
+		done := make(chan struct{})
+		go func() {
+			defer close(done)
+			compare(t, reference, subject)
+		}()
+		t.Logf("%d swaps", swap(t, subject, leader, done))
+		<-done
+	})
 	subject.conclude()
 }
 
@@ -67,10 +65,7 @@ func swap(t *testing.T, r *rig, leader manager, done <-chan struct{}) (swaps int
 }
 
 func compare(t *testing.T, reference, subject *rig) {
-	users, steps := 20, 20
-	if testing.Short() {
-		users, steps = 4, 6
-	}
+	const users, steps = 16, 20
 	var all sync.WaitGroup
 	for i := range users {
 		all.Go(func() {

@@ -35,39 +35,44 @@ func byResource(clean []*run) map[string][]*run {
 // Its events then come late, or are lost with an expired watch, or come late while a reply is lost as well.
 func TestStaleViews(t *testing.T) {
 	t.Parallel()
-	r := newRig(t)
-	m := r.start(lab.Subject())
-	groups := byResource(r.cleanRuns(t, sample("flows to blind", 4, flows)))
-	for _, resource := range sample("watches", 2, slices.Sorted(maps.Keys(groups))) {
-		for _, how := range sample("holds of "+resource, 1, []string{"held", "expired", "lossy"}) {
-			t.Run(resource+"/"+how, func(t *testing.T) {
-				if _, ok := m.watching.Load(resource); !ok {
-					t.Fatal("the manager has no such watch")
-				}
-				d := dice(t.Name())
-				var batch []*run
-				for _, clean := range groups[resource] {
-					var lost int
-					if how == "lossy" {
-						lost = 1 + d.IntN(min(3, len(clean.script.written()))) // Few flows get further while they are blind.
-					}
-					batch = append(batch, clean.again(clean.flow.name, loseReply, lost))
-				}
-				r.play(t, batch, func() func(func()) {
-					release := m.hold(resource, how == "expired")
-					return func(func()) {
-						// A moment's sight lets the flows go on, and the second hold meets their later steps.
-						time.Sleep(staleness)
-						release()
-						time.Sleep(time.Duration(d.Int64N(int64(time.Second / 2))))
-						defer m.hold(resource, how == "expired")()
-						time.Sleep(staleness)
-					}
-				})
-			})
-		}
+	for _, how := range sample("holds", 1, []string{"held", "expired", "lossy"}) {
+		t.Run(how, func(t *testing.T) {
+			t.Parallel()
+			r := newRig(t)
+			m := r.start(lab.Subject())
+			groups := byResource(r.cleanRuns(t, sample("flows to blind", 4, flows)))
+			for _, resource := range sample("watches", 2, slices.Sorted(maps.Keys(groups))) {
+				t.Run(resource, func(t *testing.T) { blind(t, m, resource, how, groups[resource]) })
+			}
+			r.conclude()
+		})
 	}
-	r.conclude()
+}
+
+func blind(t *testing.T, m manager, resource, how string, clean []*run) {
+	if _, ok := m.watching.Load(resource); !ok {
+		t.Fatal("the manager has no such watch")
+	}
+	d := dice(t.Name())
+	var batch []*run
+	for _, u := range clean {
+		var lost int
+		if how == "lossy" {
+			lost = 1 + d.IntN(min(3, len(u.script.written()))) // Few flows get further while they are blind.
+		}
+		batch = append(batch, u.again(u.flow.name, loseReply, lost))
+	}
+	m.rig.play(t, batch, func() func(func()) {
+		release := m.hold(resource, how == "expired")
+		return func(func()) {
+			// A moment's sight lets the flows go on, and the second hold meets their later steps.
+			time.Sleep(staleness)
+			release()
+			time.Sleep(time.Duration(d.Int64N(int64(time.Second / 2))))
+			defer m.hold(resource, how == "expired")()
+			time.Sleep(staleness)
+		}
+	})
 }
 
 var election = []string{

@@ -10,31 +10,35 @@ import (
 // TestEveryWrite repeats each flow once for each write of its clean run and each blow.
 func TestEveryWrite(t *testing.T) {
 	t.Parallel()
-	r := newRig(t)
-	m := r.start(lab.Subject())
-	crash := func() func(func()) {
-		return func(halted func()) {
-			halted()
-			m.Kill()
-			m = r.start(lab.Subject())
+	for _, b := range sample("blows", 1, []blow{stop, loseReply, landLate}) {
+		t.Run(string(b), func(t *testing.T) {
+			t.Parallel()
+			strikeEveryWrite(newRig(t), b)
+		})
+	}
+}
+
+func strikeEveryWrite(r *rig, b blow) {
+	m, disturb := r.start(lab.Subject()), undisturbed
+	if b == stop {
+		disturb = func() func(func()) {
+			return func(halted func()) {
+				halted()
+				m.Kill()
+				m = r.start(lab.Subject())
+			}
 		}
 	}
-	for _, clean := range r.cleanRuns(t, sample("flows to strike", 3, flows)) {
-		for _, b := range sample("blows to "+clean.flow.name, 1, []blow{stop, loseReply, landLate}) {
-			t.Run(clean.flow.name+"/"+string(b), func(t *testing.T) {
-				var batch []*run
-				for i := range clean.script.written() {
-					batch = append(batch, clean.again(fmt.Sprint(i+1), b, i+1))
-				}
-				batch = sample(t.Name(), 6, batch)
-				if b == stop {
-					r.play(t, batch, crash)
-				} else {
-					r.play(t, batch, undisturbed)
-				}
-				countBlows(t, batch)
-			})
-		}
+	for _, clean := range r.cleanRuns(r.test, sample("flows to strike", 3, flows)) {
+		r.test.Run(clean.flow.name, func(t *testing.T) {
+			var batch []*run
+			for i := range clean.script.written() {
+				batch = append(batch, clean.again(fmt.Sprint(i+1), b, i+1))
+			}
+			batch = sample(t.Name(), 6, batch)
+			r.play(t, batch, disturb)
+			countBlows(t, batch)
+		})
 	}
 	r.conclude()
 }

@@ -12,22 +12,22 @@ var safeguards = []safeguard{
 	{
 		"uid-precondition", "loop/write.go",
 		"metav1.NewUIDPreconditions(string(o.GetUID()))", "&metav1.Preconditions{}",
-		"StaleViews/^pods$/held/namesake",
+		"StaleViews/held/^pods$/namesake",
 	},
 	{
 		"wait-for-own-writes", "loop/wait.go",
 		"if d.open.Add(-1) == 0 {", "if d.open.Swap(-1e6) > 0 {",
-		"StaleViews/^pods$/held/job",
+		"StaleViews/held/^pods$/job",
 	},
 	{
 		"wait-after-lost-reply", "loop/outcome.go",
 		"i.expect(d, key, doubtPatience, func(Object) bool { return false })", "",
-		"StaleViews/^pods$/lossy",
+		"StaleViews/lossy/^pods$",
 	},
 	{
 		"reuse-of-doubtful-names", "loop/write.go",
 		"if generated && kube.Uncertain(err) {", "if false {",
-		"EveryWrite/^job$/land-late",
+		"EveryWrite/land-late/^job$",
 	},
 	{
 		"catching-up-after-failover", "loop/loop.go",
@@ -42,36 +42,36 @@ var safeguards = []safeguard{
 	{
 		"live-read-of-owner", "controllers/garbagecollector/owners.go",
 		"case found && owner.UID == id.uid:", "case found && owner.UID == \"\":",
-		"StaleViews/configmaps/held/young-owner",
+		"StaleViews/held/configmaps/young-owner",
 	},
 	{
 		"live-list-of-dependents", "controllers/garbagecollector/census.go",
 		"k.LiveEach(p, loop.Filter{Namespace: scope}, each)", "func() error { for _, o := range k.List(scope) { each(o) }; return nil }()",
-		"StaleViews/^secrets$/held/foreground",
+		"StaleViews/held/^secrets$/foreground",
 	},
 	{
 		"live-read-before-adopting", "controllers/internal/family/family.go",
 		"if !found || live.GetUID() != owner.GetUID() || loop.Terminating(live) {", "if found && live.GetUID() == \"\" {",
-		"StaleViews/replicasets/held/late-stray",
+		"StaleViews/held/replicasets/late-stray",
 	},
 	{
 		"live-read-before-releasing", "controllers/binder/volume.go",
 		"claim, _, err = b.claims.Live(p, loop.Key{Namespace: ref.Namespace, Name: ref.Name}); err != nil", "err != nil",
-		"StaleViews/persistentvolumeclaims/held/provisioning",
+		"StaleViews/held/persistentvolumeclaims/provisioning",
 	},
 	{
 		"live-list-of-claim-users", "controllers/protection/claims.go",
 		"func(claim *pvc) bool { return needs(user, claim) })\n\t})", "func(claim *pvc) bool { return false })\n\t})",
-		"StaleViews/^pods$/held/protection",
+		"StaleViews/held/^pods$/protection",
 	},
 	{
 		"live-read-before-detaching", "controllers/attachdetach/steps.go",
 		"\ts.see(n, d)\n\tnext := c.stepOut(", "\tnext := c.stepOut(",
-		"StaleViews/^nodes$/held/attachment",
+		"StaleViews/held/^nodes$/attachment",
 	},
 	{
 		"one-writer", "controllers/attachdetach/plan.go",
 		"taken := exclusive && (", "taken := false && (",
-		"EveryWrite/attachment/stop",
+		"EveryWrite/stop/attachment",
 	},
 }

@@ -68,8 +68,7 @@ type record struct {
 
 // Follow starts from etcd's first revision, so it must come before the first compaction.
 func Follow(ctx context.Context, etcdURL string) *Witness {
-	w := &Witness{etcd: etcd{ctx, etcdURL}, trialOf: map[string]string{}, trials: map[string]*record{}, ranges: ranges{}}
-	w.advanced = sync.NewCond(&w.mu)
+	w := newWitness(etcd{ctx, etcdURL})
 	go func() {
 		err := w.etcd.watch(w.receive)
 		w.mu.Lock()
@@ -77,6 +76,12 @@ func Follow(ctx context.Context, etcdURL string) *Witness {
 		w.broken = fmt.Errorf("following etcd: %w", err)
 		w.advanced.Broadcast()
 	}()
+	return w
+}
+
+func newWitness(e etcd) *Witness {
+	w := &Witness{etcd: e, trialOf: map[string]string{}, trials: map[string]*record{}, ranges: ranges{}}
+	w.advanced = sync.NewCond(&w.mu)
 	return w
 }
 
