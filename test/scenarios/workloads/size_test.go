@@ -9,7 +9,7 @@ import (
 	"github.com/minikcm/minikcm/test/scene"
 )
 
-func TestObjectWithNoRoomForItsStatusGetsAWarningBeyondUpstream(t *testing.T) {
+func TestObjectWithNoRoomForItsStatusGetsAWarningBeyondUpstreamWithEtcd(t *testing.T) {
 	c := scene.Private(t)
 	set := scene.Create(t, c, "default", `{apiVersion: apps/v1, kind: ReplicaSet, metadata: {name: full},
   spec: {selector: {matchLabels: {app: full}}, template: {metadata: {labels: {app: full}}, spec: {containers: [{name: app, image: app}]}}}}`)
