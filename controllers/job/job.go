@@ -11,6 +11,7 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/lru"
 	"k8s.io/utils/ptr"
@@ -93,7 +94,13 @@ func (c *controller) sync(p *loop.Pass, job *batchv1.Job) (action string, _ erro
 }
 
 func (c *controller) writeStatus(p *loop.Pass, r *run) error {
-	if _, err := c.jobs.UpdateStatus(p, r.Job, func(job *batchv1.Job) { job.Status = *r.status }); err != nil {
+	edit := func(job *batchv1.Job) { job.Status = *r.status }
+	_, err := c.jobs.UpdateStatus(p, r.Job, edit)
+	if first := r.Status.StartTime; apierrors.IsInvalid(err) && first != nil && !first.Equal(r.status.StartTime) {
+		r.status.StartTime = first // some API servers, such as 1.33.4, refuse a resumed Job a new one
+		_, err = c.jobs.UpdateStatus(p, r.Job, edit)
+	}
+	if err != nil {
 		return err
 	}
 	c.metrics.counted(r.Job, r.status)

@@ -112,7 +112,13 @@ func (r *run) deadline() time.Time {
 	if r.Spec.ActiveDeadlineSeconds == nil || r.status.StartTime == nil || r.suspended() {
 		return time.Time{}
 	}
-	return r.status.StartTime.Add(timing.Seconds(*r.Spec.ActiveDeadlineSeconds))
+	began := r.status.StartTime.Time
+	for _, c := range r.status.Conditions { // the API server may have kept the startTime from before a suspension
+		if resumed := c.LastTransitionTime.Rfc3339Copy(); c.Type == batchv1.JobSuspended && c.Status == corev1.ConditionFalse && resumed.After(began) {
+			began = resumed.Time
+		}
+	}
+	return began.Add(timing.Seconds(*r.Spec.ActiveDeadlineSeconds))
 }
 
 func (r *run) failing() bool { return r.verdict != nil && r.verdict.Type == batchv1.JobFailureTarget }

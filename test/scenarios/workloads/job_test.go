@@ -161,7 +161,9 @@ func TestJobSuspensionRemovesPodsWithoutCountingThemAsFailed(t *testing.T) {
 		s.exit(pod.Name, 0)
 	}
 	s.reaches("the state", complete(3), s.jobState("work"))
-	s.is("startTime moved on resuming", true, started.Before(s.job("work").Status.StartTime))
+	if minor := lab.Minor(); minor != 32 && minor != 33 { // which may refuse that
+		s.is("startTime moved on resuming", true, started.Before(s.job("work").Status.StartTime))
+	}
 }
 
 func TestJobReplacesATerminatingPodAsItsPolicySays(t *testing.T) {
