@@ -17,25 +17,25 @@ import (
 	"github.com/minikcm/minikcm/loop"
 )
 
-func (c *controller) createPod(p *loop.Pass, r *roster, ordinal int) error {
+func (c *controller) createPod(p *loop.Pass, r *roster, ordinal int) (created bool, _ error) {
 	name := r.podName(ordinal)
 	if holder, taken := c.pods.Children.Get(r.Namespace, name); taken { // its removal wakes the set
 		if !objects.Controls(r, holder) {
 			c.sets.Warn(p, r.StatefulSet, "FailedCreate", "Cannot create Pod %s: a pod that is not this StatefulSet's has that name", name)
 		}
-		return nil
+		return false, nil
 	}
 	fresh, err := c.newPod(r, ordinal)
 	if err != nil {
 		c.sets.Warn(p, r.StatefulSet, "FailedCreate", "Cannot create Pod %s from %v", name, err)
-		return nil
+		return false, nil
 	}
 	if usable, err := c.createClaims(p, r, ordinal); !usable {
-		return err
+		return false, err
 	}
 	c.sets.Explain(p, r.StatefulSet, family.Missing)
 	_, err = c.pods.Children.Create(p, fresh)
-	return c.report(p, r, "Create", "Pod "+name, err)
+	return err == nil, c.report(p, r, "Create", "Pod "+name, err)
 }
 
 func (c *controller) newPod(r *roster, ordinal int) (_ *corev1.Pod, err error) {

@@ -8,6 +8,8 @@ package statefulset
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -91,21 +93,42 @@ func (c *controller) explain(p *loop.Pass, r *roster) {
 	c.sets.Explain(p, r.StatefulSet, loop.Finding{Text: text})
 }
 
+// advance takes no living pod away while one that the set needs cannot be created.
 func (c *controller) advance(p *loop.Pass, r *roster) error {
-	// Claims come first: once a pod is gone, nothing would show that its claims were to follow it.
+	// A claim that is to follow its pod stays with the set until that pod's turn can come.
 	_, whenScaled := r.deletesClaims()
-	reprieved := whenScaled && !r.mayShrink()
+	leaving := func(member *pod.Pod) bool { return whenScaled && r.condemned(member) }
+	if err := c.tend(p, r, func(member *pod.Pod) bool { return !leaving(member) }); err != nil {
+		return err
+	}
+	next := r.plan()
+	var created atomic.Int32
+	err := family.SlowStart(next.create, func(ordinal int) error {
+		done, err := c.createPod(p, r, ordinal)
+		if done {
+			created.Add(1)
+		}
+		return err
+	})
+	if int(created.Load()) < len(next.create) {
+		next.remove = slices.DeleteFunc(next.remove, func(member *pod.Pod) bool { return !member.Finished() || r.condemned(member) })
+	} else if r.mayShrink() {
+		// Once a pod is gone, nothing would show that its claims were to follow it.
+		if err := c.tend(p, r, leaving); err != nil {
+			return err
+		}
+	}
+	return errors.Join(err, loop.Parallel(next.remove[:min(len(next.remove), family.MaxPerPass)], func(doomed *pod.Pod) error { return c.deletePod(p, r, doomed) }))
+}
+
+func (c *controller) tend(p *loop.Pass, r *roster, chosen func(*pod.Pod) bool) error {
 	for _, member := range r.pods {
-		if reprieved && r.condemned(member) {
-			continue // Its data stays with the set until its turn can come.
+		if !chosen(member) {
+			continue
 		}
 		if err := errors.Join(c.restoreIdentity(p, r, member), c.tendClaims(p, r, member)); err != nil {
 			return err
 		}
 	}
-	next := r.plan()
-	return errors.Join(
-		loop.Parallel(next.remove[:min(len(next.remove), family.MaxPerPass)], func(doomed *pod.Pod) error { return c.deletePod(p, r, doomed) }),
-		family.SlowStart(next.create, func(ordinal int) error { return c.createPod(p, r, ordinal) }),
-	)
+	return nil
 }

@@ -80,6 +80,18 @@ func TestStatefulSetWaitsForAStrangerToGiveUpItsName(t *testing.T) {
 	s.reaches("the ready pods", "db-0=v1", s.podImages("db"))
 }
 
+func TestStatefulSetInParallelGivesUpNoPodWhileItCannotCreateOne(t *testing.T) {
+	s := shared(t)
+	s.apply(statefulSet("db", "v1", "replicas: 1, podManagementPolicy: Parallel"))
+	s.rolledOut("sts/db")
+	before := s.podIdentities("db")()
+	s.kubectl("run", "db-1", "--image=stranger")
+	s.patch("sts/db", `{"spec":{"ordinals":{"start":1}}}`)
+	s.keeps("the pods", before, s.podIdentities("db"))
+	s.deletePod("db-1")
+	s.reaches("the pods", "db-1", s.podNames("db"))
+}
+
 func TestJobElasticIndexedShrinksAndGrows(t *testing.T) {
 	s := shared(t)
 	s.apply(job("work", lab.ImageManual, "completionMode: Indexed, completions: 4, parallelism: 4, backoffLimit: 0"))
