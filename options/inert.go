@@ -85,8 +85,8 @@ func (g gate) String() string { return fmt.Sprintf("%s=%t", g.name, g.on) }
 func parseGate(s string) (gate, error) {
 	name, state, _ := strings.Cut(strings.TrimPrefix(s, "kube:"), "=")
 	on, err := parseBool(strings.TrimSpace(state))
-	if name == "" || err != nil {
+	if name = strings.TrimSpace(name); name == "" || strings.ContainsAny(name, `,"`) || err != nil {
 		return gate{}, errors.New("each gate must be NAME=true or NAME=false")
 	}
-	return gate{strings.TrimSpace(name), on}, nil
+	return gate{name, on}, nil
 }
