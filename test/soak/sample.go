@@ -15,6 +15,10 @@ import (
 // heapPage makes the manager collect its garbage.
 const heapPage = "/debug/pprof/heap?gc=1"
 
+// heapFigure is taken from that page, just after the collection. The metric of the live heap
+// is of whichever collection came last, and often includes the buffers in which the page was written.
+const heapFigure = "# HeapAlloc = "
+
 // A figure is flat if it rises by no more than its slack. That leaves room for noise, and for
 // memories of a fixed size that are still filling, but over an hour not for one thing kept from each round.
 var figures = [...]struct {
@@ -24,7 +28,7 @@ var figures = [...]struct {
 	slack  float64
 }{
 	{"RSS MiB", "process_resident_memory_bytes", 1 << 20, 8},
-	{"heap KiB", "go_gc_heap_live_bytes", 1 << 10, 512},
+	{"heap KiB", heapFigure, 1 << 10, 512},
 	{"goroutines", "go_goroutines", 1, 5},
 	{"files", "process_open_fds", 1, 3},
 	{"interned", "minikcm_interned_values", 1, 10},
@@ -42,8 +46,9 @@ func (s sample) String() string {
 }
 
 func measure(t *testing.T, c *lab.Cluster, m *lab.Manager) (s sample) {
-	for range 2 { // An interned value's entry, and a pool's content, outlive one collection.
-		lab.OK(c.Page(m, heapPage))(t)
+	var profile []byte
+	for range 3 { // An interned value's entry, and a pool's content, outlive one collection.
+		profile = lab.OK(c.Page(m, heapPage+"&debug=1"))(t)
 	}
 	values, series := map[string]string{}, 0
 	for line := range strings.Lines(string(lab.OK(c.Page(m, "/metrics"))(t))) {
@@ -51,6 +56,8 @@ func measure(t *testing.T, c *lab.Cluster, m *lab.Manager) (s sample) {
 			values[name], series = value, series+1
 		}
 	}
+	_, rest, _ := strings.Cut(string(profile), heapFigure)
+	values[heapFigure], _, _ = strings.Cut(rest, "\n")
 	values[""] = strconv.Itoa(series)
 	for i, f := range figures {
 		value, err := strconv.ParseFloat(values[f.metric], 64)

@@ -61,7 +61,7 @@ func (r *rig) start(bin string, flags ...string) manager {
 	// The short campaign shares its machine, and must not take a late heartbeat for a failure.
 	grace := map[bool]string{false: "25s", true: "1h"}[testing.Short()]
 	m := r.StartManager(bin, append([]string{
-		proxy.Flag(), "--allocate-node-cidrs", "--cluster-cidr=10.64.0.0/14", "--pvclaimbinder-sync-period=2s",
+		proxy.Flag(), "--allocate-node-cidrs", "--cluster-cidr=10.64.0.0/14", "--pvclaimbinder-sync-period=1m",
 		"--node-monitor-grace-period=" + grace, "--node-monitor-period=1s", "--node-eviction-rate=100",
 	}, flags...)...)
 	r.test.Cleanup(m.Kill) // Its log is mostly of injected faults. LAB_KEEP keeps it.

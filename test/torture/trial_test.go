@@ -109,10 +109,15 @@ func (tr *trial) require(holds func(view) error) (lift func()) {
 
 // still returns nil if for d nothing has been written, or has changed.
 func (tr *trial) still(d time.Duration) error {
-	lab.OK(tr.witness.Sync())(tr.t)
-	tr.mu.Lock()
-	defer tr.mu.Unlock()
-	return lab.Want(tr.script.quiet(d) && time.Since(tr.lastAt) > d, "a write in %s within %v", tr.name, d)
+	seems := func() bool {
+		tr.mu.Lock()
+		defer tr.mu.Unlock()
+		return tr.script.quiet(d) && time.Since(tr.lastAt) > d
+	}
+	if seems() {
+		lab.OK(tr.witness.Sync())(tr.t)
+	}
+	return lab.Want(seems(), "a write in %s within %v", tr.name, d)
 }
 
 func (tr *trial) awaitStill(d time.Duration) {

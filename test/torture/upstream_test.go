@@ -24,13 +24,13 @@ var listed = regexp.MustCompile(strings.Join([]string{
 	`annotations\.kubernetes\.io/description`,
 }, "|"))
 
-var unthrottled = []string{"--kube-api-qps=500", "--kube-api-burst=500"}
+var hurried = []string{"--kube-api-qps=500", "--kube-api-burst=500", "--pvclaimbinder-sync-period=2s"}
 
 // TestCompareWithUpstream has users do the same in two clusters, and compares them after each action.
 func TestCompareWithUpstream(t *testing.T) {
 	t.Parallel()
 	reference := newRig(t)
-	reference.start(lab.Upstream(), unthrottled...)
+	reference.start(lab.Upstream(), hurried...)
 	subject := newRig(t)
 	leader := subject.start(lab.Subject(), election...)
 	t.Run("steady", func(t *testing.T) { compare(t, reference, subject) })
@@ -49,7 +49,7 @@ func TestCompareWithUpstream(t *testing.T) {
 // swap hands the cluster to upstream and back, at random moments, until done is closed.
 func swap(t *testing.T, r *rig, leader manager, done <-chan struct{}) (swaps int) {
 	for d := dice(t.Name()); ; swaps++ {
-		next := r.start([]string{lab.Upstream(), lab.Subject()}[swaps%2], slices.Concat(election, unthrottled)...)
+		next := r.start([]string{lab.Upstream(), lab.Subject()}[swaps%2], slices.Concat(election, hurried)...)
 		select {
 		case <-done:
 			next.Kill()

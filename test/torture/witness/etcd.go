@@ -14,6 +14,8 @@ type etcd struct {
 	url string
 }
 
+var client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
+
 // everyKey is the range from the byte 0 on.
 const everyKey = `"key": "AA==", "range_end": "AA=="`
 
@@ -22,7 +24,7 @@ func (e etcd) post(path, body string, read func(*json.Decoder) error) error {
 	if err != nil {
 		return err
 	}
-	response, err := http.DefaultClient.Do(request)
+	response, err := client.Do(request)
 	if err != nil {
 		return err
 	}
