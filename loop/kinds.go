@@ -12,8 +12,12 @@ import (
 	"github.com/minikcm/minikcm/internal/kube"
 )
 
-// firstListsPatience is how long a loop that watches every kind waits for the slowest at its start.
-const firstListsPatience = 5 * time.Second
+// A loop that watches every kind waits this long for their first lists at its start. The kinds that some loop
+// declared get longer: in a large cluster they are the big ones, and each object not cached yet has to be asked for.
+const (
+	firstListsPatience    = 5 * time.Second
+	declaredListsPatience = 30 * time.Second
+)
 
 // Kinds is a cache of every kind that the API server can list and watch, bar events, and follows
 // the catalog as kinds come and go. A kind that cannot be listed holds nothing up, so
@@ -36,11 +40,9 @@ func WatchAll(l *Loop, handle func(k *Kind[Object], old, current Object)) *Kinds
 	all := &ks.shared.everyKind
 	all.users = append(all.users, ks)
 	l.prerequisites = append(l.prerequisites, func(ctx context.Context) bool {
-		patience, cancel := context.WithTimeout(ctx, firstListsPatience)
-		defer cancel()
-		l.manager.changes.await(patience, func() bool {
-			return !slices.ContainsFunc(ks.All(), func(k *Kind[Object]) bool { return k.Problem() == errNotListed }) //nolint:errorlint // never wrapped
-		})
+		began := time.Now()
+		ks.awaitLists(ctx, began.Add(firstListsPatience), func(*Kind[Object]) bool { return true })
+		ks.awaitLists(ctx, began.Add(declaredListsPatience), func(k *Kind[Object]) bool { return !k.informer.discovered })
 		return ctx.Err() == nil
 	})
 	l.subscriptions = append(l.subscriptions, func() {
@@ -52,6 +54,17 @@ func WatchAll(l *Loop, handle func(k *Kind[Object], old, current Object)) *Kinds
 		}
 	})
 	return ks
+}
+
+// awaitLists waits until the first list of each kind that matters has ended or failed.
+func (ks *Kinds) awaitLists(ctx context.Context, deadline time.Time, matters func(*Kind[Object]) bool) {
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	ks.loop.manager.changes.await(ctx, func() bool {
+		return !slices.ContainsFunc(ks.All(), func(k *Kind[Object]) bool {
+			return matters(k) && k.Problem() == errNotListed //nolint:errorlint // never wrapped
+		})
+	})
 }
 
 // Of returns the cache of a resource.
