@@ -62,6 +62,7 @@ func main() {
 	out := flag.String("json", "", "also write the figures to this file")
 	profiles := flag.String("profiles", "", "write heap and CPU profiles and tallies of requests to this folder; the figures then suffer")
 	growth := flag.Bool("growth", false, "in place of the comparison, run "+subject+" on simulated clusters of awkward sizes and shapes")
+	shape := flag.String("shape", "", "with -growth, only the clusters whose name contains this")
 	flag.Parse()
 	klog.SetLogger(klog.New(nil))
 	log.SetFlags(log.Ltime)
@@ -81,7 +82,7 @@ func main() {
 	b := &bench{Cluster: lab.Start(), profiles: *profiles, results: results{values: map[string]map[string]float64{}}}
 	defer b.Stop()
 	if *growth {
-		b.growth()
+		b.growth(*shape)
 		return
 	}
 	for _, b.who = range contenders {

@@ -147,6 +147,10 @@ func (s *synthetic) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		s.discover(w, r.URL.Path == "/api")
 		return
 	}
+	if r.URL.Path == "/version" {
+		_, _ = io.WriteString(w, `{"major":"1","minor":"34","gitVersion":"v1.34.3"}`)
+		return
+	}
 	w.Header().Set("Content-Type", runtime.ContentTypeProtobuf)
 	v := viewOf(r)
 	switch body, isObject := bytes.CutPrefix(must(io.ReadAll(r.Body)), []byte(magic)); {
