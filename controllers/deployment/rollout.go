@@ -128,6 +128,9 @@ func surgeOf(maxSurge intstr.IntOrString, replicas int) int {
 // setSize also records the Deployment's size, from which a later pass tells that it has been scaled.
 func (r *rollout) setSize(rs *appsv1.ReplicaSet, to int) {
 	_, ceiling := r.bounds()
+	if rule := r.Spec.Strategy.RollingUpdate; ceiling == 0 && rule != nil && rule.MaxSurge != nil {
+		ceiling = int(rule.MaxSurge.IntVal) // Upstream records a fixed surge even when there is nothing to roll.
+	}
 	rs.Spec.Replicas = new(int32(to)) // at most the ceiling
 	metav1.SetMetaDataAnnotation(&rs.ObjectMeta, desiredKey, strconv.Itoa(r.replicas()))
 	metav1.SetMetaDataAnnotation(&rs.ObjectMeta, ceilingKey, strconv.Itoa(ceiling))

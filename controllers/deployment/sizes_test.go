@@ -111,3 +111,14 @@ func TestAStaleAnnotationAloneDoesNotHoldARolloutUp(t *testing.T) {
 		t.Errorf("got %q, rescaled: %t", got, r.rescaled())
 	}
 }
+
+func TestTheRecordedCeiling(t *testing.T) {
+	for _, tc := range []struct {
+		replicas    int32
+		surge, want string
+	}{{4, "1", "5"}, {4, "50%", "6"}, {0, "2", "2"}, {0, "50%", "0"}} {
+		if got := rolling(tc.replicas, tc.surge, "1", [2]int32{}).current.Annotations[ceilingKey]; got != tc.want {
+			t.Errorf("%d replicas and a surge of %s: got %s, want %s", tc.replicas, tc.surge, got, tc.want)
+		}
+	}
+}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -86,7 +88,7 @@ func (r *rollout) judgeProgress(c *conditions, status *appsv1.DeploymentStatus, 
 	case r.refusal != "":
 		c.set(progressing, corev1.ConditionFalse, reasonCreateError, r.refusal)
 		return time.Time{}
-	case was.Reason == reasonDone && status.Replicas == status.UpdatedReplicas && !r.created && !r.turned():
+	case was.Reason == reasonDone && status.Replicas == status.UpdatedReplicas && !r.created && !r.turned(was):
 		return time.Time{} // pods that fall ill after a rollout do not reopen it
 	case r.current != nil && complete(r.Deployment, status):
 		c.renew(progressing, corev1.ConditionTrue, reasonDone, subject+" has successfully progressed.")
@@ -96,7 +98,7 @@ func (r *rollout) judgeProgress(c *conditions, status *appsv1.DeploymentStatus, 
 		c.renew(progressing, corev1.ConditionTrue, reasonUpdated, subject+" is progressing.")
 	case was.Reason == reasonPaused:
 		c.set(progressing, corev1.ConditionUnknown, reasonResumed, "Deployment is resumed")
-	case r.turned() || r.current != nil && (was.Type == "" || was.Reason == reasonCreateError):
+	case r.turned(was) || r.current != nil && (was.Type == "" || was.Reason == reasonCreateError):
 		c.renew(progressing, corev1.ConditionTrue, reasonFound, fmt.Sprintf("Found new replica set %q", r.current.Name))
 	}
 	is := c.get(progressing)
@@ -111,11 +113,15 @@ func (r *rollout) judgeProgress(c *conditions, status *appsv1.DeploymentStatus, 
 	return time.Time{}
 }
 
-// turned reports whether the stored status is about an earlier revision. That is so after a rollback,
+// turned reports whether the stored condition is about an earlier revision. That is so after a rollback,
 // and if a manager has stopped between creating a ReplicaSet and saying so.
-func (r *rollout) turned() bool {
-	reported := r.Annotations[revisionKey]
-	return r.current != nil && reported != "" && r.current.Annotations[revisionKey] != "" && reported != r.current.Annotations[revisionKey]
+// The annotation alone proves nothing, since applying an exported manifest puts an old value back.
+func (r *rollout) turned(was appsv1.DeploymentCondition) bool {
+	if r.current == nil || strings.Contains(was.Message, strconv.Quote(r.current.Name)) {
+		return false
+	}
+	reported, actual := r.Annotations[revisionKey], r.current.Annotations[revisionKey]
+	return reported != "" && actual != "" && reported != actual
 }
 
 func complete(d *appsv1.Deployment, s *appsv1.DeploymentStatus) bool {

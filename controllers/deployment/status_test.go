@@ -16,6 +16,7 @@ func TestProgressOverTime(t *testing.T) {
 	revisions := func(reported, current string) func() {
 		return func() {
 			r.Annotations, r.current.Annotations[revisionKey] = map[string]string{revisionKey: reported}, current
+			r.current.Name = "set-" + current
 		}
 	}
 	for _, step := range []struct {
@@ -36,7 +37,11 @@ func TestProgressOverTime(t *testing.T) {
 		{1000, revisions("1", "2"), reasonFound},
 		{1060, revisions("2", "2"), reasonFound},
 		{1061, revisions("2", "2"), reasonTimedOut},
-		{1062, revisions("2", "3"), reasonFound},
+		{1062, revisions("1", "2"), reasonTimedOut}, // an old manifest is applied
+		{1063, revisions("2", "3"), reasonFound},
+		{1064, available(2), reasonDone},
+		{1065, available(0), reasonDone},
+		{1066, revisions("1", "3"), reasonDone},
 	} {
 		step.change()
 		r.Status, _ = r.status(epoch.Add(time.Duration(step.second) * time.Second))
