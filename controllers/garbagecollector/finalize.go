@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/minikcm/minikcm/internal/timing"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -43,12 +44,27 @@ func (c *collector) readyAmong(p *loop.Pass, due []address) (ready []object) {
 			c.wakeDependents(dependents)
 			if waits.blocked(owner, dependents) {
 				explainWait(p, owner, dependents)
+				c.blocked.AddAfter(a, listPatience)
 				continue
 			}
 		}
 		ready = append(ready, owner)
 	}
 	return ready
+}
+
+// checkBlockers makes an owner due again if the cache of one of its dependents has broken, for no change will come from that.
+func (c *collector) checkBlockers(p *loop.Pass, a address) error {
+	owner, ok := a.cached()
+	switch {
+	case !ok || verdictOn(owner) != waiting:
+	case slices.ContainsFunc(c.cachedDependents(owner.GetUID()), func(d object) bool { return d.kind.Problem() != nil }):
+		c.markDue(a)
+		c.scopes.Add(a.key.Namespace)
+	default:
+		p.WakeAfter(timing.Recheck)
+	}
+	return nil
 }
 
 // release takes the census and acts on it. It returns the owners that have to wait for a dependent which no cache shows.

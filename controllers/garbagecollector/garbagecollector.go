@@ -56,6 +56,8 @@ type collector struct {
 	// crowds takes the dependents of an owner that has very many, so that no other deletion waits behind them.
 	// An object may be in both queues, which is safe because every write has its version as a precondition.
 	crowds *loop.Queue[address]
+	// blocked holds the owners that wait for a cached dependent.
+	blocked *loop.Queue[address]
 
 	mu           sync.Mutex
 	byOwner      map[schema.GroupResource]ownerIndex // only for kinds that have had dependents
@@ -77,6 +79,7 @@ func Setup(l *loop.Loop) {
 	c.kinds = loop.WatchAll(l, c.changed)
 	c.dependents = loop.NewQueue(l, "garbage_collector_attempt_to_delete", c.collect)
 	c.crowds = loop.NewQueue(l, "garbage_collector_crowds", c.collect)
+	c.blocked = loop.NewQueue(l, "garbage_collector_blocked", c.checkBlockers)
 	c.scopes = loop.NewQueue(l, "garbage_collector_attempt_to_orphan", c.finalize)
 	c.misplaced = newMisplaced(l, c.kinds)
 	c.kinds.OnChange(c.forgetLostKinds)

@@ -121,9 +121,13 @@ func (f *Family[O, C]) Claim(p *loop.Pass, owner O) ([]C, error) {
 	movable := func(child C) bool { return !loop.Terminating(owner) && (f.Adoptable == nil || f.Adoptable(child)) }
 
 	// Orphans are read first: one that gets its controller between the two reads then fails its adoption, and is never missed.
-	orphans := slices.DeleteFunc(f.byLabel.Select(owner.GetNamespace(), selector), func(child C) bool {
-		return loop.ControllerOf(child) != nil || loop.Terminating(child) || !movable(child) || !belongs(child)
+	others := slices.DeleteFunc(f.byLabel.Select(owner.GetNamespace(), selector), func(child C) bool {
+		return objects.Controls(owner, child) || loop.Terminating(child) || !movable(child) || !belongs(child)
 	})
+	if err := f.checkBereaved(p, others); err != nil {
+		return nil, err
+	}
+	orphans := slices.DeleteFunc(others, func(child C) bool { return loop.ControllerOf(child) != nil })
 	var children, strays []C
 	for _, child := range f.Controlled(owner) {
 		if belongs(child) {
@@ -137,6 +141,29 @@ func (f *Family[O, C]) Claim(p *loop.Pass, owner O) ([]C, error) {
 	}
 	adopted, err := f.adopt(p, owner, orphans)
 	return append(children, adopted...), err
+}
+
+// checkBereaved fails, with a routine error, if children whose controller is gone were orphaned and the cache does not show it yet.
+// Their new owner would make twins of them. An owner goes only once all are orphaned, so one tells for the rest.
+func (f *Family[O, C]) checkBereaved(p *loop.Pass, children []C) error {
+	for _, child := range children {
+		ref := loop.ControllerOf(child)
+		if ref == nil || ref.Kind != f.Owners.API().Kind {
+			continue
+		}
+		if former, ok := f.Owners.Get(child.GetNamespace(), ref.Name); ok && former.GetUID() == ref.UID {
+			continue
+		}
+		live, found, err := f.Children.LiveByList(p, loop.KeyOf(child))
+		if !found {
+			return err
+		}
+		if now := loop.ControllerOf(live); now == nil || now.UID != ref.UID {
+			return apierrors.NewConflict(f.Children.API().GroupResource(), child.GetName(), errors.New("it has just lost its owner"))
+		}
+		break
+	}
+	return nil
 }
 
 // Reference returns the owner reference that makes owner a child's controller.

@@ -67,6 +67,19 @@ func TestOwnersThatWaitForEachOtherGoBeyondUpstream(t *testing.T) {
 	})
 }
 
+func TestAnOwnerGoesIfItsBlockersKindBreaksWhileItWaitsBeyondUpstream(t *testing.T) {
+	c := scene.Private(t)
+	manage(t, c)
+	crd, owner := scene.NewCRD(t, c, "example.com", "Widget"), scene.ConfigMap(t, c, "default", "owner")
+	blocker := scene.Named(t, c, "default", "example.com/v1", "Widget", "blocker", scene.OwnedBy(owner.Ref("blockOwnerDeletion: true")))
+	blocker.Patch(t, "metadata: {finalizers: [example.com/hold]}")
+	owner.Delete(t, scene.Foreground)
+	lab.Eventually(t, "the blocker is being deleted", blocker.Terminating)
+	lab.Stays(t, 2*time.Second, "the owner waits", owner.Terminating)
+	scene.MakeUnlistable(t, c, crd)
+	lab.Within(t, 2*time.Minute, "the owner goes, with a warning", lab.All(owner.Gone, scene.HasEvent(t, c, owner, "DependentsNotChecked")))
+}
+
 func TestNodesAndTheirRacesBeyondUpstream(t *testing.T) {
 	c := scene.Private(t)
 	proxy := c.NewProxy()
@@ -109,4 +122,27 @@ func TestNodesAndTheirRacesBeyondUpstream(t *testing.T) {
 		lab.Eventually(t, "all are unreachable", lab.All(isSpared(t, nodes[0]), isSpared(t, nodes[1]), isSpared(t, witness)))
 		lab.Must(t, pod.Intact())
 	})
+}
+
+func TestANewOwnerMakesNoTwinsOfOrphansThatItsCacheShowsOwnedBeyondUpstream(t *testing.T) {
+	c := scene.Private(t)
+	proxy := c.NewProxy()
+	manage(t, c, proxy.Flag())
+	ns := c.Namespace(t)
+	create := func() scene.Object {
+		return scene.Create(t, c, ns, `{apiVersion: apps/v1, kind: ReplicaSet, metadata: {name: web}, spec: {replicas: 2,
+  selector: {matchLabels: {app: web}}, template: {metadata: {labels: {app: web}}, spec: {containers: [{name: app, image: app}]}}}}`)
+	}
+	old := create()
+	lab.Eventually(t, "it has its pods", old.Shows("{.status.replicas}", "2"))
+	resume := scene.Stall(t, proxy, "pods")
+	old.Delete(t, scene.Orphan)
+	lab.Eventually(t, "it is gone", old.Gone)
+	heir := create()
+	lab.Stays(t, 2*time.Second, "no pod is added", func() error {
+		n := len(scene.ListPods(t, c, ns, "app=web"))
+		return lab.Want(n == 2, "%d pods", n)
+	})
+	resume()
+	lab.Eventually(t, "its heir adopts them", heir.Shows("{.status.replicas}", "2"))
 }
