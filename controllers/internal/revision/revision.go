@@ -13,6 +13,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -124,7 +125,11 @@ func (k *Keeper[O]) create(p *loop.Pass, owner O, present Present, h *History) (
 		hash = Hash(present.Template, h.Collisions)
 		name = Name(owner.GetName(), hash)
 	}
-	data, err := encode(present.Template, k.before134(p))
+	old, err := k.before134(p)
+	if err != nil {
+		return nil, err
+	}
+	data, err := encode(present.Template, old)
 	if err != nil {
 		return nil, err
 	}
@@ -149,18 +154,22 @@ func (k *Keeper[O]) create(p *loop.Pass, owner O, present Present, h *History) (
 }
 
 // before134 tells which upstream a cluster would go back to, since that is never newer than its API server.
-// An older server is asked each time, as it may have been upgraded.
-func (k *Keeper[O]) before134(p *loop.Pass) bool {
+// An older server is asked each time, as it may have been upgraded. One that will not tell counts as recent.
+func (k *Keeper[O]) before134(p *loop.Pass) (bool, error) {
 	if k.since134.Load() {
-		return false
+		return false, nil
 	}
 	server, err := loop.GetJSON[version.Info](p, "/version", nil)
-	var minor int
-	if err == nil {
-		_, err = fmt.Sscanf(server.GitVersion, "v1.%d", &minor)
+	switch {
+	case apierrors.IsForbidden(err) || apierrors.IsNotFound(err):
+		return false, nil
+	case err != nil: // a revision's data cannot be corrected later
+		return false, fmt.Errorf("reading the API server's version: %w", err)
 	}
+	var minor int
+	_, err = fmt.Sscanf(server.GitVersion, "v1.%d", &minor)
 	k.since134.Store(minor >= 34)
-	return err == nil && minor < 34
+	return err == nil && minor < 34, nil
 }
 
 func (k *Keeper[O]) taken(owner O, name string) bool {
