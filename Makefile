@@ -61,7 +61,7 @@ torture: build ## Try hard to break the manager (SEED=1 replays a run; RUN, ARGS
 	@go -C test run ./setup >/dev/null
 	cd test/torture && go test -v -count=1 -parallel 5 -timeout 45m $(only) $(ARGS) -seed $(or $(SEED),0)
 
-sabotage: ## Take out one safeguard at a time, and see the torture notice (ARGS=name)
+sabotage: build ## Take out one safeguard at a time, and see the torture notice (ARGS=name)
 	@go -C test run ./setup >/dev/null
 	go -C test run ./torture/sabotage $(ARGS)
 

@@ -73,7 +73,7 @@ func (x *trial) hugeJob(mode string, parallelism int) func(string) func() error 
 	return func(ns string) func() error {
 		job := scene.Create(x.T, x.c, ns, `{apiVersion: batch/v1, kind: Job, metadata: {name: huge}, spec: {
   completions: %d, backoffLimit: %[1]d, parallelism: %d, completionMode: %s,
-  template: {spec: {restartPolicy: Never, containers: [{name: app, image: "lab/exit:0"}]}}}}`, x.size, parallelism, mode)
-		return lab.All(job.Shows("{.status.succeeded} {.status.conditions}", "3 "), scene.HasEvent(x.T, x.c, job, "FailedCreate"))
+  template: {spec: {restartPolicy: Never, containers: [{name: app, image: app}]}}}}`, x.size, parallelism, mode)
+		return lab.All(job.Shows("{.status.ready} {.status.conditions}", "3 "), scene.HasEvent(x.T, x.c, job, "FailedCreate"))
 	}
 }

@@ -101,17 +101,26 @@ func (x *trial) fullJob(name string) oversize {
 	return oversize{job, func() { job.Patch(x.T, "spec: {completions: 1, parallelism: 1}") }, job.Shows("{.status.active}{.status.completedIndexes}", "1")}
 }
 
-// wideService has many ports, and pods that differ in one, so that its Endpoints repeat them all for each pod.
+// wideService has many ports, and pods that differ in their numbers, so that its Endpoints repeat them all for each pod.
 func (x *trial) wideService(name string) oversize {
-	const ports, pods = 2000, 11
-	spec := "{name: varies, port: 80, targetPort: varies}"
-	for i := range ports {
-		spec += fmt.Sprintf(", {name: p%062d, port: %d}", i, 1000+i)
+	const ports, pods = 400, 11
+	list := func(item func(port int) string) string {
+		var all []string
+		for port := range ports {
+			all = append(all, item(port))
+		}
+		return strings.Join(all, ", ")
 	}
+	protocol := strings.Repeat(strings.Repeat("a", 61)+".", 4) + "com/" + strings.Repeat("a", 63)
+	spec := list(func(port int) string {
+		return fmt.Sprintf("{name: p%062d, port: %d, targetPort: t%[1]d, appProtocol: %[3]s}", port, 1000+port, protocol)
+	})
 	service := scene.Create(x.T, x.c, x.ns, "{apiVersion: v1, kind: Service, metadata: {name: %s}, spec: {selector: {wide: %[1]s}, ports: [%s]}}", name, spec)
 	for i := range pods {
 		scene.Create(x.T, x.c, x.ns, `{apiVersion: v1, kind: Pod, metadata: {generateName: wide-, labels: {wide: %s}},
-  spec: {containers: [{name: app, image: app, ports: [{name: varies, containerPort: %d}]}]}}`, name, 8000+i)
+  spec: {containers: [{name: app, image: app, ports: [%s]}]}}`, name, list(func(port int) string {
+			return fmt.Sprintf("{name: t%d, containerPort: %d}", port, 1000+i*ports+port)
+		}))
 	}
 	return oversize{service, func() { service.Patch(x.T, "spec: {ports: [{name: only, port: 80}]}") }, func() error {
 		e, err := x.c.Client.CoreV1().Endpoints(x.ns).Get(x.Context(), name, metav1.GetOptions{})

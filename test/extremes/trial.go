@@ -33,7 +33,8 @@ type cost struct {
 // growsInto allows ten times the job twice ten times the cost, for noise. A square would need a hundred.
 func (tenth cost) growsInto(full cost) error {
 	const allowed, noise = 20, 200 * time.Millisecond
-	if full.cpu > allowed*(tenth.cpu+noise) || full.requests > allowed*tenth.requests || full.peakMiB > allowed*tenth.peakMiB {
+	const idleMiB = 27 // a little less than the process holds with nothing to do
+	if full.cpu > allowed*(tenth.cpu+noise) || full.requests > allowed*tenth.requests || full.peakMiB-idleMiB > allowed*max(tenth.peakMiB-idleMiB, 1) {
 		return fmt.Errorf("the cost grows faster than the job, from %+v to %+v", tenth, full)
 	}
 	return nil

@@ -24,7 +24,7 @@ var flows = []flow{
 	{name: "job", prepare: jobAccounting},
 	{name: "indexed-job", prepare: indexedJob},
 	{name: "foreground", prepare: foregroundDeletion},
-	{name: "orphan", prepare: orphanDeletion, racy: true},
+	{name: "orphan", prepare: orphanDeletion},
 	{name: "young-owner", prepare: youngOwner},
 	{name: "namesake", prepare: namesake, racy: true},
 	{name: "late-stray", prepare: lateStray, racy: true},
@@ -135,7 +135,7 @@ func foregroundDeletion(tr *trial) func() {
 	}
 }
 
-// The orphans are then adopted by a new owner. That may make a spare pod while its cache shows only one of them free.
+// The orphans are then adopted by a new owner.
 func orphanDeletion(tr *trial) func() {
 	create := func() scene.Object {
 		return tr.workload("ReplicaSet", "web", template("web", "v1", sharedNode, ""), "replicas: 2")

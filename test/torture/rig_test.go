@@ -76,9 +76,9 @@ func (r *rig) report(format string, args ...any) {
 
 // conclude requires that the managers fall silent, and that nothing was amiss which no trial has reported.
 func (r *rig) conclude() {
-	const silence = 10 * time.Second
-	t := r.test
-	lab.Within(t, *recovery, "the manager makes no further write", func() error {
+	// The long silence outlasts the slowest retry, so a write that is refused for ever breaks it.
+	t, silence := r.test, map[bool]time.Duration{false: 35 * time.Second, true: 10 * time.Second}[testing.Short()]
+	lab.Within(t, *recovery+silence, "the manager makes no further write", func() error {
 		last := r.last.Load()
 		return lab.Want(time.Since(last.at) > silence, "%s", last.request)
 	})

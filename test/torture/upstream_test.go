@@ -17,7 +17,7 @@ import (
 	"github.com/minikcm/minikcm/test/lab"
 )
 
-// listed matches the fields in which the managers may differ. docs/compatibility.md gives the reasons.
+// listed matches the fields in which the managers may differ. docs/reliability.md gives the reasons.
 var listed = regexp.MustCompile(strings.Join([]string{
 	accidents.String(),
 	`\.message: `,
@@ -71,7 +71,7 @@ func compare(t *testing.T, reference, subject *rig) {
 		all.Go(func() {
 			t.Run(fmt.Sprint("user-", i), func(t *testing.T) {
 				// An action that came too early for one manager can leave another state, and rightly so.
-				// A real difference recurs at a slower pace. A broken invariant gets no second try.
+				// A real difference recurs at a slower pace. A broken invariant or a lost pod gets no second try.
 				if err := follow(t, steps, lull, reference, subject); err != nil {
 					t.Logf("trying again, since %v", err)
 					lab.Must(t, follow(t, steps, 3*lull, reference, subject))
@@ -101,8 +101,9 @@ func follow(t *testing.T, steps int, stillness time.Duration, reference, subject
 		if here, there := a.do(got), a.do(want); apierrors.ReasonForError(here) != apierrors.ReasonForError(there) {
 			err = fmt.Errorf("the answer is %q, and with upstream %q", fmt.Sprint(here), fmt.Sprint(there))
 		} else if err = agree(); err == nil {
-			here, there := survivors(got, before), survivors(want, beforeThere)
-			err = lab.Want(here >= there, "%d of the pods live on, and with upstream %d", here, there)
+			if here, there := survivors(got, before), survivors(want, beforeThere); here < there {
+				t.Fatalf("%d of the pods of %s live on, and with upstream %d, after\n%s", here, got.name, there, strings.Join(history, "\n"))
+			}
 		}
 	}
 	if err != nil {

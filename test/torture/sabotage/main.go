@@ -4,6 +4,7 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"flag"
@@ -51,9 +52,12 @@ func run(seed string, only []string) error {
 		if err != nil {
 			return fmt.Errorf("taking out %s: %w", s.name, err)
 		}
-		cmd := exec.Command(campaign, "-seed", seed, "-recovery", "45s", "-test.run", s.part)
-		cmd.Env = append(os.Environ(), "MANAGER="+manager)
-		out, err := cmd.CombinedOutput()
+		try := func(manager string) ([]byte, error) {
+			cmd := exec.Command(campaign, "-seed", seed, "-recovery", "45s", "-test.run", s.part)
+			cmd.Env = append(os.Environ(), "MANAGER="+manager)
+			return cmd.CombinedOutput()
+		}
+		out, err := try(manager)
 		switch verdict := complaint.FindSubmatch(out); {
 		case err == nil:
 			fmt.Printf("MISSED %s\n", s.name)
@@ -61,6 +65,11 @@ func run(seed string, only []string) error {
 		case verdict == nil:
 			return fmt.Errorf("the campaign did not run: %w\n%s", err, out)
 		default:
+			if !bytes.Contains(out, []byte("invariants were broken")) { // A busy machine can cause a timeout too.
+				if out, err := try(lab.Subject()); err != nil {
+					return fmt.Errorf("%s fails with %s in place, too: %w\n%s", s.part, s.name, err, out)
+				}
+			}
 			fmt.Printf("caught %s: %s\n", s.name, strings.Join(strings.Fields(string(verdict[1])), " "))
 		}
 	}

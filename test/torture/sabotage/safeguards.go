@@ -55,6 +55,11 @@ var safeguards = []safeguard{
 		"StaleViews/held/replicasets/late-stray",
 	},
 	{
+		"live-read-of-orphans", "controllers/internal/family/family.go",
+		"now == nil || now.UID != ref.UID {", "now != nil && now.UID == \"\" {",
+		"StaleViews/(held|lossy)/^pods$/orphan",
+	},
+	{
 		"live-read-before-releasing", "controllers/binder/volume.go",
 		"claim, _, err = b.claims.Live(p, loop.Key{Namespace: ref.Namespace, Name: ref.Name}); err != nil", "err != nil",
 		"StaleViews/held/persistentvolumeclaims/provisioning",

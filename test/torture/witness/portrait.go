@@ -86,6 +86,8 @@ func (w *Witness) Portrait(trial string, births bool) Portrait {
 		if err != nil {
 			panic(err)
 		}
+		delete(tree, "kind") // Whether these two are filled in depends on how the object was stored.
+		delete(tree, "apiVersion")
 		flatten(blur(describe(o))+" ", tree, o.GetGeneration(), func(line string) { lines = append(lines, line) })
 	}
 	if births {
@@ -133,7 +135,7 @@ func flatten(path string, value any, generation int64, emit func(string)) {
 	case map[string]any:
 		for field, inner := range value {
 			switch field {
-			case "managedFields", "generateName", "resourceVersion", "generation", "kind", "apiVersion":
+			case "managedFields", "generateName", "resourceVersion", "generation":
 			case "observedGeneration":
 				emit(fmt.Sprintf("%s.%s is current: %t", path, field, inner == float64(generation)))
 			default:
