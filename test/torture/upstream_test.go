@@ -91,10 +91,16 @@ func follow(t *testing.T, steps int, stillness time.Duration, reference, subject
 		tr.storageNode("b")
 		tr.driveStorage()
 	}
-	agree := func() error { return lab.Poll(40*time.Second, func() error { return same(want, got, stillness) }) }
+	var parted []string
+	agree := func() error {
+		return lab.Poll(40*time.Second, func() (err error) {
+			parted, err = same(want, got, stillness)
+			return err
+		})
+	}
 	var history []string
 	err := agree()
-	for u := newUser(dice(t.Name())); err == nil && len(history) < steps; {
+	for u := newUser(dice(t.Name())); err == nil && parted == nil && len(history) < steps; {
 		a := u.next()
 		history = append(history, a.text)
 		before, beforeThere := pods(got.view()), pods(want.view())
@@ -106,18 +112,26 @@ func follow(t *testing.T, steps int, stillness time.Duration, reference, subject
 			}
 		}
 	}
+	if parted != nil {
+		t.Logf("stopping after %d actions: %s", len(history), strings.Join(parted, "; "))
+	}
 	if err != nil {
 		return fmt.Errorf("%s differs from upstream's %s after\n%s\n%w", got.name, want.name, strings.Join(history, "\n"), err)
 	}
 	return nil
 }
 
-func same(want, got *trial, stillness time.Duration) error {
+// same passes a difference that partings explain, and returns their reasons.
+func same(want, got *trial, stillness time.Duration) (parted []string, _ error) {
 	got.requireNoBreach()
 	if err := errors.Join(want.still(stillness), got.still(stillness)); err != nil {
-		return err
+		return nil, err
 	}
-	return got.witness.Portrait(got.name, false).Without(listed).Differs(want.witness.Portrait(want.name, false).Without(listed))
+	here, there := got.witness.Portrait(got.name, false).Without(listed), want.witness.Portrait(want.name, false).Without(listed)
+	if parted = excuse(got.witness.View(got.name), here, there); parted != nil {
+		return parted, nil
+	}
+	return nil, here.Differs(there)
 }
 
 func survivors(tr *trial, before []*corev1.Pod) int {

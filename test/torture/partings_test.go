@@ -1,0 +1,69 @@
+package torture
+
+import (
+	"regexp"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/minikcm/minikcm/test/torture/witness"
+)
+
+// A parting is a state in which the managers may differ in some fields. docs/compatibility.md lists each.
+// Later actions could widen such a difference, so a user who meets one stops there.
+type parting struct {
+	why    string
+	when   func(view) bool
+	fields *regexp.Regexp
+}
+
+var partings = []parting{
+	{
+		"a budget that cannot be worked out keeps the figures of the last moment at which it could",
+		func(v view) bool {
+			return len(witness.All(v, func(b *policyv1.PodDisruptionBudget) bool {
+				c := meta.FindStatusCondition(b.Status.Conditions, policyv1.DisruptionAllowedCondition)
+				return c != nil && c.Reason == policyv1.SyncFailedReason
+			})) > 0
+		},
+		regexp.MustCompile(`^PodDisruptionBudget .*\.(observedGeneration|expectedPods|currentHealthy|desiredHealthy)\b`),
+	},
+	{
+		"upstream keeps creating a StatefulSet's pod whose name is taken, and each try is charged to the quota",
+		func(v view) bool {
+			return len(pods(v, func(p *corev1.Pod) bool { return p.Spec.Hostname != "" && p.Labels["app"] == "stray" })) > 0
+		},
+		regexp.MustCompile(`^ResourceQuota .*\.used\.(count/)?pods:`),
+	},
+	{
+		"minikcm applies the retention policy to the claims of a halted StatefulSet",
+		func(v view) bool {
+			return len(witness.All(v, func(s *appsv1.StatefulSet) bool {
+				return s.Status.ReadyReplicas != *s.Spec.Replicas || s.Status.Replicas != *s.Spec.Replicas
+			})) > 0
+		},
+		regexp.MustCompile(`^PersistentVolumeClaim data-app-\d+ \.metadata\.ownerReferences`),
+	},
+}
+
+// excuse returns the reasons that together explain all of a difference, or nil.
+func excuse(v view, got, want witness.Portrait) (reasons []string) {
+	for _, p := range partings {
+		if !p.when(v) {
+			continue
+		}
+		only := func(all witness.Portrait) witness.Portrait {
+			return slices.DeleteFunc(slices.Clone(all), func(line string) bool { return !p.fields.MatchString(line) })
+		}
+		if only(got).Differs(only(want)) != nil {
+			reasons, got, want = append(reasons, p.why), got.Without(p.fields), want.Without(p.fields)
+		}
+	}
+	if got.Differs(want) != nil {
+		return nil
+	}
+	return reasons
+}
