@@ -10,7 +10,7 @@ import (
 // A manifest is YAML in which each <knob> stands for one of some settings, at first the first.
 //
 // Settings are left out where a correct manager may choose, such as which of two claims gets
-// a volume, or on which node a DaemonSet's rollout gets stuck.
+// a volume, on which node a DaemonSet's rollout gets stuck, or which of a Job's indexes gives way to a lower parallelism.
 type manifest struct {
 	text    string
 	knobs   knobs
@@ -68,10 +68,10 @@ func statefulSet(policy string) manifest {
 	}
 }
 
-func job(image, spec string) manifest {
+func job(image, spec string, parallelisms ...string) manifest {
 	return manifest{
 		text:  app("batch/v1", "Job", "template: "+template("app", image, "$T-a", "restartPolicy: Never")+", parallelism: <parallelism>, suspend: <suspend>, "+spec),
-		knobs: knobs{"parallelism": {"2", "0", "1", "3"}, "suspend": switches},
+		knobs: knobs{"parallelism": parallelisms, "suspend": switches},
 	}
 }
 
@@ -88,9 +88,10 @@ var workloads = []manifest{
 			"{type: RollingUpdate, rollingUpdate: {maxSurge: 0, maxUnavailable: 1}}", "{type: RollingUpdate, rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}", "{type: OnDelete}",
 		}},
 	},
-	job("lab/exit:0", "completions: 4"),
-	job("lab/exit:1", "completionMode: Indexed, completions: 3, backoffLimitPerIndex: 0"),
-	job("v1", "completionMode: Indexed, completions: 3, backoffLimit: 100"),
+	job("lab/exit:0", "completions: 4", sizes...),
+	job("v1", "completions: 4, backoffLimit: 100", sizes...),
+	job("lab/exit:1", "completionMode: Indexed, completions: 3, backoffLimitPerIndex: 0", "2", "0"),
+	job("v1", "completionMode: Indexed, completions: 3, backoffLimit: 100", "2", "0"),
 }
 
 func volume(name, size string) manifest {
