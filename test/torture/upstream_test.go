@@ -93,7 +93,7 @@ func follow(t *testing.T, steps int, stillness time.Duration, reference, subject
 	}
 	var parted []string
 	agree := func() error {
-		return lab.Poll(40*time.Second, func() (err error) {
+		return lab.Poll(*recovery, func() (err error) {
 			parted, err = same(want, got, stillness)
 			return err
 		})
