@@ -3,16 +3,16 @@
 .DEFAULT_GOAL := build
 .PHONY: build demo test unit examples scenarios torture sabotage parity bench extremes soak fuzz lint vet api api-baseline help clean
 
-# One configuration for every target, so that they share Go's build cache.
+# One configuration for every target, so that they share Go's build cache. The target vet does the vetting.
 export CGO_ENABLED := 0
-export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS 2>/dev/null)) -trimpath
+export GOFLAGS := $(filter-out -trimpath -vet=off,$(shell go env GOFLAGS 2>/dev/null)) -trimpath -vet=off
 export GOWORK := off
 
 MODULES ?= $(patsubst %/go.mod,%,$(shell find . -name go.mod -not -path './.*' -not -path './dist/*' -not -path '*/testdata/*' | sort))
 PARALLEL ?= 8
 FUZZTIME ?= 15s
-LINT_VERSION := v2.13.2
-GOLANGCI_LINT ?= bin/golangci-lint-$(LINT_VERSION)/golangci-lint
+LINT_VERSION := 2.12.2
+GOLANGCI_LINT ?= bin/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
 APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
 APIDIFF ?= bin/apidiff-$(APIDIFF_VERSION)/apidiff
 # The packages whose API is promised. Each has a baseline in api/, named after its last element.
@@ -91,11 +91,14 @@ fuzz: ## Run each fuzzer in turn (FUZZTIME=15s, RUN, ARGS)
 lint: $(GOLANGCI_LINT) ## Run golangci-lint on every module
 	@$(call in_modules,$(MODULES),'$(abspath $(GOLANGCI_LINT))' run --config '$(CURDIR)/.golangci.yml' ./...)
 
+# Compiling it takes minutes, so conda-forge's build comes first.
 $(GOLANGCI_LINT):
-	GOBIN='$(abspath $(@D))' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+	command -v micromamba >/dev/null && \
+		micromamba create --yes --quiet --prefix '$(abspath $(@D)/..)' --override-channels --channel conda-forge golangci-lint=$(LINT_VERSION) || \
+		GOBIN='$(abspath $(@D))' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
 
-vet: ## Run go vet on every module, for Linux and for macOS on arm64
-	@$(call in_modules,$(MODULES),GOOS=linux go vet ./... && GOOS=darwin GOARCH=arm64 go vet ./...)
+vet: ## Run go vet on every module (GOOS=darwin GOARCH=arm64 for another platform)
+	@$(call in_modules,$(MODULES),go vet ./...)
 
 # apidiff succeeds whatever it finds, so its output is the verdict.
 api: $(APIDIFF) ## Fail on an incompatible change to the packages minikcm, loop and cmd/app

@@ -15,7 +15,10 @@ const (
 )
 
 // The minor releases of the oldest and newest API servers that the scenarios have been run on.
-const OldestTested, NewestTested = 31, 34
+const (
+	OldestTested = 31
+	NewestTested = 34
+)
 
 // Platform is the system that the binary was built for.
 const Platform = runtime.GOOS + "/" + runtime.GOARCH
