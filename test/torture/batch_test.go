@@ -18,6 +18,8 @@ type flow struct {
 	racy bool
 	// patient is set where it needs a short grace period for nodes, which the short campaign lacks.
 	patient bool
+	// pivot, if set, is the write that is stalled while a watch is held.
+	pivot int
 }
 
 // A run is one flow in one trial.

@@ -20,6 +20,7 @@ var flows = []flow{
 	{name: "rollout", prepare: rollout},
 	{name: "recreate", prepare: recreate},
 	{name: "statefulset", prepare: statefulSetUpdate},
+	{name: "second-thoughts", prepare: secondThoughts, racy: true, pivot: 1},
 	{name: "daemonset", prepare: daemonSetUpdate},
 	{name: "job", prepare: jobAccounting},
 	{name: "indexed-job", prepare: indexedJob},
@@ -77,6 +78,23 @@ func statefulSetUpdate(tr *trial) func() {
 		db.Patch(tr.t, "spec: {replicas: 2}")
 		tr.awaitPods(2)
 		tr.await("the third claim is gone", func(v view) bool { return len(witness.All[*corev1.PersistentVolumeClaim](v)) == 2 })
+	}
+}
+
+// A manager that knows nothing of the pod it has just made takes the first pod for the last, and deletes it out of turn.
+func secondThoughts(tr *trial) func() {
+	db := tr.workload("StatefulSet", "db", template("db", "v1", sharedNode, ""), "replicas: 1")
+	tr.awaitPods(1)
+	return func() {
+		db.Patch(tr.t, "spec: {replicas: 2}")
+		tr.awaitPods(2) // The API server gives no grace period to a pod that is bound while it is being deleted.
+		second := witness.Find[*corev1.Pod](tr.view(), "db-1").UID
+		tr.require(func(v view) error {
+			left := pods(v, func(p *corev1.Pod) bool { return p.UID == second })
+			return lab.Want(len(left) == 0 || len(pods(v, living, func(p *corev1.Pod) bool { return p.Name == "db-0" })) == 1, "db-0 deleted before db-1 had gone")
+		})
+		db.Patch(tr.t, "spec: {replicas: 0}")
+		tr.awaitPods(0)
 	}
 }
 

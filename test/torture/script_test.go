@@ -22,6 +22,8 @@ const (
 	stop blow = "stop"
 	// The write lands, and the manager is told of a timeout.
 	loseReply blow = "lose-reply"
+	// The same, but the timeout takes long enough for a user to act meanwhile.
+	stall blow = "stall"
 	// The manager is told of a timeout, and the write lands a while later.
 	landLate blow = "land-late"
 
@@ -78,7 +80,9 @@ func (s *script) meet(w http.ResponseWriter, r *http.Request, from *gate, forwar
 		forward(httptest.NewRecorder())
 	}
 	if dealt != landLate {
-		land()
+		if land(); dealt == stall {
+			time.Sleep(staleness / 2)
+		}
 		scene.Refuse(w, http.StatusGatewayTimeout, metav1.StatusReasonTimeout)
 		return
 	}

@@ -56,11 +56,15 @@ func blind(t *testing.T, m manager, resource, how string, clean []*run) {
 	d := dice(t.Name())
 	var batch []*run
 	for _, u := range clean {
-		var lost int
-		if how == "lossy" {
-			lost = 1 + d.IntN(min(3, len(u.script.written()))) // Few flows get further while they are blind.
+		dealt, at := loseReply, 0
+		switch {
+		case how != "lossy":
+		case u.flow.pivot > 0:
+			dealt, at = stall, u.flow.pivot
+		default:
+			at = 1 + d.IntN(min(3, len(u.script.written()))) // Few flows get further while they are blind.
 		}
-		batch = append(batch, u.again(u.flow.name, loseReply, lost))
+		batch = append(batch, u.again(u.flow.name, dealt, at))
 	}
 	m.rig.play(t, batch, func() func(func()) {
 		release := m.hold(resource, how == "expired")

@@ -8,7 +8,8 @@ import (
 	"github.com/minikcm/minikcm/test/scene"
 )
 
-func TestPlanBeyondUpstreamWithUpstream(t *testing.T) {
+// Before 1.33, upstream leaves the label managed-by off Endpoints, and the plan rightly adds it.
+func TestPlanBeyondUpstreamWithUpstreamSince133(t *testing.T) {
 	c := scene.Private(t)
 	c.StartScheduler()
 	c.Nodes.AddThree()

@@ -22,7 +22,7 @@ var safeguards = []safeguard{
 	{
 		"wait-after-lost-reply", "loop/outcome.go",
 		"i.expect(d, key, doubtPatience, func(Object) bool { return false })", "",
-		"StaleViews/lossy/^pods$",
+		"StaleViews/lossy/^pods$/second-thoughts",
 	},
 	{
 		"reuse-of-doubtful-names", "loop/write.go",
