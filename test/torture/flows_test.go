@@ -34,6 +34,7 @@ var flows = []flow{
 	{name: "provisioning", prepare: provisioning},
 	{name: "protection", prepare: protection},
 	{name: "attachment", prepare: attachment},
+	{name: "late-mount", prepare: lateMount},
 	{name: "ranges", prepare: rangeAllocation},
 	{name: "eviction", prepare: eviction},
 	{name: "node-failure", prepare: nodeFailure, patient: true},

@@ -2,6 +2,7 @@ package torture
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/minikcm/minikcm/test/lab"
 	"github.com/minikcm/minikcm/test/scene"
 	"github.com/minikcm/minikcm/test/torture/witness"
 )
@@ -86,7 +88,7 @@ func protection(tr *trial) func() {
 func attachment(tr *trial) func() {
 	a, b := tr.storageNode("a"), tr.storageNode("b")
 	tr.boundPair()
-	tr.driveStorage()
+	tr.drive(tr.attacher, tr.mounter)
 	mountedOn := func(node scene.Object) {
 		tr.await("the volume is mounted on "+node.GetName(), func(v view) bool {
 			return len(witness.Find[*corev1.Node](v, node.GetName()).Status.VolumesInUse) == 1
@@ -101,34 +103,63 @@ func attachment(tr *trial) func() {
 	}
 }
 
+// A cache that lags shows that the pod has gone, and not that its kubelet has mounted the volume after all.
+func lateMount(tr *trial) func() {
+	node := tr.storageNode("a").GetName()
+	tr.boundPair()
+	tr.drive(tr.attacher)
+	user := scene.NewPod(tr.t, tr.Cluster, tr.name, "user", "v1", "", mountsData+", nodeName: "+node)
+	tr.await("the volume is reported", func(v view) bool { return len(witness.Find[*corev1.Node](v, node).Status.VolumesAttached) == 1 })
+	announce := func(mounts ...corev1.UniqueVolumeName) {
+		patch := lab.OK(json.Marshal(map[string]map[string][]corev1.UniqueVolumeName{"status": {"volumesInUse": mounts}}))(tr.t)
+		lab.OK(tr.Client.CoreV1().Nodes().PatchStatus(tr.t.Context(), node, patch))(tr.t)
+	}
+	return func() {
+		announce(witness.UniqueName(witness.Find[*corev1.PersistentVolume](tr.view(), tr.name)))
+		user.ForceDelete(tr.t)
+		tr.awaitStill(lull)
+		announce()
+		tr.await("the volume is detached", func(v view) bool { return len(witness.All[*storagev1.VolumeAttachment](v)) == 0 })
+	}
+}
+
 func (tr *trial) storageNode(name string) scene.Object {
 	node := tr.addNode(name)
 	node.Patch(tr.t, `metadata: {annotations: {volumes.kubernetes.io/controller-managed-attach-detach: "true"}}`)
 	return node
 }
 
-// driveStorage plays the CSI attacher and the kubelets' volume managers, until the trial's test ends.
+// drive plays some of the storage system's parts, until the trial's test ends. A step that fails is taken again.
 // They are slow to act, so that a manager which does not wait for them is seen not to.
-func (tr *trial) driveStorage() {
+func (tr *trial) drive(parts ...func(context.Context, view)) {
 	ctx := tr.t.Context()
 	go func() {
 		for tick := time.Tick(300 * time.Millisecond); ctx.Err() == nil; <-tick {
 			v := tr.witness.View(tr.name)
-			for _, a := range witness.All[*storagev1.VolumeAttachment](v) {
-				tr.attach(ctx, a.DeepCopy())
-			}
-			for _, node := range witness.All[*corev1.Node](v) {
-				if mounts := mountsOf(v, node); !slices.Equal(mounts, node.Status.VolumesInUse) {
-					node = node.DeepCopy()
-					node.Status.VolumesInUse = mounts
-					_, _ = tr.Client.CoreV1().Nodes().UpdateStatus(ctx, node, metav1.UpdateOptions{})
-				}
+			for _, step := range parts {
+				step(ctx, v)
 			}
 		}
 	}()
 }
 
-// attach takes one step. One that fails is taken again at the next tick.
+// mounter is the kubelets' volume manager.
+func (tr *trial) mounter(ctx context.Context, v view) {
+	for _, node := range witness.All[*corev1.Node](v) {
+		if mounts := mountsOf(v, node); !slices.Equal(mounts, node.Status.VolumesInUse) {
+			node = node.DeepCopy()
+			node.Status.VolumesInUse = mounts
+			_, _ = tr.Client.CoreV1().Nodes().UpdateStatus(ctx, node, metav1.UpdateOptions{})
+		}
+	}
+}
+
+func (tr *trial) attacher(ctx context.Context, v view) {
+	for _, a := range witness.All[*storagev1.VolumeAttachment](v) {
+		tr.attach(ctx, a.DeepCopy())
+	}
+}
+
 func (tr *trial) attach(ctx context.Context, a *storagev1.VolumeAttachment) {
 	attachments := tr.Client.StorageV1().VolumeAttachments()
 	switch {

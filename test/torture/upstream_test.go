@@ -89,7 +89,7 @@ func follow(t *testing.T, steps int, stillness time.Duration, reference, subject
 		defer tr.retire()
 		tr.storageNode("a")
 		tr.storageNode("b")
-		tr.driveStorage()
+		tr.drive(tr.attacher, tr.mounter)
 	}
 	var parted []string
 	agree := func() error {

@@ -46,7 +46,8 @@ var safeguards = []safeguard{
 	},
 	{
 		"live-list-of-dependents", "controllers/garbagecollector/census.go",
-		"k.LiveEach(p, loop.Filter{Namespace: scope}, each)", "func() error { for _, o := range k.List(scope) { each(o) }; return nil }()",
+		"k.LiveEach(p, loop.Filter{Namespace: scope}, each)",
+		"k.LiveEach(p, loop.Filter{Namespace: scope}, func(o loop.Object) { if _, cached := k.Get(o.GetNamespace(), o.GetName()); cached { each(o) } })",
 		"StaleViews/held/^secrets$/foreground",
 	},
 	{
@@ -72,7 +73,7 @@ var safeguards = []safeguard{
 	{
 		"live-read-before-detaching", "controllers/attachdetach/steps.go",
 		"\ts.see(n, d)\n\tnext := c.stepOut(", "\tnext := c.stepOut(",
-		"StaleViews/held/^nodes$/attachment",
+		"StaleViews/held/^nodes$/late-mount",
 	},
 	{
 		"one-writer", "controllers/attachdetach/plan.go",
