@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/minikcm/minikcm/test/lab"
 )
@@ -44,7 +45,7 @@ func undisturbed() func(func()) { return func(func()) {} }
 func (r *rig) play(t *testing.T, batch []*run, disturb disturbance) {
 	var prepared, all sync.WaitGroup
 	begun, calm := make(chan struct{}), make(chan struct{})
-	start, end := sync.OnceFunc(func() { close(begun) }), sync.OnceFunc(func() { close(calm) })
+	start, end := sync.OnceFunc(func() { close(begun) }), sync.OnceValue(func() time.Time { close(calm); return time.Now() })
 	defer all.Wait()
 	defer end()
 	defer start()
@@ -55,7 +56,7 @@ func (r *rig) play(t *testing.T, batch []*run, disturb disturbance) {
 			defer ready()
 			defer u.acted.Store(true)
 			t.Run(u.name, func(t *testing.T) {
-				u.perform(t, r, func() { ready(); <-begun }, calm)
+				u.perform(t, r, func() { ready(); <-begun }, func() time.Time { <-calm; return end() })
 			})
 		})
 	}
@@ -72,7 +73,7 @@ func (r *rig) play(t *testing.T, batch []*run, disturb disturbance) {
 	})
 }
 
-func (u *run) perform(t *testing.T, r *rig, awaitBatch func(), calm <-chan struct{}) {
+func (u *run) perform(t *testing.T, r *rig, awaitBatch func(), awaitCalm func() (since time.Time)) {
 	defer func() {
 		if t.Failed() {
 			t.Logf("its writes:\n%s", strings.Join(u.script.written(), "\n"))
@@ -81,7 +82,7 @@ func (u *run) perform(t *testing.T, r *rig, awaitBatch func(), calm <-chan struc
 	tr := r.newTrial(t, u.script)
 	act := u.flow.prepare(tr)
 	tr.awaitStill(lull)
-	u.trial = tr
+	u.trial, tr.awaitCalm = tr, awaitCalm
 	awaitBatch()
 	tr.mu.Lock()
 	clear(tr.changed)
@@ -89,7 +90,7 @@ func (u *run) perform(t *testing.T, r *rig, awaitBatch func(), calm <-chan struc
 	u.script.arm(true)
 	act()
 	u.acted.Store(true)
-	<-calm
+	awaitCalm()
 
 	if u.clean == nil {
 		tr.awaitStill(2 * lull)
@@ -116,12 +117,10 @@ func (u *run) settled() error {
 // cleanRuns plays each flow without a fault. They are not subtests, which -run could leave out.
 func (r *rig) cleanRuns(t *testing.T, flows []flow) (clean []*run) {
 	var all sync.WaitGroup
-	calm := make(chan struct{})
-	close(calm)
 	for _, f := range flows {
 		if u := (&run{flow: f, script: &script{}}); !f.patient || !testing.Short() {
 			clean = append(clean, u)
-			all.Go(func() { u.perform(t, r, func() {}, calm) })
+			all.Go(func() { u.perform(t, r, func() {}, time.Now) })
 		}
 	}
 	if all.Wait(); t.Failed() {

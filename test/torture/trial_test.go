@@ -25,6 +25,8 @@ type trial struct {
 	script *script
 	nodes  []string
 	lifts  []func()
+	// awaitCalm returns once its batch's disturbance is over.
+	awaitCalm func() (since time.Time)
 
 	mu      sync.Mutex
 	changed map[string]bool // the kinds that have changed
@@ -83,10 +85,15 @@ func (tr *trial) await(what string, holds func(view) bool) {
 func (tr *trial) awaitWithin(d time.Duration, what string, holds func(view) bool) {
 	tr.t.Helper()
 	lab.OK(tr.witness.Sync())(tr.t)
-	err := lab.Poll(d, func() error {
+	check := func() error {
 		tr.requireNoBreach()
 		return lab.Want(holds(tr.witness.View(tr.name)), "otherwise")
-	})
+	}
+	err := lab.Poll(d, check)
+	if err != nil && tr.script.blow == stop && tr.script.struck() {
+		// It has no manager until the slowest of its batch has been stopped too, and that time does not count.
+		err = lab.Poll(time.Until(tr.awaitCalm().Add(d)), check)
+	}
 	if err != nil {
 		tr.t.Fatalf("after %v it is still not true in %s that %s", d, tr.name, what)
 	}
