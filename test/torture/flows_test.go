@@ -127,6 +127,9 @@ func jobAccounting(tr *trial) func() {
 	return func() {
 		tr.job("sum", "lab/exit:0", "completions: 4, parallelism: 2")
 		tr.await("the Job is complete, and its pods are gone", func(v view) bool {
+			if !tr.script.quiet(0) { // A create that lands after its namesake has come and gone is one of the known limits.
+				return false
+			}
 			for _, pod := range pods(v, living, func(p *corev1.Pod) bool { return p.Status.Phase == corev1.PodSucceeded }) {
 				_ = tr.Client.CoreV1().Pods(tr.name).Delete(tr.t.Context(), pod.Name, metav1.DeleteOptions{})
 			}

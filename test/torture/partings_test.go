@@ -32,10 +32,17 @@ var partings = []parting{
 		regexp.MustCompile(`^PodDisruptionBudget .*\.(observedGeneration|expectedPods|currentHealthy|desiredHealthy)\b`),
 	},
 	{
-		"upstream keeps creating a StatefulSet's pod whose name is taken, and each try is charged to the quota",
+		"upstream's budget does not notice that ReplicaSets have lost their Deployment",
 		func(v view) bool {
-			return len(pods(v, func(p *corev1.Pod) bool { return p.Spec.Hostname != "" && p.Labels["app"] == "stray" })) > 0
+			return len(witness.All(v, func(s *appsv1.ReplicaSet) bool {
+				return s.Labels[appsv1.DefaultDeploymentUniqueLabelKey] != "" && len(s.OwnerReferences) == 0
+			})) > 0
 		},
+		regexp.MustCompile(`^PodDisruptionBudget .*\.(expectedPods|desiredHealthy)\b`),
+	},
+	{
+		"upstream keeps creating a StatefulSet's pod whose name is taken, and each try is charged to the quota",
+		func(v view) bool { return len(pods(v, squats)) > 0 },
 		regexp.MustCompile(`^ResourceQuota .*\.used\.(count/)?pods:`),
 	},
 	{
@@ -47,7 +54,20 @@ var partings = []parting{
 		},
 		regexp.MustCompile(`^PersistentVolumeClaim data-app-\d+ \.metadata\.ownerReferences`),
 	},
+	{
+		"upstream gives up a Parallel StatefulSet's later pods at a name that is taken",
+		func(v view) bool {
+			set := witness.Find[*appsv1.StatefulSet](v, "app")
+			return set != nil && set.Spec.PodManagementPolicy == appsv1.ParallelPodManagement && slices.ContainsFunc(pods(v, squats), func(squatter *corev1.Pod) bool {
+				return len(pods(v, func(p *corev1.Pod) bool { return p.Spec.Hostname > squatter.Name && !squats(p) })) > 0
+			})
+		},
+		regexp.MustCompile(`^(Pod app-\d|StatefulSet|PersistentVolume|VolumeAttachment|Node|Endpoint|PodDisruptionBudget|ResourceQuota)`),
+	},
 }
+
+// squats reports whether a pod has left its StatefulSet, and still holds the name.
+func squats(p *corev1.Pod) bool { return p.Spec.Hostname != "" && p.Labels["app"] == "stray" }
 
 // excuse returns the reasons that together explain all of a difference, or nil.
 func excuse(v view, got, want witness.Portrait) (reasons []string) {
