@@ -7,7 +7,7 @@ import (
 
 // Each sort of value reads back what it prints, and refuses the rest in one line.
 func FuzzValues(f *testing.F) {
-	for _, typed := range []string{"", "true", "0x10", "65536", "1e-46", "NaN", "1h30m", "30", "::1", "10.1.2.3/8, fd00::/56", `"kube:A=1",B = false`, " =true", `",=0"`} {
+	for _, typed := range []string{"", "true", "0x10", "65536", "1e-46", "NaN", "1h30m", "30", "::1", "10.1.2.3/8, fd00::/56", `"kube:A=1",B = false`, " =true", `",=0"`, "kube:kube:A=true"} {
 		f.Add(typed)
 	}
 	sorts := []func() *value{

@@ -170,6 +170,7 @@ func TestBadValuesAreRefusedByFlagAndCause(t *testing.T) {
 		"--emulated-version=latest":                       "such as 1.33",
 		"--feature-gates=Foo":                             "NAME=true",
 		"--feature-gates=RemoteRequestHeaderUID=false":    "cannot be turned off",
+		"--feature-gates=a:RemoteRequestHeaderUID=false":  "cannot be turned off",
 		"--tls-min-version=1.2":                           "VersionTLS12",
 		"--tls-cipher-suites=ROT13":                       "--tls-cipher-suites: ",
 		"--tls-curve-preferences=1":                       "--tls-curve-preferences: ",
