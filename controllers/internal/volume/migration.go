@@ -1,6 +1,8 @@
 package volume
 
 import (
+	"fmt"
+
 	corev1 "k8s.io/api/core/v1"
 	translation "k8s.io/csi-translation-lib"
 	"k8s.io/klog/v2"
@@ -28,7 +30,7 @@ func AsCSI(v *corev1.PersistentVolume) (*corev1.PersistentVolume, error) {
 	if !translator.IsPVMigratable(v) {
 		return v, nil
 	}
-	return translator.TranslateInTreePVToCSI(klog.Logger{}, v)
+	return translate(func() (*corev1.PersistentVolume, error) { return translator.TranslateInTreePVToCSI(klog.Logger{}, v) })
 }
 
 // InlineAsCSI is [AsCSI] for a volume that a pod spells out. It returns nil if no driver has taken over the type.
@@ -36,7 +38,32 @@ func InlineAsCSI(v *corev1.Volume, namespace string) (*corev1.PersistentVolume, 
 	if !translator.IsInlineMigratable(v) {
 		return nil, nil
 	}
-	return translator.TranslateInTreeInlineVolumeToCSI(klog.Logger{}, v.DeepCopy(), namespace)
+	// The library dereferences nil on an inline vSphere volume that names a storage policy, so the name is
+	// set aside, and then put where the library puts that of a PersistentVolume.
+	v = v.DeepCopy()
+	var policy string
+	if v.VsphereVolume != nil {
+		policy = v.VsphereVolume.StoragePolicyName
+		v.VsphereVolume.StoragePolicyName = ""
+	}
+	return translate(func() (*corev1.PersistentVolume, error) {
+		translated, err := translator.TranslateInTreeInlineVolumeToCSI(klog.Logger{}, v, namespace)
+		if err == nil && policy != "" {
+			translated.Spec.CSI.VolumeAttributes["storagepolicyname"] = policy
+		}
+		return translated, err
+	})
+}
+
+// translate turns a panic in the translation library into an error about one volume. Tenants write the library's
+// input, and it is called from indexes and from passes that also serve other tenants.
+func translate(call func() (*corev1.PersistentVolume, error)) (translated *corev1.PersistentVolume, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the translation of this in-tree volume to CSI failed, so use its CSI driver directly: %v", cause)
+		}
+	}()
+	return call()
 }
 
 // Unattachable reports whether a volume is of an in-tree type that needs attaching, and that no driver has taken over.
