@@ -36,13 +36,16 @@ type controller struct {
 	podsByClaim         loop.Index[*pod.Pod, loop.Key]
 	podsByDisk          loop.Index[*pod.Pod, disk] // those that spell it out
 	volumesByDisk       loop.Index[*corev1.PersistentVolume, disk]
+	podsByNode          loop.Index[*pod.Pod, string]
 	nodesByDisk         loop.Index[*corev1.Node, disk]
 	attachmentsByDisk   loop.Index[*storagev1.VolumeAttachment, disk] // those that spell it out
 	attachmentsByVolume loop.Index[*storagev1.VolumeAttachment, string]
+	attachmentsByNode   loop.Index[*storagev1.VolumeAttachment, string]
 
 	queue    *loop.Queue[disk]
 	podQueue *loop.Queue[loop.Key]
 	memory   memory
+	departed departedNodes
 }
 
 // Setup is the loop.
@@ -61,12 +64,17 @@ func (config Config) Setup(l *loop.Loop) {
 	c.podsByClaim = volume.PodsByClaim(c.pods)
 	c.podsByDisk = loop.NewIndex(c.pods, "attach/disk", inlineDisks)
 	c.volumesByDisk = loop.NewIndex(c.volumes, "attach/disk", volumeDisk)
-	c.nodesByDisk = loop.NewIndex(c.nodes, "attach/disk", reportedDisks)
+	c.nodesByDisk = loop.NewIndex(c.nodes, "attach/disk", listedDisks)
 	c.attachmentsByDisk = loop.NewIndex(c.attachments, "attach/disk", attachmentDisk)
 	c.attachmentsByVolume = loop.NewIndex(c.attachments, "attach/volume", attachmentVolume)
+	c.podsByNode = pod.ByNode(c.pods)
+	c.attachmentsByNode = loop.NewIndex(c.attachments, "attach/node", func(a *storagev1.VolumeAttachment) []string {
+		return []string{a.Spec.NodeName}
+	})
 	c.queue = loop.NewQueue(l, "pvcs", c.sync)
 	c.podQueue = loop.NewQueue(l, "attach_unsupported", c.warnOfUnsupported)
 	c.watch()
+	c.watchStrays(l)
 }
 
 func (c *controller) sync(p *loop.Pass, d disk) (errs error) {

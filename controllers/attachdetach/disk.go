@@ -3,6 +3,7 @@ package attachdetach
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -27,6 +28,11 @@ func (d disk) String() string { return string(d.uniqueName()) }
 // attachmentName is the name that the kubelet looks for.
 func (d disk) attachmentName(node string) string {
 	return fmt.Sprintf("csi-%x", sha256.Sum256([]byte(d.handle+d.driver+node)))
+}
+
+// attachedAs reports whether an attachment's name is that of one of the disks on a node.
+func attachedAs(disks []disk, node, name string) bool {
+	return slices.ContainsFunc(disks, func(d disk) bool { return d.attachmentName(node) == name })
 }
 
 // The functions below return a list, which is empty for what is not CSI, as indexes want it.
@@ -67,6 +73,18 @@ func inlineDisks(p *pod.Pod) (disks []disk) {
 func reportedDisks(n *corev1.Node) (disks []disk) {
 	for _, v := range n.Status.VolumesAttached {
 		disks = append(disks, namedDisk(v.Name)...)
+	}
+	return disks
+}
+
+// listedDisks returns the disks that a node's status says are attached or mounted.
+func listedDisks(n *corev1.Node) []disk {
+	return append(reportedDisks(n), mountedDisks(n)...)
+}
+
+func mountedDisks(n *corev1.Node) (disks []disk) {
+	for _, name := range n.Status.VolumesInUse {
+		disks = append(disks, namedDisk(name)...)
 	}
 	return disks
 }

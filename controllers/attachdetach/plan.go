@@ -20,6 +20,7 @@ type site struct {
 	pods       []*pod.Pod                  // that need the disk here
 	source     source                      // as one of the pods has it
 	reported   bool                        // the node's status lets the kubelet mount it
+	mounted    bool                        // the kubelet has it mounted, or may have
 	memo
 }
 
@@ -108,13 +109,16 @@ func (s *site) deadline(now time.Time) time.Time {
 	return time.Time{}
 }
 
-// see takes in the state of the node. Of one that is gone, the last word on the mount stands.
-func (s *site) see(n *corev1.Node, d disk) {
-	s.node, s.reported = n, false
-	if n != nil {
-		s.reported = slices.Contains(reportedDisks(n), d)
-		s.mounted = slices.Contains(n.Status.VolumesInUse, d.uniqueName())
+// see takes in the state of the node, which is nil if it is gone.
+func (s *site) see(n *corev1.Node, d disk, departed *departedNodes) {
+	s.node = n
+	if n == nil {
+		s.reported = false
+		s.mounted = departed.mayHaveMounted(s.nodeName, d)
+		return
 	}
+	s.reported = slices.Contains(reportedDisks(n), d)
+	s.mounted = slices.Contains(n.Status.VolumesInUse, d.uniqueName())
 }
 
 // managed reports whether a node's kubelet leaves attaching to this loop.

@@ -149,7 +149,7 @@ func TestInvariantsHoldWhateverHappens(t *testing.T) {
 
 func TestAMountedDiskLeavesAFailedNodeOnTime(t *testing.T) {
 	start := time.Unix(1e9, 0)
-	h := &host{site: site{attachment: &storagev1.VolumeAttachment{}, memo: memo{mounted: true}}}
+	h := &host{site: site{attachment: &storagev1.VolumeAttachment{}, mounted: true}}
 	h.refresh(start)
 	due := h.deadline(start)
 	for _, n := range []*corev1.Node{h.node, nil} {

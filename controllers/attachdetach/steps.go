@@ -53,10 +53,10 @@ func (c *controller) detach(p *loop.Pass, d disk, s *site) error {
 	if err != nil {
 		return err
 	}
-	s.see(n, d)
+	s.see(n, d, &c.departed)
 	next := c.stepOut(s, p.Now())
 	if next == forceDetach {
-		needed, err := c.neededLive(p, d, s)
+		needed, err := c.neededLive(p, s.nodeName, d.attachmentName(s.nodeName), s.attachment)
 		if err != nil {
 			return err
 		}
@@ -82,20 +82,31 @@ func (c *controller) detach(p *loop.Pass, d disk, s *site) error {
 	return c.attachments.Delete(p, s.attachment)
 }
 
-// neededLive asks the API server whether any pod at a site may need the disk, also one whose claim or volume has been torn away.
-func (c *controller) neededLive(p *loop.Pass, d disk, s *site) (needed bool, err error) {
-	onNode := loop.Filter{Fields: fields.OneTermEqualSelector("spec.nodeName", s.nodeName).String()}
-	err = c.pods.LiveEach(p, onNode, func(user *pod.Pod) {
-		_, needs := c.needs(user, d)
-		needed = needed || needs || mayRun(user) && slices.ContainsFunc(volume.ClaimKeys(user), func(key loop.Key) bool {
-			claim, ok := c.claims.Get(key.Namespace, key.Name)
-			if !ok {
-				return user.Phase == corev1.PodRunning
-			}
-			return s.attachment != nil && slices.Contains(attachmentVolume(s.attachment), claim.Spec.VolumeName)
-		})
-	})
+// neededLive asks the API server whether any pod on a node may need the attachment of a name. The object is nil if there is none.
+func (c *controller) neededLive(p *loop.Pass, node, name string, a *storagev1.VolumeAttachment) (needed bool, err error) {
+	onNode := loop.Filter{Fields: fields.OneTermEqualSelector("spec.nodeName", node).String()}
+	err = c.pods.LiveEach(p, onNode, func(user *pod.Pod) { needed = needed || c.mayNeed(user, name, a) })
 	return needed, err
+}
+
+// mayNeed reports whether a pod may need the attachment of a name, also if its claim or volume has been torn away.
+func (c *controller) mayNeed(user *pod.Pod, name string, a *storagev1.VolumeAttachment) bool {
+	if !mayRun(user) {
+		return false
+	}
+	for _, v := range volume.Of(user) {
+		s, err := c.resolve(user, &v)
+		if err == nil && s.PersistentVolume != nil && attachedAs(specDisk(&s.Spec), user.NodeName, name) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(volume.ClaimKeys(user), func(key loop.Key) bool {
+		claim, ok := c.claims.Get(key.Namespace, key.Name)
+		if !ok {
+			return user.Phase == corev1.PodRunning
+		}
+		return a != nil && slices.Contains(attachmentVolume(a), claim.Spec.VolumeName)
+	})
 }
 
 // list puts a disk on a node's list of attached volumes, or takes it off. The list can only be replaced whole.

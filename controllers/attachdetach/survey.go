@@ -50,7 +50,7 @@ func (c *controller) survey(d disk, now time.Time) (sites []*site, exclusive boo
 
 	for _, s := range sites {
 		n, _ := c.nodes.Get("", s.nodeName)
-		s.see(n, d)
+		s.see(n, d, &c.departed)
 		s.attachment, _ = c.attachments.Get("", d.attachmentName(s.nodeName))
 		s.age(now)
 	}
@@ -79,7 +79,6 @@ func attachRequired(driver *storagev1.CSIDriver) bool {
 
 // A memo is what the cluster does not record about a site.
 type memo struct {
-	mounted    bool      // the kubelet's last word, which outlasts its Node
 	idleSince  time.Time // when it was first seen without a pod
 	doubtUntil time.Time // until when a create that got no answer may still land
 }

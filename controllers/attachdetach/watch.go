@@ -23,22 +23,30 @@ func (c *controller) watch() {
 			c.wakeForPod(current)
 		}
 	})
-	c.attachments.OnChange(func(old, current *storagev1.VolumeAttachment) { c.wakeForAttachment(cmp.Or(current, old)) })
-
-	podsByNode := pod.ByNode(c.pods)
-	attachmentsByNode := loop.NewIndex(c.attachments, "attach/node", func(a *storagev1.VolumeAttachment) []string {
-		return []string{a.Spec.NodeName}
+	c.attachments.OnChange(func(old, current *storagev1.VolumeAttachment) {
+		if current == nil && c.attachmentsByNode.Count(old.Spec.NodeName) == 0 {
+			c.departed.forget(old.Spec.NodeName)
+		}
+		c.wakeForAttachment(cmp.Or(current, old))
 	})
 	c.nodes.OnChange(func(old, current *corev1.Node) {
+		switch {
+		case old == nil:
+			c.departed.forget(current.Name)
+		case current != nil:
+		case c.nodes.Problem() != nil: // A new list has shown the deletion, so the last cached status may not be the last one.
+		case c.attachmentsByNode.Count(old.Name) > 0:
+			c.departed.remember(old)
+		}
 		c.wakeForStatus(old, current)
 		if standingOf(old) == standingOf(current) {
 			return
 		}
 		name := cmp.Or(current, old).Name
-		for _, user := range podsByNode.Get(name) {
+		for _, user := range c.podsByNode.Get(name) {
 			c.wakeForPod(user)
 		}
-		for _, a := range attachmentsByNode.Get(name) {
+		for _, a := range c.attachmentsByNode.Get(name) {
 			c.wakeForAttachment(a)
 		}
 	})

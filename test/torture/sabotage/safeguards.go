@@ -72,7 +72,7 @@ var safeguards = []safeguard{
 	},
 	{
 		"live-read-before-detaching", "controllers/attachdetach/steps.go",
-		"\ts.see(n, d)\n\tnext := c.stepOut(", "\tnext := c.stepOut(",
+		"\ts.see(n, d, &c.departed)\n\tnext := c.stepOut(", "\tnext := c.stepOut(",
 		"StaleViews/held/^nodes$/late-mount",
 	},
 	{

@@ -1,0 +1,49 @@
+package attachdetach
+
+import (
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+)
+
+var someDisk = disk{"disk.example", "a"}
+
+// managedNode returns the node "n" with some disks mounted.
+func managedNode(mounts ...disk) *corev1.Node {
+	n := &corev1.Node{}
+	n.Name, n.Annotations = "n", map[string]string{"volumes.kubernetes.io/controller-managed-attach-detach": "true"}
+	for _, d := range mounts {
+		n.Status.VolumesInUse = append(n.Status.VolumesInUse, d.uniqueName())
+	}
+	return n
+}
+
+func TestDetachFromADeletedNode(t *testing.T) {
+	start := time.Unix(1e9, 0)
+	for name, c := range map[string]struct {
+		last   *corev1.Node // nil if this leader did not see it go
+		config Config
+		idle   time.Duration
+		want   step
+	}{
+		"seen without the mount":       {managedNode(), Config{}, 0, detach},
+		"seen with the mount":          {managedNode(someDisk), Config{}, unmountPatience - 1, leave},
+		"seen with the mount, overdue": {managedNode(someDisk), Config{}, unmountPatience, forceDetach},
+		"not seen":                     {nil, Config{}, unmountPatience - 1, leave},
+		"not seen, overdue":            {nil, Config{}, unmountPatience, forceDetach},
+		"not seen, and never by force": {nil, Config{NoForceDetach: true}, 1000 * time.Hour, leave},
+	} {
+		var departed departedNodes
+		if c.last != nil {
+			departed.remember(c.last)
+		}
+		s := &site{nodeName: "n", attachment: &storagev1.VolumeAttachment{}}
+		s.see(nil, someDisk, &departed)
+		s.age(start)
+		if got := c.config.stepOut(s, start.Add(c.idle)); got != c.want {
+			t.Errorf("%s: step %d, not %d", name, got, c.want)
+		}
+	}
+}
