@@ -10,7 +10,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
@@ -18,6 +17,7 @@ import (
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
 	"github.com/minikcm/minikcm/controllers/internal/pod"
 	"github.com/minikcm/minikcm/controllers/internal/scale"
+	"github.com/minikcm/minikcm/internal/kube"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -103,7 +103,7 @@ func (o *owners) find(p *loop.Pass, namespace string, ref *metav1.OwnerReference
 	switch {
 	case errors.Is(err, scale.ErrUnscalable):
 		return owner{}, err
-	case apierrors.IsNotFound(err) || err == nil && live.UID != ref.UID:
+	case kube.Absent(err) || err == nil && live.UID != ref.UID: // Any other 404 is about the path, and may pass.
 		return owner{}, errors.New("it does not exist")
 	case err != nil:
 		return owner{}, fmt.Errorf("%w: %w", errUnread, err)

@@ -12,12 +12,12 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/utils/ptr"
 
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
 	"github.com/minikcm/minikcm/controllers/internal/node"
 	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/internal/kube"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -177,7 +177,7 @@ func (c *collector) remove(p *loop.Pass, doomed *pod.Pod, nodeIsGone bool) error
 		}
 		// The precondition keeps a pod that has just succeeded from being called failed.
 		_, err := c.pods.Patch(p, doomed, loop.Patch{Subresource: "status", Strategic: true, IfUnchanged: true, Fields: loop.Fields{"status": status}})
-		if err != nil && !apierrors.IsNotFound(err) {
+		if err != nil && !kube.Absent(err) { // A webhook can refuse with a 404 too, and the pod must not go unmarked.
 			return fmt.Errorf("marking %s as failed: %w", loop.KeyOf(doomed), err)
 		}
 	}

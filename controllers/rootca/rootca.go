@@ -4,12 +4,12 @@ package rootca
 import (
 	"fmt"
 	"sync/atomic"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
+	"github.com/minikcm/minikcm/internal/timing"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -18,8 +18,6 @@ const (
 	descriptionKey = "kubernetes.io/description"
 	description    = "The certificates that pods use to verify the API server at its addresses inside the cluster, " +
 		"such as kubernetes.default.svc. They may not suit any other use."
-	// rereadPeriod is how soon a changed bundle is published.
-	rereadPeriod = time.Minute
 )
 
 // Config holds the loop's settings.
@@ -50,7 +48,7 @@ func (pub *publisher) reread(p *loop.Pass, _ struct{}) error {
 	if err != nil {
 		return fmt.Errorf("reading the root certificates: %w", err)
 	}
-	p.WakeAfter(rereadPeriod)
+	p.WakeAfter(timing.RereadRoots)
 	if last := pub.bundle.Swap(new(string(pem))); last == nil || *last != string(pem) {
 		for _, ns := range pub.namespaces.List("") {
 			pub.queue.Add(loop.KeyOf(ns))

@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
@@ -32,6 +31,9 @@ type controller struct {
 	Config
 	secrets  *loop.Kind[*corev1.Secret]
 	accounts *loop.Kind[*corev1.ServiceAccount]
+	queue    *loop.Queue[loop.Key]
+	// lastRoots is what followRoots last read. Nothing else uses it.
+	lastRoots []byte
 }
 
 // A mention is an account's reference to a Secret.
@@ -42,10 +44,11 @@ type mention struct {
 
 // Setup is the loop.
 func (cfg Config) Setup(l *loop.Loop) {
-	c := &controller{cfg, loop.Watch(l, token.AccountSecrets), loop.Watch(l, kinds.ServiceAccounts)}
+	c := &controller{Config: cfg, secrets: loop.Watch(l, token.AccountSecrets), accounts: loop.Watch(l, kinds.ServiceAccounts)}
 	byAccount := loop.NewIndex(c.secrets, "account", func(s *corev1.Secret) []loop.Key { return []loop.Key{token.AccountOf(s)} })
-	secrets := loop.Reconcile(c.secrets, "serviceaccount_tokens_secret", c.sync)
-	loop.Wake(c.accounts, secrets, func(a *corev1.ServiceAccount) []loop.Key { return objects.Keys(byAccount.Get(loop.KeyOf(a))) })
+	c.queue = loop.Reconcile(c.secrets, "serviceaccount_tokens_secret", c.sync)
+	loop.Wake(c.accounts, c.queue, func(a *corev1.ServiceAccount) []loop.Key { return objects.Keys(byAccount.Get(loop.KeyOf(a))) })
+	loop.NewQueue(l, "serviceaccount_tokens_root_ca", c.followRoots).Add(struct{}{})
 	mentions := loop.NewQueue(l, "serviceaccount_tokens_service", c.unlist)
 	c.secrets.OnLaterChange(func(old, current *corev1.Secret) {
 		if current == nil && token.BelongsTo(old, c.cached(token.AccountOf(old))) {
@@ -88,11 +91,33 @@ func (c *controller) sync(p *loop.Pass, s *corev1.Secret) (err error) {
 		maps.Copy(s.Data, missing)
 		metav1.SetMetaDataAnnotation(&s.ObjectMeta, corev1.ServiceAccountUIDKey, string(account.UID))
 	})
-	if apierrors.IsInvalid(err) {
-		c.secrets.Warn(p, s, "FailedToFillToken", "The API server refuses the Secret with its token: %v", err)
-		return nil
+	// Every refusal is retried. An admission policy also answers Invalid, and no change to the Secret announces its end.
+	if err != nil && !loop.Routine(err) {
+		c.secrets.Warn(p, s, "FailedToFillToken", "Cannot write the Secret's token and CA, and will try again: %v", err)
 	}
 	return err
+}
+
+// followRoots wakes the Secrets whose ca.crt is not what the file now holds.
+func (c *controller) followRoots(p *loop.Pass, _ struct{}) error {
+	roots, err := c.RootCA()
+	if err != nil {
+		return fmt.Errorf("reading the root certificates: %w", err)
+	}
+	p.WakeAfter(timing.RereadRoots)
+	changed := !bytes.Equal(roots, c.lastRoots)
+	c.lastRoots = roots
+	for _, s := range c.secrets.List("") {
+		// An immutable Secret only gets a warning, so it is woken once for each change.
+		if lacksRoots(s, roots) && (changed || !ptr.Deref(s.Immutable, false)) {
+			c.queue.Add(loop.KeyOf(s))
+		}
+	}
+	return nil
+}
+
+func lacksRoots(s *corev1.Secret, roots []byte) bool {
+	return len(roots) > 0 && !bytes.Equal(roots, s.Data[corev1.ServiceAccountRootCAKey])
 }
 
 // missing returns the data that a Secret lacks. A token that is there is never replaced.
@@ -102,7 +127,7 @@ func (c *controller) missing(s *corev1.Secret, account *corev1.ServiceAccount) (
 	if err != nil {
 		return nil, fmt.Errorf("reading the root certificates: %w", err)
 	}
-	if len(roots) > 0 && !bytes.Equal(roots, s.Data[corev1.ServiceAccountRootCAKey]) {
+	if lacksRoots(s, roots) {
 		data[corev1.ServiceAccountRootCAKey] = roots
 	}
 	if len(s.Data[corev1.ServiceAccountNamespaceKey]) == 0 {
