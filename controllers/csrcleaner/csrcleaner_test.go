@@ -1,6 +1,10 @@
 package csrcleaner
 
 import (
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/x509"
+	"encoding/pem"
 	"testing"
 	"time"
 
@@ -31,8 +35,45 @@ func TestExpiry(t *testing.T) {
 		for _, kind := range c.conditions {
 			r.Status.Conditions = append(r.Status.Conditions, certv1.CertificateSigningRequestCondition{Type: kind, Status: corev1.ConditionTrue, LastUpdateTime: decided})
 		}
-		if got := expiry(r).Sub(created); got != c.want {
+		if got := expiry(r, sighting{at: decided.Time}).Sub(created); got != c.want {
 			t.Errorf("%s: goes after %v", c.name, got)
+		}
+	}
+}
+
+func certificate(t *testing.T, notBefore, notAfter time.Time) []byte {
+	t.Helper()
+	key := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
+	template := &x509.Certificate{NotBefore: notBefore, NotAfter: notAfter}
+	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
+}
+
+func TestACertificateThatIsIssuedLongAfterItsApprovalCanBeRead(t *testing.T) {
+	now := time.Unix(1e9, 0)
+	signed := func(ago time.Duration) []byte { return certificate(t, now.Add(-ago-csr.Backdate), now.Add(time.Hour)) }
+	for name, c := range map[string]struct {
+		certificate []byte
+		atStart     bool
+		want        time.Duration
+	}{
+		"seen to be issued, with any dates":    {signed(time.Hour), false, 10 * time.Minute},
+		"issued lately under the last leader":  {signed(3 * time.Minute), true, 7*time.Minute + time.Second},
+		"issued long before the start":         {signed(time.Hour), true, 30 * time.Second},
+		"found at the start, and unreadable":   {[]byte("text"), true, 30 * time.Second},
+		"found at the start, and not yet good": {signed(-30 * time.Minute), true, 10 * time.Minute},
+		"expired, and so of use to nobody":     {certificate(t, now.Add(-time.Hour), now), false, 0},
+	} {
+		r := &csr.Request{}
+		r.Status.Certificate = c.certificate
+		r.Status.Conditions = []certv1.CertificateSigningRequestCondition{
+			{Type: certv1.CertificateApproved, Status: corev1.ConditionTrue, LastUpdateTime: metav1.NewTime(now.Add(-2 * time.Hour))},
+		}
+		if got := expiry(r, sighting{now, c.atStart}).Sub(now); got != c.want {
+			t.Errorf("%s: goes after %v, not %v", name, got, c.want)
 		}
 	}
 }

@@ -15,9 +15,9 @@ import (
 )
 
 const (
-	// backdate allows for clocks that are behind. It comes out of the lifetime, unless that is short.
-	backdate, shortLifetime = 5 * time.Minute, 8 * time.Hour
-	minLifetime             = 10 * time.Minute
+	// The time by which a certificate is backdated comes out of its lifetime, unless that is below shortLifetime.
+	shortLifetime = 8 * time.Hour
+	minLifetime   = 10 * time.Minute
 )
 
 // refusal is a fault of the request, which no retry mends.
@@ -38,7 +38,7 @@ func (c Config) issue(r *csr.Request, authority *tls.Certificate, now time.Time)
 	}
 	template := &x509.Certificate{
 		Subject: asked.Subject, DNSNames: asked.DNSNames, IPAddresses: asked.IPAddresses, EmailAddresses: asked.EmailAddresses, URIs: asked.URIs,
-		NotBefore: now.Add(-backdate), NotAfter: now.Add(c.lifetime(r.Spec.ExpirationSeconds)), BasicConstraintsValid: true,
+		NotBefore: now.Add(-csr.Backdate), NotAfter: now.Add(c.lifetime(r.Spec.ExpirationSeconds)), BasicConstraintsValid: true,
 	}
 	if template.NotAfter.After(ca.NotAfter) {
 		template.NotAfter = ca.NotAfter
@@ -60,7 +60,7 @@ func (c Config) lifetime(askedSeconds *int32) time.Duration {
 		lifetime = min(lifetime, max(time.Duration(*askedSeconds)*time.Second, minLifetime))
 	}
 	if lifetime >= shortLifetime {
-		return lifetime - backdate
+		return lifetime - csr.Backdate
 	}
 	return lifetime
 }

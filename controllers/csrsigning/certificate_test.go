@@ -16,7 +16,7 @@ import (
 
 func TestLifetime(t *testing.T) {
 	config := Config{Duration: 24 * time.Hour}
-	for asked, want := range map[int32]time.Duration{1: minLifetime, 3600: time.Hour, 8 * 3600: 8*time.Hour - backdate, 1 << 30: 24*time.Hour - backdate} {
+	for asked, want := range map[int32]time.Duration{1: minLifetime, 3600: time.Hour, 8 * 3600: 8*time.Hour - csr.Backdate, 1 << 30: 24*time.Hour - csr.Backdate} {
 		if got := config.lifetime(&asked); got != want {
 			t.Errorf("%d seconds give %v", asked, got)
 		}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	certv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -15,6 +16,9 @@ import (
 
 // Request is the API object.
 type Request = certv1.CertificateSigningRequest
+
+// Backdate is how long before its issue a built-in signer's certificate is valid, to allow for clocks that are behind.
+const Backdate = 5 * time.Minute
 
 // Condition returns a request's condition of a type, if it is true.
 func Condition(r *Request, kind certv1.RequestConditionType) (certv1.CertificateSigningRequestCondition, bool) {
