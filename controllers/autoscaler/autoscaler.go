@@ -18,6 +18,7 @@ import (
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
 	"github.com/minikcm/minikcm/controllers/internal/pod"
 	"github.com/minikcm/minikcm/controllers/internal/scale"
+	"github.com/minikcm/minikcm/internal/kube"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -62,7 +63,7 @@ func (cfg Config) Setup(l *loop.Loop) {
 	}
 	c.autoscalers.OnChange(func(old, current *hpa) {
 		c.memories.follow(old, current)
-		if current != nil && (old == nil || !reflect.DeepEqual(old.Spec, current.Spec)) {
+		if current != nil && (old == nil || old.Generation != current.Generation || !reflect.DeepEqual(old.Spec, current.Spec)) {
 			lanes[apisOf(current)].Add(loop.KeyOf(current))
 		}
 	})
@@ -86,16 +87,30 @@ func (c *controller) sync(p *loop.Pass, a *hpa) error {
 	}
 	r.busy.Lock()
 	defer r.busy.Unlock()
+	r.status.ObservedGeneration = observedGeneration(a)
 	scaleErr := r.autoscale()
+	r.visited.Store(true)
+	if at := r.history.lastChange(); !at.IsZero() {
+		// Every round sets it, in case the status of the round that scaled could not be written.
+		r.status.LastScaleTime = new(metav1.NewTime(at).Rfc3339Copy())
+	}
 	r.status.Conditions = merge(r.status.Conditions, r.reported, r.conditions, p.Now())
 	if p.Rehearsal() {
 		r.explain()
 	}
-	_, err := c.autoscalers.UpdateStatus(p, a, func(a *hpa) { a.Status = *r.status })
+	_, err := c.autoscalers.UpdateStatus(p, r.hpa, func(a *hpa) { a.Status = *r.status })
 	if err == nil && len(r.conditions) > 0 {
 		r.reported = r.conditions
 	}
 	return cmp.Or(scaleErr, err)
+}
+
+// observedGeneration is nil where the API server gives an autoscaler no generation, as before 1.37.
+func observedGeneration(a *hpa) *int64 {
+	if a.Generation == 0 {
+		return nil
+	}
+	return new(a.Generation)
 }
 
 // autoscale returns only an error that is worth a retry before the next period. The others go into conditions.
@@ -109,25 +124,47 @@ func (r *round) autoscale() error {
 	r.note(v2.AbleToScale, true, "SucceededGetScale")
 	current := target.Spec.Replicas
 	r.status.CurrentReplicas, r.status.CurrentMetrics = current, nil
-	r.history.begin(current, r.pass.Now())
+	r.history.begin(current, r.hpa.Status.LastScaleTime, r.pass.Now())
+	r.correctScaledToZero(current)
 	desired, why, decided := r.decide(target)
 	if !decided {
 		return nil
 	}
-	if desired != current {
-		if err := loop.SetScale(r.pass, api, target, desired); apierrors.IsConflict(err) {
-			r.status, r.conditions = r.hpa.Status.DeepCopy(), nil
-			return err
-		} else if err != nil {
-			r.set(condition{v2.AbleToScale, false, "FailedUpdateScale", fmt.Sprintf("cannot set the target's scale: %v", err)})
-			r.autoscalers.Warn(r.pass, r.hpa, "FailedRescale", "New size: %d; reason: %s; error: %v", desired, why, err)
-			return nil
-		}
-		r.note(v2.AbleToScale, true, "SucceededRescale")
-		r.autoscalers.Event(r.pass, r.hpa, "SuccessfulRescale", "New size: %d; reason: %s", desired, why)
-		r.history.scaled(desired-current, r.pass.Now())
-		r.status.LastScaleTime = new(metav1.NewTime(r.pass.Now()))
+	if desired == current {
+		r.status.DesiredReplicas = desired
+		return nil
 	}
+	return r.rescale(api, target, desired, why)
+}
+
+func (r *round) rescale(api loop.API, target *autoscalingv1.Scale, desired int32, why string) error {
+	if desired == 0 {
+		if err := r.announceZero(); err != nil {
+			return err
+		}
+	}
+	current := target.Spec.Replicas
+	err := loop.SetScale(r.pass, api, target, desired)
+	if apierrors.IsConflict(err) {
+		r.status, r.conditions = r.hpa.Status.DeepCopy(), nil
+		return err
+	}
+	if err != nil {
+		if kube.Uncertain(err) {
+			r.history.attempted(current, desired, r.pass.Now())
+		} else {
+			r.correctScaledToZero(current)
+		}
+		r.set(condition{v2.AbleToScale, false, "FailedUpdateScale", fmt.Sprintf("cannot set the target's scale: %v", err)})
+		r.autoscalers.Warn(r.pass, r.hpa, "FailedRescale", "New size: %d; reason: %s; error: %v", desired, why, err)
+		return nil
+	}
+	r.note(v2.AbleToScale, true, "SucceededRescale")
+	if reportsZero(r.hpa) {
+		r.set(zeroCondition(desired == 0))
+	}
+	r.autoscalers.Event(r.pass, r.hpa, "SuccessfulRescale", "New size: %d; reason: %s", desired, why)
+	r.history.scaled(desired-current, r.pass.Now())
 	r.status.DesiredReplicas = desired
 	return nil
 }
@@ -135,7 +172,7 @@ func (r *round) autoscale() error {
 func (r *round) decide(target *autoscalingv1.Scale) (desired int32, why string, decided bool) {
 	current, fewest, most := target.Spec.Replicas, ptr.Deref(r.hpa.Spec.MinReplicas, 1), r.hpa.Spec.MaxReplicas
 	switch {
-	case current == 0 && fewest != 0:
+	case current == 0 && !scaledToZero(r.hpa):
 		r.note(v2.ScalingActive, false, "ScalingDisabled")
 		return 0, "", true
 	case current > most:

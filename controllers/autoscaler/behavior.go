@@ -6,14 +6,28 @@ import (
 	"time"
 
 	v2 "k8s.io/api/autoscaling/v2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/minikcm/minikcm/internal/timing"
 )
 
 // longestPolicy is the longest period that the API server accepts in a policy.
 const longestPolicy = 30 * time.Minute
 
 // history holds an autoscaler's recent recommendations, and the changes that it made.
-type history struct{ recommended, changes []entry }
+type history struct {
+	recommended, changes []entry
+	// inherited is when an earlier leader last changed the scale. By how much, and what came before, is not recorded.
+	inherited time.Time
+	// doubtful is a change whose reply was lost, or nil.
+	doubtful *attempt
+}
+
+type attempt struct {
+	from, to int32
+	at       time.Time
+}
 
 type entry struct {
 	replicas int32
@@ -27,11 +41,31 @@ func since(entries []entry, start time.Time) []entry {
 	return entries
 }
 
-// begin takes the present size for a recommendation, since those of the last leader are lost.
-func (h *history) begin(current int32, now time.Time) {
+// begin opens a round with the target's present size. In a leader's first round, that size stands for the
+// recommendations of earlier leaders, and the status's lastScaleTime for their changes.
+func (h *history) begin(current int32, lastScale *metav1.Time, now time.Time) {
 	if h.recommended == nil {
 		h.recommended = []entry{{current, now}}
+		if lastScale != nil {
+			// The stored time is cut to whole seconds, and is by another machine's clock.
+			h.inherited = timing.Earliest(lastScale.Add(time.Second), now)
+		}
 	}
+	if h.doubtful != nil && h.doubtful.to == current {
+		h.scaled(h.doubtful.to-h.doubtful.from, h.doubtful.at)
+	}
+	h.doubtful = nil
+}
+
+// attempted notes a change that counts against the policies if the next round finds that it was made.
+func (h *history) attempted(from, to int32, now time.Time) { h.doubtful = &attempt{from, to, now} }
+
+// lastChange returns when this leader last changed the scale, or the zero time.
+func (h *history) lastChange() time.Time {
+	if len(h.changes) == 0 {
+		return time.Time{}
+	}
+	return h.changes[len(h.changes)-1].at
 }
 
 func (h *history) scaled(by int32, now time.Time) {
@@ -99,8 +133,13 @@ func (h *history) reach(rules *v2.HPAScalingRules, sign float64, current int32, 
 	}
 	var steps []float64
 	for _, policy := range rules.Policies {
+		periodStart := now.Add(-time.Duration(policy.PeriodSeconds) * time.Second)
+		if h.inherited.After(periodStart) {
+			steps = append(steps, 0) // The earlier leader may have used up all that this policy allows.
+			continue
+		}
 		start := float64(current)
-		for _, change := range since(h.changes, now.Add(-time.Duration(policy.PeriodSeconds)*time.Second)) {
+		for _, change := range since(h.changes, periodStart) {
 			start -= float64(change.replicas)
 		}
 		allowance := float64(policy.Value)

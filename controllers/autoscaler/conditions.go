@@ -30,6 +30,8 @@ var meanings = map[string]string{
 	"TooFewReplicas":      "fewer replicas than minReplicas are recommended",
 	"TooManyReplicas":     "more replicas than maxReplicas are recommended",
 	"ScaleUpLimit":        "the recommendation rises faster than the target may grow",
+	"ScaledToZero":        "the autoscaler took the target to zero replicas, and will wake it",
+	"NotScaledToZero":     "the autoscaler has not left the target at zero replicas",
 	"ScaleDownLimit":      "the recommendation falls faster than the target may shrink",
 }
 
@@ -51,9 +53,22 @@ func (r *round) set(c condition) {
 	}
 }
 
+// storedCondition returns the condition of a type in an autoscaler's status, or the zero condition.
+func storedCondition(a *hpa, kind v2.HorizontalPodAutoscalerConditionType) v2.HorizontalPodAutoscalerCondition {
+	for _, c := range a.Status.Conditions {
+		if c.Type == kind {
+			return c
+		}
+	}
+	return v2.HorizontalPodAutoscalerCondition{}
+}
+
 // merge keeps a message while its reason holds and its fault is the last round's, so that upstream's wording alone causes no write.
 // Last is empty in a leader's first round.
 func merge(stored []v2.HorizontalPodAutoscalerCondition, last, found []condition, now time.Time) []v2.HorizontalPodAutoscalerCondition {
+	for i := range stored {
+		stored[i].ObservedGeneration = nil // Only the status as a whole has its generation kept up to date.
+	}
 	for _, c := range found {
 		i := slices.IndexFunc(stored, func(s v2.HorizontalPodAutoscalerCondition) bool { return s.Type == c.kind })
 		if i < 0 {

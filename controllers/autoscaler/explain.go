@@ -22,7 +22,7 @@ func (r *round) explain() {
 	say := func(f loop.Finding) { r.autoscalers.Explain(r.pass, r.hpa, f) }
 	say(loop.Finding{Text: fmt.Sprintf("its target has %d replicas, and it wants %d", r.status.CurrentReplicas, r.status.DesiredReplicas)})
 	for _, c := range r.status.Conditions {
-		stuck := c.Type != v2.ScalingLimited && c.Status == corev1.ConditionFalse
+		stuck := (c.Type == v2.AbleToScale || c.Type == v2.ScalingActive) && c.Status == corev1.ConditionFalse
 		say(loop.Finding{Text: fmt.Sprintf("%s is %s: %s: %s", c.Type, c.Status, c.Reason, c.Message), Stuck: stuck, Advice: advice[c.Reason]})
 	}
 }

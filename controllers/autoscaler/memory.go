@@ -16,6 +16,8 @@ type memory struct {
 	reported []condition
 	// selector is its target's, as last read. Other autoscalers check theirs against it.
 	selector atomic.Pointer[labels.Selector]
+	// visited is set once this leader has had a round for it, and so has tried to read that selector.
+	visited atomic.Bool
 }
 
 // memories holds a memory for each cached autoscaler, by UID.

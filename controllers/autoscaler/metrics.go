@@ -66,8 +66,13 @@ func (r *round) gauge(target *autoscalingv1.Scale) (g gauge, usable bool) {
 	}
 	r.selector.Store(&selector)
 	pods := r.pods.Select(r.hpa.Namespace, selector)
+	// A new leader learns the selectors one by one, so the last leader's verdict stands until it has been to every autoscaler.
+	unsettled := storedCondition(r.hpa, v2.ScalingActive).Reason == "AmbiguousSelector" && !r.othersVisited()
 	if rivals := r.rivals(pods); len(rivals) > 0 {
 		r.fail(v2.ScalingActive, "AmbiguousSelector", fmt.Errorf("the target's pods are also those of the autoscalers %v", rivals))
+		return g, false
+	}
+	if unsettled {
 		return g, false
 	}
 	slices.SortFunc(pods, func(a, b *pod.Pod) int { return cmp.Compare(a.Name, b.Name) }) // so that an error names the same pod each time
@@ -98,6 +103,14 @@ func (r *round) rivals(pods []*pod.Pod) (names []string) {
 	}
 	slices.Sort(names)
 	return names
+}
+
+// othersVisited reports whether every other autoscaler of the namespace has had a round.
+func (r *round) othersVisited() bool {
+	return !slices.ContainsFunc(r.autoscalers.List(r.hpa.Namespace), func(other *hpa) bool {
+		m := r.memories.of(other)
+		return m != nil && m != r.memory && !m.visited.Load()
+	})
 }
 
 // A reading has its name even beside an error.

@@ -84,7 +84,7 @@ func TestStabilizeWaitsOutEachWindow(t *testing.T) {
 	start, h := time.Now(), &history{}
 	b := &v2.HorizontalPodAutoscalerBehavior{ScaleUp: &v2.HPAScalingRules{StabilizationWindowSeconds: new(int32(20))}}
 	current := int32(5)
-	h.begin(current, start)
+	h.begin(current, nil, start)
 	for _, step := range []struct{ second, proposed, want int32 }{{1, 1, 5}, {10, 9, 5}, {21, 8, 8}, {30, 2, 8}, {75, 2, 8}, {81, 2, 2}} {
 		if current, _ = h.stabilize(b, time.Minute, current, step.proposed, start.Add(time.Duration(step.second)*time.Second)); current != step.want {
 			t.Fatalf("%+v: %d", step, current)
