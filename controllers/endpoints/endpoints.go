@@ -27,6 +27,9 @@ type Config struct {
 
 const managedByLabel, manager = "endpoints.kubernetes.io/managed-by", "endpoint-controller"
 
+// headStart is how long hand-made Endpoints may wait for their Service, if the leader changes between the two creates.
+const headStart = 30 * time.Second
+
 type (
 	endpoints = corev1.Endpoints
 	subset    = corev1.EndpointSubset
@@ -37,7 +40,7 @@ type controller struct {
 	endpoints *loop.Kind[*endpoints]
 	queue     *loop.Queue[loop.Key]
 	// leftovers holds the UIDs of Endpoints that had no Service when the loop started, or lost it since.
-	// One that is made later, by hand, may only be ahead of its Service.
+	// One that is made later, by hand, may only be ahead of its Service. The value is the time from which it may go.
 	leftovers sync.Map
 }
 
@@ -50,7 +53,7 @@ func (cfg Config) Setup(l *loop.Loop) {
 	c.Services.OnChange(func(old, current *corev1.Service) {
 		key := loop.KeyOf(cmp.Or(current, old))
 		if e, ok := c.endpoints.Get(key.Namespace, key.Name); ok && current == nil {
-			c.leftovers.Store(e.UID, true)
+			c.leftovers.Store(e.UID, time.Time{})
 		}
 		c.queue.Add(key)
 	})
@@ -68,7 +71,7 @@ func (cfg Config) Setup(l *loop.Loop) {
 func (c *controller) findLeftovers(*loop.Pass, struct{}) error {
 	for _, e := range c.endpoints.List("") {
 		if _, served := c.Services.Get(e.Namespace, e.Name); !served && !backends.IsLock(e) {
-			c.leftovers.Store(e.UID, true)
+			c.leftovers.Store(e.UID, e.CreationTimestamp.Add(headStart))
 			c.queue.Add(loop.KeyOf(e))
 		}
 	}
@@ -137,7 +140,14 @@ func annotate(e *endpoints, key, value string, present bool) {
 }
 
 func (c *controller) removeIfLeftOver(p *loop.Pass, e *endpoints) error {
-	if _, left := c.leftovers.Load(e.UID); !left && e.Labels[managedByLabel] != manager || loop.Terminating(e) {
+	stored, _ := c.leftovers.Load(e.UID)
+	due, left := stored.(time.Time)
+	managed := e.Labels[managedByLabel] == manager
+	if !left && !managed || loop.Terminating(e) {
+		return nil
+	}
+	if !managed && p.Now().Before(due) {
+		p.WakeAt(due)
 		return nil
 	}
 	_, found, err := c.Services.Live(p, loop.KeyOf(e))

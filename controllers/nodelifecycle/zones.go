@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/minikcm/minikcm/controllers/internal/node"
+	"github.com/minikcm/minikcm/internal/timing"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -30,7 +31,32 @@ func counts(n *corev1.Node) bool {
 
 type zone struct {
 	size, unhealthy int
-	candidates      []*record // unhealthy nodes that wait for their turn
+	// unheard counts the nodes that say Ready, but have sent no heartbeat since this leader began.
+	unheard    int
+	candidates []*record // unhealthy nodes that wait for their turn
+	// lastTainted is the latest timeAdded of its nodes' NoExecute taints, or zero.
+	lastTainted time.Time
+}
+
+// cautiousRate is the lowest rate that the zone can turn out to have. A new leader gives every node a whole grace period,
+// so it does not know yet which of the unheard nodes the last leader was about to find silent.
+func (c Config) cautiousRate(z zone) float32 {
+	rate := c.rate(z)
+	if z.unheard == 0 {
+		return rate
+	}
+	worst := z
+	worst.unhealthy = min(z.unhealthy+z.unheard, z.size-1) // A zone that is wholly down is not slowed.
+	return min(rate, c.rate(worst))
+}
+
+// noteTaints takes in the time at which a node was condemned.
+func (z *zone) noteTaints(n *corev1.Node) {
+	for _, taint := range n.Spec.Taints {
+		if node.Condemning(taint) && taint.TimeAdded != nil && taint.TimeAdded.After(z.lastTainted) {
+			z.lastTainted = taint.TimeAdded.Time
+		}
+	}
 }
 
 // rate returns how many of a zone's nodes may be condemned each second. A zone that is wholly
@@ -63,6 +89,7 @@ func (c *controller) survey(now time.Time) (zones map[string]*zone, anyHealthy, 
 			zones[name] = &zone{}
 		}
 		z := zones[name]
+		z.noteTaints(n)
 		if condemned(n) {
 			r.mayEvict = false
 		} else if !node.Ready(n) && node.Readiness(n) != "" && !r.mayEvict {
@@ -78,6 +105,8 @@ func (c *controller) survey(now time.Time) (zones map[string]*zone, anyHealthy, 
 			anyHealthy, anyHeard = true, anyHeard || r.everHeard && silence < c.GracePeriod/2
 			if silence > c.GracePeriod { // it is about to be found silent
 				z.unhealthy++
+			} else if !r.everHeard {
+				z.unheard++
 			}
 		}
 	}
@@ -104,12 +133,19 @@ func (c *controller) judgeZones(p *loop.Pass, _ struct{}) error {
 	if p.Rehearsal() {
 		c.explainZones(p, zones)
 		anyHeard = anyHealthy // there has been no time to hear any
+		for _, z := range zones {
+			z.unheard = 0
+		}
 	}
 	for name, z := range zones {
 		if z.unhealthy+len(z.candidates) > 0 {
 			p.WakeAfter(c.MonitorPeriod)
 		}
-		rate := c.rate(*z)
+		if _, known := c.lastEviction[name]; !known && !z.lastTainted.IsZero() {
+			// The ration goes on from the last leader's taints, whose times are cut to whole seconds.
+			c.lastEviction[name] = timing.Earliest(z.lastTainted.Add(time.Second), now)
+		}
+		rate := c.cautiousRate(*z)
 		if len(z.candidates) == 0 || rate <= 0 || !anyHeard {
 			continue
 		}

@@ -38,6 +38,8 @@ type evictor struct {
 	pods   *pod.Kind
 	byNode loop.Index[*pod.Pod, string]
 	queue  *loop.Queue[loop.Key]
+	// promoted returns when this leader's loop started.
+	promoted func() time.Time
 
 	mu        sync.Mutex
 	firstSeen map[types.UID]map[string]time.Time // by node, then by cause, for taints that have no timeAdded
@@ -52,7 +54,11 @@ func (c Config) Setup(l *loop.Loop) {
 	}
 	e.byNode = pod.ByNode(e.pods)
 	e.queue = loop.NewQueue(l, "noexec_taint_pod", e.sync)
-	e.nodes.OnChange(e.nodeChanged)
+	e.promoted = sync.OnceValue(l.Now)
+	e.nodes.OnChange(func(old, current *corev1.Node) {
+		e.promoted() // The first call, which fixes the time, comes as the loop starts.
+		e.nodeChanged(old, current)
+	})
 	e.pods.OnLaterChange(func(old, current *pod.Pod) {
 		if old != nil && current != nil && old.NodeName == current.NodeName && old.Spec == current.Spec {
 			return
@@ -106,7 +112,7 @@ func (e *evictor) sync(p *loop.Pass, key loop.Key) error {
 		return nil
 	}
 	n, _ := e.nodes.Get("", victim.NodeName)
-	at, doomed := e.deadline(victim, n, p.Now())
+	at, doomed := e.deadline(p, victim, n)
 	if !doomed {
 		if e.setCounting(key, "") == victim.UID {
 			e.pods.Event(p, victim, reason, "Cancelling deletion of Pod %s", key)
@@ -125,7 +131,7 @@ func (e *evictor) sync(p *loop.Pass, key loop.Key) error {
 	if err != nil {
 		return fmt.Errorf("checking that the node is still tainted: %w", err)
 	}
-	if at, doomed = e.deadline(victim, live, p.Now()); !doomed || p.Now().Before(at) {
+	if at, doomed = e.deadline(p, victim, live); !doomed || p.Now().Before(at) {
 		p.WakeAfter(5 * time.Second) // the cache is behind, and may never show what the node looked like just now
 		return nil
 	}
@@ -142,8 +148,13 @@ func (e *evictor) setCounting(key loop.Key, uid types.UID) (before types.UID) {
 }
 
 // deadline returns when a pod has to leave its node, which may be nil.
-func (e *evictor) deadline(victim *pod.Pod, n *corev1.Node, now time.Time) (at time.Time, doomed bool) {
+func (e *evictor) deadline(p *loop.Pass, victim *pod.Pod, n *corev1.Node) (at time.Time, doomed bool) {
+	now := p.Now()
 	contactSince := now.Add(-e.nodes.ConnectedFor())
+	if !p.Rehearsal() {
+		// Time as a standby does not count. While nobody led, no taint was lifted from a node that had recovered.
+		contactSince = later(contactSince, e.promoted())
+	}
 	for _, taint := range noExecute(n) {
 		if due, ends := e.evictsAt(victim, n, taint, e.addedAt(n, taint, now), contactSince); ends && (!doomed || due.Before(at)) {
 			at, doomed = due, true

@@ -16,7 +16,7 @@ import (
 const admissionDefault = 300
 
 // evictsAt returns when a taint evicts a pod. A verdict on a node's health from before the present contact with the
-// API server, as after an outage or a restore, is stale: the kubelet gets a grace period to refute it.
+// API server, as after an outage, a restore or a change of leader, is stale: the kubelet gets a grace period to refute it.
 func (c Config) evictsAt(p *pod.Pod, n *corev1.Node, taint corev1.Taint, added, contactSince time.Time) (at time.Time, evicts bool) {
 	at, evicts = c.tolerationEnds(p, taint, added)
 	if node.Condemning(taint) && added.Before(contactSince.Truncate(time.Second)) { // as timeAdded is
