@@ -35,6 +35,7 @@ func SetupClaims(l *loop.Loop) {
 	}
 	g.due = loop.NewIndex(g.Kind, "protection/due", due)
 	queue := loop.NewQueue(l, "pvcprotection", g.sync)
+	reportUse(l, g.Kind, g.pods, g.users)
 	g.OnChange(func(_, current *pvc) {
 		if current != nil && due(current) != nil {
 			queue.Add(current.Namespace)

@@ -1,7 +1,7 @@
 // Package protection holds three loops, which keep a volume, a claim and an attributes class from going while it is in use.
 //
 // Each puts a finalizer on its kind, and takes it off an object that is being deleted once nothing uses that.
-// Where the users are other objects, it asks the API server for them first.
+// Where the users are other objects, it asks the API server for them first. The loop for claims also keeps their condition Unused.
 package protection
 
 import (

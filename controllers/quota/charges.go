@@ -104,7 +104,8 @@ func expand(p *pod.Pod) *corev1.Pod {
 }
 
 func samePodCharge(a, b *pod.Pod) bool {
-	if a.Finished() != b.Finished() || !releaseOf(a).Equal(releaseOf(b)) || terminates(a) != terminates(b) {
+	if a.Finished() != b.Finished() || !releaseOf(a).Equal(releaseOf(b)) || terminates(a) != terminates(b) ||
+		extendedClaimOf(a) != extendedClaimOf(b) {
 		return false
 	}
 	return a.Spec == b.Spec && a.Status == b.Status || sameCharge(podCharge(a), podCharge(b))

@@ -32,12 +32,16 @@ var (
 	compute    = []string{"cpu", "memory", "ephemeral-storage"}
 )
 
-// namesBySource sorts a quota's limits by the kind that is charged to them. It leaves out those that nothing is charged to.
+// namesBySource sorts a quota's limits by the kinds that are charged to them. It leaves out those that nothing is charged to.
 func namesBySource(q *corev1.ResourceQuota) map[schema.GroupResource][]corev1.ResourceName {
 	names := map[schema.GroupResource][]corev1.ResourceName{}
 	for name := range q.Spec.Hard {
-		if source := sourceOf(string(name)); !source.Empty() {
+		source := sourceOf(string(name))
+		if !source.Empty() {
 			names[source] = append(names[source], name)
+		}
+		if source == pods && isExtended(string(name)) {
+			names[deviceClaims] = append(names[deviceClaims], name)
 		}
 	}
 	return names
@@ -45,7 +49,7 @@ func namesBySource(q *corev1.ResourceQuota) map[schema.GroupResource][]corev1.Re
 
 func sourceOf(name string) schema.GroupResource {
 	counted, isCount := strings.CutPrefix(name, countPrefix)
-	requested, isRequest := strings.CutPrefix(name, requestsPrefix)
+	requested := strings.TrimPrefix(name, requestsPrefix)
 	_, perClass, _ := strings.Cut(name, classInfix)
 	switch {
 	case isCount || slices.Contains(bareCounts, name):
@@ -58,10 +62,16 @@ func sourceOf(name string) schema.GroupResource {
 		return deviceClaims
 	case slices.Contains(compute, requested) || slices.Contains(compute, strings.TrimPrefix(name, limitsPrefix)),
 		strings.HasPrefix(requested, corev1.ResourceHugePagesPrefix),
-		isRequest && strings.Contains(name, "/") && !strings.Contains(name, corev1.ResourceDefaultNamespacePrefix): // an extended resource
+		isExtended(name):
 		return pods
 	}
 	return schema.GroupResource{}
+}
+
+// isExtended reports whether a name may be that of an extended resource, to which both pods and ResourceClaims are charged.
+func isExtended(name string) bool {
+	foreign := strings.Contains(name, "/") && !strings.Contains(name, corev1.ResourceDefaultNamespacePrefix)
+	return strings.HasPrefix(name, implicitPrefix) || strings.HasPrefix(name, requestsPrefix) && foreign
 }
 
 // count returns the charge for n objects of a kind, under both its names.

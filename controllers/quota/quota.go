@@ -38,6 +38,7 @@ type controller struct {
 	services *loop.Kind[*corev1.Service]
 	volumes  *loop.Kind[*corev1.PersistentVolumeClaim]
 	devices  *loop.Kind[*resourcev1.ResourceClaim]
+	classes  *loop.Kind[*resourcev1.DeviceClass]
 	all      *loop.Kinds
 	bySource loop.Index[*corev1.ResourceQuota, subject]
 	queue    *loop.Queue[loop.Key]
@@ -53,7 +54,7 @@ type subject struct {
 func (cfg Config) Setup(l *loop.Loop) {
 	c := &controller{
 		Config: cfg, quotas: loop.Watch(l, kinds.ResourceQuotas), pods: loop.Watch(l, pod.Resource), services: loop.Watch(l, kinds.Services),
-		volumes: loop.Watch(l, kinds.PersistentVolumeClaims), devices: loop.Watch(l, kinds.ResourceClaims),
+		volumes: loop.Watch(l, kinds.PersistentVolumeClaims), devices: loop.Watch(l, kinds.ResourceClaims), classes: loop.Watch(l, deviceClasses),
 	}
 	c.bySource, c.queue = loop.NewIndex(c.quotas, "source", subjectsOf), loop.NewQueue(l, "resourcequota_primary", c.sync)
 	c.quotas.OnChange(func(old, current *corev1.ResourceQuota) {
@@ -67,6 +68,7 @@ func (cfg Config) Setup(l *loop.Loop) {
 		}
 	})
 	c.all.OnChange(c.catalogChanged)
+	c.classes.OnLaterChange(func(_, _ *resourcev1.DeviceClass) { c.classesChanged() })
 	recountUnless(c, c.pods, samePodCharge)
 	recountUnless(c, c.services, func(a, b *corev1.Service) bool { return sameCharge(serviceCharge(a), serviceCharge(b)) })
 	recountUnless(c, c.volumes, sameVolumeCharge)
@@ -110,6 +112,15 @@ func (c *controller) catalogChanged() {
 	}
 }
 
+// classesChanged wakes the quotas that limit devices, since an extended resource may now stand for another class.
+func (c *controller) classesChanged() {
+	for _, q := range c.quotas.List("") {
+		if len(namesBySource(q)[deviceClaims]) > 0 {
+			c.queue.AddAfter(loop.KeyOf(q), batch)
+		}
+	}
+}
+
 func (c *controller) sync(p *loop.Pass, key loop.Key) error {
 	q, exists := c.quotas.Get(key.Namespace, key.Name)
 	if !exists {
@@ -122,7 +133,7 @@ func (c *controller) sync(p *loop.Pass, key loop.Key) error {
 	for source, names := range namesBySource(q) {
 		if total, known := c.total(p, q, source); known {
 			for _, name := range names {
-				counted[name] = total[name]
+				add(counted, corev1.ResourceList{name: total[name]})
 			}
 		}
 	}
@@ -143,7 +154,12 @@ func (c *controller) total(p *loop.Pass, q *corev1.ResourceQuota, source schema.
 	case volumeClaims:
 		return sum(within(scopes, c.volumes.List(q.Namespace), volumeInScope), volumeCharge), true
 	case deviceClaims:
-		return sum(within(scopes, c.devices.List(q.Namespace), unscoped), deviceCharge), c.devices.Served()
+		findPod := func(name string) *pod.Pod {
+			found, _ := c.pods.Get(q.Namespace, name)
+			return found
+		}
+		claims := within(scopes, c.devices.List(q.Namespace), unscoped)
+		return deviceTotal(claims, extendedNames(c.classes.List("")), findPod, p.Now()), c.devices.Served()
 	}
 	k, served := c.all.Of(source)
 	if !served || !k.API().Namespaced {

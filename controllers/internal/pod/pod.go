@@ -93,6 +93,8 @@ type Claims struct {
 	Volumes        []corev1.Volume
 	Devices        []corev1.PodResourceClaim
 	DeviceStatuses []corev1.PodResourceClaimStatus
+	// ExtendedResourceClaim names the ResourceClaim that the scheduler made for the pod's extended resources, or is empty.
+	ExtendedResourceClaim string
 }
 
 // Status is the part of the status that replicas share, which is all but addresses and most times.

@@ -27,7 +27,7 @@ var (
 			"volumes resourceClaims affinity.podAffinity affinity.podAntiAffinity "+
 			"affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms.matchFields"),
 		under("spec.containers spec.initContainers", "name ports resources restartPolicy"),
-		under("status", "phase reason qosClass podIP podIPs startTime resourceClaimStatuses"),
+		under("status", "phase reason qosClass podIP podIPs startTime resourceClaimStatuses extendedResourceClaimStatus.resourceClaimName"),
 		under("status.conditions", "type status reason lastTransitionTime"),
 		under("status.containerStatuses status.initContainerStatuses",
 			"name restartCount resources allocatedResources state.running state.terminated.exitCode state.terminated.finishedAt"),
@@ -178,10 +178,14 @@ func claimsOf(whole *corev1.Pod) *Claims {
 			volumes = append(volumes, v)
 		}
 	}
-	if len(volumes)+len(whole.Spec.ResourceClaims) == 0 {
+	var extended string
+	if status := whole.Status.ExtendedResourceClaimStatus; status != nil {
+		extended = status.ResourceClaimName
+	}
+	if len(volumes)+len(whole.Spec.ResourceClaims) == 0 && extended == "" {
 		return nil
 	}
-	return &Claims{volumes, whole.Spec.ResourceClaims, whole.Status.ResourceClaimStatuses}
+	return &Claims{volumes, whole.Spec.ResourceClaims, whole.Status.ResourceClaimStatuses, extended}
 }
 
 func crossesNamespaces(a *corev1.Affinity) bool {

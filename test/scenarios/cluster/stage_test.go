@@ -41,6 +41,7 @@ var kinds = map[string]struct {
 	"cronjob":       {"batch/v1", "CronJob", true},
 	"csidriver":     {"storage.k8s.io/v1", "CSIDriver", false},
 	"deploy":        {"apps/v1", "Deployment", true},
+	"deviceclass":   {"resource.k8s.io/v1", "DeviceClass", false},
 	"endpoints":     {"v1", "Endpoints", true},
 	"gadget":        {"lab.example/v1", "Gadget", true},
 	"hpa":           {"autoscaling/v2", "HorizontalPodAutoscaler", true},
