@@ -13,7 +13,8 @@ import (
 type schedule struct {
 	zone       *time.Location
 	zoneInline bool
-	// Either every or calendar is set.
+	// Either every or calendar is set. The calendar is always in UTC, since the library's own search
+	// goes astray where a zone's clocks skip midnight or shift by other than an hour.
 	every    time.Duration
 	calendar *cron.SpecSchedule
 	// fixed is set for particular times of day, which follow the clock on the wall when that jumps. As in
@@ -47,9 +48,8 @@ func parse(text string, zoneName *string) (*schedule, *fault) {
 	case *cron.SpecSchedule:
 		fields := append(strings.Fields(rest), "")
 		wild := func(field string) bool { return strings.IndexAny(field, "*?") == 0 || field == "@hourly" }
-		if s.calendar, s.fixed = parsed, !wild(fields[0]) && !wild(fields[1]); !s.fixed {
-			s.calendar.Location = s.zone
-		}
+		s.calendar = parsed
+		s.fixed = !wild(fields[0]) && !wild(fields[1])
 	default:
 		return nil, &fault{"UnparseableSchedule", fmt.Sprintf("unparseable schedule: %q: %v", text, err)}
 	}
@@ -88,32 +88,47 @@ func (s *schedule) firesMoreThan(times int, since, now time.Time) bool {
 
 // next returns the first time after t, or zero if there is none within five years.
 func (s *schedule) next(t time.Time) time.Time {
-	switch {
-	case s.every > 0:
+	if s.every > 0 {
 		return t.Add(s.every)
-	case !s.fixed:
-		return s.calendar.Next(t)
 	}
-	// A reading of the wall clock is held as a time in UTC, where no hour repeats or goes missing.
-	for reading := s.calendar.Next(t.UTC().Add(s.offset(t))); !reading.IsZero(); reading = s.calendar.Next(reading) {
-		if at := s.firstShown(reading); at.After(t) {
+	// While a zone keeps one offset, its clocks run like those of UTC. So each such period is searched in turn,
+	// and a reading of the wall clock is held as a time in UTC, where no hour repeats or goes missing.
+	from := t.Truncate(time.Second).Add(time.Second).UTC()
+	for {
+		start, end := s.period(from)
+		offset := s.offset(from)
+		earliest := from.Add(offset)
+		if s.fixed && !start.IsZero() {
+			// Fixed times go on from where the last period stopped. Those that the clocks
+			// have jumped over are due at the jump, and those that they show again are not due again.
+			resumed := start.UTC().Add(s.offset(start.Add(-time.Second)))
+			if from.Equal(start) || resumed.After(earliest) {
+				earliest = resumed
+			}
+		}
+		reading := s.calendar.Next(earliest.Add(-time.Second))
+		if reading.IsZero() {
+			return time.Time{}
+		}
+		at := reading.Add(-offset)
+		if at.Before(from) {
+			return from
+		}
+		if end.IsZero() || at.Before(end) {
 			return at
 		}
+		from = end.UTC()
 	}
-	return time.Time{}
 }
 
-// firstShown returns when the wall clock first shows a reading, or jumps over it.
-func (s *schedule) firstShown(reading time.Time) time.Time {
-	const day = 24 * time.Hour
-	before, after := s.offset(reading.Add(-day)), s.offset(reading.Add(day))
-	for _, offset := range []time.Duration{before, after} {
-		if at := reading.Add(-offset); s.offset(at) == offset {
-			return at
-		}
+// period returns bounds around t within which the zone's offset does not change. Either is zero if there is none.
+func (s *schedule) period(t time.Time) (start, end time.Time) {
+	start, end = t.In(s.zone).ZoneBounds()
+	// Where a zone is given by a yearly rule, Go ends each year after 365 days, and so before the last day of a leap year.
+	if !end.IsZero() && !end.After(t) {
+		end = end.Add(24 * time.Hour)
 	}
-	jump, _ := reading.Add(-before).In(s.zone).ZoneBounds()
-	return jump
+	return start, end
 }
 
 func (s *schedule) offset(t time.Time) time.Duration {
