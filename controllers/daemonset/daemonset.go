@@ -43,7 +43,7 @@ func Setup(l *loop.Loop) {
 	queue := loop.Reconcile(c.sets, "daemonset", c.sync)
 	c.pods = family.NewPods(l, c.sets, func(ds *appsv1.DaemonSet) *metav1.LabelSelector { return ds.Spec.Selector })
 	c.pods.Wake(queue.Add, family.LifeChanged)
-	c.revisions = revision.NewKeeper(l, c.pods, hashLabel, queue.Add)
+	c.revisions = revision.NewKeeper(l, c.pods, hashLabel, revision.ByValue, queue.Add)
 	c.surveys = newSurveys(c.sets, c.nodes, queue.Add)
 }
 
@@ -54,6 +54,7 @@ func (c *controller) sync(p *loop.Pass, ds *appsv1.DaemonSet) error {
 	}
 	history, err := c.revisions.Sync(p, ds, revision.Present{
 		Template: &ds.Spec.Template, Collisions: ds.Status.CollisionCount, Observed: ds.Status.ObservedGeneration == ds.Generation,
+		Pods: podsByHash(pods),
 	})
 	if err != nil {
 		return err
@@ -121,6 +122,7 @@ func (c *controller) newPod(f *fleet, node string) *corev1.Pod {
 	if generation := f.Annotations[appsv1.DeprecatedTemplateGeneration]; generation != "" {
 		fresh.Labels[generationLabel] = generation
 	}
+	c.pacer.Mark(fresh, f.UID, node, f.now)
 	fresh.Spec.Tolerations = tolerations(&fresh.Spec)
 	pinning.Pin(&fresh.Spec, node)
 	return fresh

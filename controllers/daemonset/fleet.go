@@ -47,6 +47,17 @@ func nodeOf(p *pod.Pod) string { return cmp.Or(p.NodeName, p.TargetNode) }
 
 func hashOf(r *revision.Revision) string { return cmp.Or(r.Labels[hashLabel], r.Name) }
 
+// podsByHash counts the active pods that have a node by the hash of their revision.
+func podsByHash(pods []*pod.Pod) map[string]int {
+	counts := map[string]int{}
+	for _, p := range pods {
+		if hash := p.Labels[hashLabel]; hash != "" && p.Active() && nodeOf(p) != "" {
+			counts[hash]++
+		}
+	}
+	return counts
+}
+
 func (f *fleet) updated(p *pod.Pod) bool {
 	if generation := p.Labels[generationLabel]; generation != "" && generation == f.Annotations[appsv1.DeprecatedTemplateGeneration] {
 		return true

@@ -1,6 +1,6 @@
 // Package deployment rolls a Deployment's pods from one template to the next, through a ReplicaSet for each.
 //
-// It reads Deployments, ReplicaSets and, for the Recreate strategy, pods. It creates, resizes,
+// It reads Deployments, ReplicaSets and pods. It creates, resizes,
 // adopts and deletes ReplicaSets, and writes the Deployment's status and revision.
 package deployment
 
@@ -16,6 +16,7 @@ import (
 	"github.com/minikcm/minikcm/controllers/internal/family"
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
 	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/controllers/internal/release"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -24,12 +25,15 @@ type controller struct {
 	sets        *loop.Kind[*appsv1.ReplicaSet]
 	family      *family.Family[*appsv1.Deployment, *appsv1.ReplicaSet]
 	podsOf      loop.Index[*pod.Pod, types.UID]
+	podsByLabel loop.Labels[*pod.Pod]
+	server      release.Server
 }
 
 // Setup is the loop.
 func Setup(l *loop.Loop) {
 	pods := loop.Watch(l, pod.Resource)
 	c := &controller{deployments: loop.Watch(l, kinds.Deployments), sets: loop.Watch(l, kinds.ReplicaSets), podsOf: loop.ByOwner(pods)}
+	c.podsByLabel = loop.ByLabel(pods)
 	c.family = family.New(c.deployments, c.sets, func(d *appsv1.Deployment) *metav1.LabelSelector { return d.Spec.Selector })
 	queue := loop.Reconcile(c.deployments, "deployment", c.sync)
 	c.family.Wake(queue.Add, nil)

@@ -27,10 +27,19 @@ const maxHistoryLength = 2000
 var unshared = []string{corev1.LastAppliedConfigAnnotation, revisionKey, historyKey, desiredKey, ceilingKey, rollbackKey, madeForKey}
 
 func (c *controller) createCurrent(p *loop.Pass, r *rollout) error {
-	fresh := r.newSet()
+	minor, err := c.server.Binary(p)
+	if err != nil {
+		return err
+	}
+	hash := revision.ByValue.Hash(&r.Spec.Template, minor, r.Status.CollisionCount)
+	lost := c.lostHash(r)
+	fresh := r.newSet(cmp.Or(lost, hash))
+	// A set that admission altered looks like a collision. So does its successor, and so on for ever, unless that is marked.
+	if ptr.Deref(r.Status.CollisionCount, 0) > 0 || lost != "" && lost != hash {
+		fresh.Annotations[madeForKey] = digest(&r.Spec.Template)
+	}
 	if taken, ok := c.sets.Get(r.Namespace, fresh.Name); ok {
-		// It is no collision if the set has only just reached the cache, which wakes the next pass.
-		r.collided = !metav1.IsControlledBy(taken, r.Deployment) || !r.hasTemplate(taken)
+		r.collided = r.collidesWith(taken)
 		return nil
 	}
 	fresh.OwnerReferences = []metav1.OwnerReference{c.family.Reference(r.Deployment)}
@@ -45,8 +54,36 @@ func (c *controller) createCurrent(p *loop.Pass, r *rollout) error {
 	return err
 }
 
-func (r *rollout) newSet() *appsv1.ReplicaSet {
-	hash := revision.Hash(&r.Spec.Template, r.Status.CollisionCount)
+// collidesWith is false for the Deployment's own ReplicaSet, which has only just reached the cache and wakes the next pass.
+func (r *rollout) collidesWith(taken *appsv1.ReplicaSet) bool {
+	return !metav1.IsControlledBy(taken, r.Deployment) || !r.hasTemplate(taken)
+}
+
+// lostHash returns the hash on pods of the present template whose ReplicaSet is gone, as after a restore
+// from a backup, or "". A ReplicaSet with that hash adopts them. With any other they would run on beside its own for ever.
+func (c *controller) lostHash(r *rollout) string {
+	selector, err := family.Compile(r.Spec.Selector)
+	if err != nil {
+		return ""
+	}
+	counts := map[string]int{}
+	for _, candidate := range c.podsByLabel.Select(r.Namespace, selector) {
+		if hash := candidate.Labels[hashLabel]; hash != "" && candidate.Active() {
+			counts[hash]++
+		}
+	}
+	maps.DeleteFunc(counts, func(hash string, _ int) bool {
+		taken, ok := c.sets.Get(r.Namespace, revision.Name(r.Name, hash))
+		return ok && r.collidesWith(taken)
+	})
+	matching := revision.ByValue.Matching(&r.Spec.Template, r.Status.CollisionCount, counts)
+	if len(matching) == 0 {
+		return ""
+	}
+	return matching[len(matching)-1]
+}
+
+func (r *rollout) newSet(hash string) *appsv1.ReplicaSet {
 	template, selector := r.Spec.Template, *r.Spec.Selector
 	template.Labels = labels.Merge(template.Labels, labels.Set{hashLabel: hash})
 	selector.MatchLabels = labels.Merge(selector.MatchLabels, labels.Set{hashLabel: hash})
@@ -56,10 +93,6 @@ func (r *rollout) newSet() *appsv1.ReplicaSet {
 	}
 	r.setSize(rs, r.firstSize())
 	r.makeLatest(rs)
-	// A set that admission altered looks like a collision. So does its successor, and so on for ever, unless that is marked.
-	if ptr.Deref(r.Status.CollisionCount, 0) > 0 {
-		rs.Annotations[madeForKey] = digest(&r.Spec.Template)
-	}
 	return rs
 }
 

@@ -75,3 +75,21 @@ func TestAFailureIsWrittenOnce(t *testing.T) {
 		t.Errorf("first %+v, then %+v", first, again)
 	}
 }
+
+func TestTerminatingReplicasIsOfferedOnlyWithAnotherChange(t *testing.T) {
+	leaving := podAged(0, ready)
+	leaving.Deletion = &pod.Deletion{}
+	for name, tc := range map[string]struct {
+		stored appsv1.ReplicaSetStatus
+		want   *int32
+	}{
+		"the server has dropped it":  {appsv1.ReplicaSetStatus{}, nil},
+		"the pod has just been told": {appsv1.ReplicaSetStatus{Replicas: 1}, new(int32(1))},
+		"upstream left a count":      {appsv1.ReplicaSetStatus{TerminatingReplicas: new(int32(7))}, new(int32(1))},
+	} {
+		got := summarize(&appsv1.ReplicaSet{Status: tc.stored}, []*pod.Pod{leaving}, nil, now).TerminatingReplicas
+		if diff := cmp.Diff(tc.want, got); diff != "" {
+			t.Errorf("%s: %s", name, diff)
+		}
+	}
+}

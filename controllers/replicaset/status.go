@@ -55,9 +55,9 @@ func summarize(rs *appsv1.ReplicaSet, pods []*pod.Pod, failed *failure, now time
 			status.AvailableReplicas++
 		}
 	}
-	// Servers that lack the field drop it, and it would then be written for ever. So it is
-	// offered along with a change of generation, and kept up only where it has stuck.
-	if rs.Status.TerminatingReplicas != nil || rs.Status.ObservedGeneration != rs.Generation {
+	// Servers that lack the field drop it, and it would then be written for ever. So it is offered only with another change,
+	// and kept up where it has stuck. A pod that begins to terminate changes the count, so a Deployment's sum misses none.
+	if rs.Status.TerminatingReplicas != nil || rs.Status.ObservedGeneration != rs.Generation || rs.Status.Replicas != status.Replicas {
 		status.TerminatingReplicas = &terminating
 	}
 	return status

@@ -33,6 +33,7 @@ func (c *controller) createPod(p *loop.Pass, r *roster, ordinal int) (created bo
 	if usable, err := c.createClaims(p, r, ordinal); !usable {
 		return false, err
 	}
+	c.pacer.Mark(fresh, r.UID, name, p.Now())
 	c.sets.Explain(p, r.StatefulSet, family.Missing)
 	_, err = c.pods.Children.Create(p, fresh)
 	return err == nil, c.report(p, r, "Create", "Pod "+name, err)

@@ -78,6 +78,17 @@ func (r *roster) healthy(p *pod.Pod) bool { return p != nil && !p.Terminating() 
 
 func revisionOf(p *pod.Pod) string { return p.Labels[appsv1.StatefulSetRevisionLabel] }
 
+// podsByHash counts the active pods by the hash in the name of their revision.
+func podsByHash(set *appsv1.StatefulSet, pods []*pod.Pod) map[string]int {
+	counts, prefix := map[string]int{}, set.Name+"-"
+	for _, p := range pods {
+		if hash, ok := strings.CutPrefix(revisionOf(p), prefix); ok && p.Active() {
+			counts[hash]++
+		}
+	}
+	return counts
+}
+
 // isLatest reports whether the revision of that name holds the present template.
 func (r *roster) isLatest(name string) bool {
 	return slices.ContainsFunc(r.history.Equal, func(equal *revision.Revision) bool { return equal.Name == name })
@@ -114,7 +125,7 @@ func (r *roster) revisionFor(ordinal int) *revision.Revision {
 func (r *roster) status() appsv1.StatefulSetStatus {
 	status := appsv1.StatefulSetStatus{
 		ObservedGeneration: r.Generation, CurrentRevision: r.current.Name, UpdateRevision: r.history.Latest.Name,
-		CollisionCount: new(ptr.Deref(r.history.Collisions, 0)), Conditions: r.Status.Conditions,
+		CollisionCount: new(ptr.Deref(r.history.Collisions, 0)), Conditions: slices.DeleteFunc(slices.Clone(r.Status.Conditions), aboutRecreate),
 	}
 	for _, p := range r.pods {
 		status.Replicas++
@@ -135,9 +146,18 @@ func (r *roster) status() appsv1.StatefulSetStatus {
 			status.CurrentReplicas++
 		}
 	}
-	want := ptr.Deref(r.Spec.Replicas, 1)
-	if r.rolls() && status.Replicas == want && status.UpdatedReplicas == want && status.ReadyReplicas == want {
-		status.CurrentRevision, status.CurrentReplicas = status.UpdateRevision, status.UpdatedReplicas
-	}
 	return status
+}
+
+// updateComplete reports whether a status shows that every pod has moved on from the current revision, and is ready.
+func (r *roster) updateComplete(status *appsv1.StatefulSetStatus) bool {
+	want := ptr.Deref(r.Spec.Replicas, 1)
+	return status.CurrentRevision != status.UpdateRevision &&
+		status.Replicas == want && status.UpdatedReplicas == want && status.ReadyReplicas == want
+}
+
+// aboutRecreate reports whether a condition is upstream's account of the alpha strategy Recreate.
+// This loop does not keep it up to date, and so removes it. Conditions that others write stay.
+func aboutRecreate(c appsv1.StatefulSetCondition) bool {
+	return c.Type == appsv1.StatefulSetProgressing && (c.Reason == "RecreateInProgress" || c.Reason == "RecreateCompleted")
 }

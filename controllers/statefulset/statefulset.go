@@ -19,6 +19,7 @@ import (
 	"github.com/minikcm/minikcm/controllers/internal/family"
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
 	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/controllers/internal/release"
 	"github.com/minikcm/minikcm/controllers/internal/revision"
 	"github.com/minikcm/minikcm/loop"
 )
@@ -29,6 +30,7 @@ type controller struct {
 	pods      family.Pods[*appsv1.StatefulSet]
 	revisions *revision.Keeper[*appsv1.StatefulSet]
 	pacer     *family.Pacer
+	server    release.Server
 }
 
 // Setup is the loop.
@@ -42,7 +44,7 @@ func Setup(l *loop.Loop) {
 		return parent == set.Name
 	}
 	c.pods.Wake(queue.Add, family.LifeChanged)
-	c.revisions = revision.NewKeeper(l, c.pods, "controller.kubernetes.io/hash", queue.Add)
+	c.revisions = revision.NewKeeper(l, c.pods, "controller.kubernetes.io/hash", revision.ByData, queue.Add)
 	loop.Wake(c.claims, queue, c.setsOfClaim)
 	c.pods.Children.OnLaterChange(func(old, current *pod.Pod) {
 		if current != nil {
@@ -62,7 +64,7 @@ func (c *controller) sync(p *loop.Pass, set *appsv1.StatefulSet) error {
 	}
 	history, err := c.revisions.Sync(p, set, revision.Present{
 		Template: &set.Spec.Template, Collisions: set.Status.CollisionCount,
-		Observed: set.Status.ObservedGeneration == set.Generation, Name: set.Status.UpdateRevision,
+		Observed: set.Status.ObservedGeneration == set.Generation, Name: set.Status.UpdateRevision, Pods: podsByHash(set, pods),
 	})
 	if err != nil {
 		return err
@@ -75,8 +77,21 @@ func (c *controller) sync(p *loop.Pass, set *appsv1.StatefulSet) error {
 	if p.Rehearsal() {
 		c.explain(p, r)
 	}
-	_, statusErr := c.sets.UpdateStatus(p, set, func(set *appsv1.StatefulSet) { set.Status = r.status() })
-	return errors.Join(err, statusErr)
+	return errors.Join(err, c.writeStatus(p, r))
+}
+
+func (c *controller) writeStatus(p *loop.Pass, r *roster) error {
+	status := r.status()
+	complete := r.updateComplete(&status)
+	var releaseErr error
+	if complete && !r.rolls() { // before 1.37, upstream never ends an update under OnDelete
+		complete, releaseErr = c.server.AtLeast(p, 37)
+	}
+	if complete {
+		status.CurrentRevision, status.CurrentReplicas = status.UpdateRevision, status.UpdatedReplicas
+	}
+	_, err := c.sets.UpdateStatus(p, r.StatefulSet, func(set *appsv1.StatefulSet) { set.Status = status })
+	return errors.Join(releaseErr, err)
 }
 
 func (c *controller) explain(p *loop.Pass, r *roster) {

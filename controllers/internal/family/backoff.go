@@ -1,8 +1,11 @@
 package family
 
 import (
+	"strconv"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/lru"
 
@@ -11,7 +14,8 @@ import (
 )
 
 // Pacer slows the replacement of pods that keep failing in one place, such as a node or an ordinal.
-// Such a pod must be deleted to make room, so the record of failures can only be kept in memory.
+// Such a pod must be deleted to make room, so the count of failures passes through memory to its
+// replacement, where a new leader finds it.
 type Pacer struct {
 	longest time.Duration
 	streaks *lru.Cache // streak by place
@@ -36,17 +40,46 @@ func NewPacer(longest time.Duration) *Pacer {
 
 // Admit reports whether a failed pod may be replaced now, and counts it if so. If not, it tells when.
 func (pc *Pacer) Admit(owner types.UID, where string, failed *pod.Pod, now time.Time) (ok bool, at time.Time) {
-	known, _ := pc.streaks.Get(place{owner, where})
-	s, _ := known.(streak)
+	s, remembered := pc.recall(owner, where)
+	if !remembered {
+		s = streakBefore(failed)
+	}
 	if s.last == failed.UID {
 		return true, time.Time{}
 	}
-	if at = s.replaced.Add(timing.Pause(s.failures, time.Second, pc.longest)); now.Before(at) {
+	at = s.replaced.Add(timing.Pause(s.failures, time.Second, pc.longest))
+	if now.Before(at) {
 		return false, at
 	}
-	if now.Sub(s.replaced) > 2*pc.longest {
+	if pc.lapsed(s, now) {
 		s.failures = 0
 	}
 	pc.streaks.Add(place{owner, where}, streak{s.failures + 1, failed.UID, now})
 	return true, time.Time{}
+}
+
+// Mark notes on a pod that is about to be created how many have failed in its place.
+// A single failure is not noted, since its pause is over before another leader could begin.
+func (pc *Pacer) Mark(fresh *corev1.Pod, owner types.UID, where string, now time.Time) {
+	if s, _ := pc.recall(owner, where); s.failures > 1 && !pc.lapsed(s, now) {
+		metav1.SetMetaDataAnnotation(&fresh.ObjectMeta, pod.FailuresAnnotation, strconv.Itoa(s.failures))
+	}
+}
+
+func (pc *Pacer) recall(owner types.UID, where string) (streak, bool) {
+	known, _ := pc.streaks.Get(place{owner, where})
+	s, remembered := known.(streak)
+	return s, remembered
+}
+
+func (pc *Pacer) lapsed(s streak, now time.Time) bool { return now.Sub(s.replaced) > 2*pc.longest }
+
+// streakBefore reads what Mark noted on a pod. A value that is no count is taken for none.
+func streakBefore(p *pod.Pod) streak {
+	failures, err := strconv.ParseInt(p.Annotations[pod.FailuresAnnotation], 10, 32)
+	if err != nil || failures <= 0 {
+		return streak{}
+	}
+	// The time of creation was rounded down, so a second more keeps the pause from ending early.
+	return streak{failures: int(failures), replaced: p.Created.Add(time.Second)}
 }

@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/minikcm/minikcm/controllers/internal/pod"
@@ -15,7 +17,7 @@ func TestPacerDoublesUpToItsLimitAndForgets(t *testing.T) {
 	var waits []time.Duration
 	for i, ranFor := range []time.Duration{0, 0, 0, 0, 0, time.Minute, 0} {
 		now = now.Add(ranFor)
-		failed, since := &pod.Pod{UID: types.UID(fmt.Sprint(i))}, now
+		failed, since := &pod.Pod{UID: types.UID(fmt.Sprint(i)), Meta: &pod.Meta{}}, now
 		if ok, at := pacer.Admit("owner", "node", failed, now); !ok {
 			now = at
 		}
@@ -26,5 +28,33 @@ func TestPacerDoublesUpToItsLimitAndForgets(t *testing.T) {
 	}
 	if got := fmt.Sprint(waits); got != "[0s 1s 2s 4s 5s 0s 1s]" {
 		t.Errorf("waited %s", got)
+	}
+}
+
+func TestANewLeaderReplacesNoPodSoonerThanTheOldOneWould(t *testing.T) {
+	old, now := NewPacer(time.Minute), time.Unix(1_800_000_000, 500_000_000)
+	for failures := range 10 {
+		fresh := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{UID: types.UID(fmt.Sprint(failures)), CreationTimestamp: metav1.NewTime(now).Rfc3339Copy()}}
+		old.Mark(fresh, "owner", "node", now)
+		failed := pod.Project(fresh)
+		_, want := old.Admit("owner", "node", failed, now)
+		_, got := NewPacer(time.Minute).Admit("owner", "node", failed, now)
+		if failures > 1 && (got.Before(want) || got.After(want.Add(time.Second))) {
+			t.Errorf("after %d failures the new leader waits until %v, and the old one until %v", failures, got, want)
+		}
+		if want.After(now) {
+			now = want
+			old.Admit("owner", "node", failed, now)
+		}
+	}
+}
+
+func TestPacerIgnoresACountThatIsNone(t *testing.T) {
+	now := time.Unix(1_800_000_000, 0)
+	for _, text := range []string{"", "many", "-3", "99999999999999999999"} {
+		failed := &pod.Pod{UID: "pod", Created: now, Meta: &pod.Meta{Annotations: map[string]string{pod.FailuresAnnotation: text}}}
+		if ok, at := NewPacer(time.Minute).Admit("owner", "node", failed, now); !ok {
+			t.Errorf("%q holds the pod until %v", text, at)
+		}
 	}
 }

@@ -12,6 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
+// FailuresAnnotation says how many pods of a DaemonSet or a StatefulSet have failed in a row in this pod's place.
+const FailuresAnnotation = "minikcm.io/failures-in-a-row"
+
 // Pod is one pod. Its three embedded parts are shared with other pods, and a part
 // that has not changed keeps its address, so comparing pointers tells what has.
 type Pod struct {

@@ -35,7 +35,7 @@ var (
 	skipped = under("spec.volumes", "configMap secret projected downwardAPI emptyDir hostPath image gitRepo")
 
 	annotations = []string{
-		corev1.PodDeletionCost,
+		corev1.PodDeletionCost, FailuresAnnotation,
 		batchv1.JobCompletionIndexAnnotation, batchv1.JobIndexFailureCountAnnotation, batchv1.JobIndexIgnoredFailureCountAnnotation,
 	}
 )

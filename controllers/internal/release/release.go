@@ -10,10 +10,14 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	utilversion "k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/apimachinery/pkg/version"
 
 	"github.com/minikcm/minikcm/loop"
 )
+
+// Oldest and Newest are the minor versions of the releases whose behaviour the loops know.
+const Oldest, Newest = 31, 37
 
 // lifetime is how long an answer is used, since the API server may be upgraded under a running manager.
 const lifetime = 10 * time.Minute
@@ -21,28 +25,49 @@ const lifetime = 10 * time.Minute
 // Server remembers the API server's release. Its zero value is ready for use.
 type Server struct {
 	mu      sync.Mutex
-	minor   int
+	info    version.Info
 	expires time.Time
 }
 
 // AtLeast reports whether the API server is, or emulates, 1.minor or later. One that will not tell counts as older.
 func (s *Server) AtLeast(p *loop.Pass, minor int) (bool, error) {
+	info, err := s.ask(p)
+	return err == nil && minorOf(&info) >= minor, err
+}
+
+// Binary returns the minor version of the API server's program, whatever it emulates. That decides how
+// upstream encodes an object. A server that will not tell counts as the newest.
+func (s *Server) Binary(p *loop.Pass) (int, error) {
+	info, err := s.ask(p)
+	return binaryOf(&info), err
+}
+
+// ask returns an empty answer for a server that will not tell.
+func (s *Server) ask(p *loop.Pass) (version.Info, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if p.Now().Before(s.expires) {
-		return s.minor >= minor, nil
+		return s.info, nil
 	}
 	info, err := loop.GetJSON[version.Info](p, "/version", nil)
 	switch {
 	case apierrors.IsForbidden(err) || apierrors.IsNotFound(err):
-		s.minor = 0
+		s.info = version.Info{}
 	case err != nil:
-		return false, fmt.Errorf("reading the API server's version: %w", err)
+		return version.Info{}, fmt.Errorf("reading the API server's version: %w", err)
 	default:
-		s.minor = minorOf(info)
+		s.info = *info
 	}
 	s.expires = p.Now().Add(lifetime)
-	return s.minor >= minor, nil
+	return s.info, nil
+}
+
+func binaryOf(info *version.Info) int {
+	binary, err := utilversion.ParseGeneric(info.GitVersion)
+	if err != nil || binary.Major() != 1 {
+		return Newest
+	}
+	return int(binary.Minor())
 }
 
 // minorOf returns 0 if the number cannot be read. Vendors add a sign to it, as in "37+".

@@ -18,3 +18,11 @@ func TestMinorOf(t *testing.T) {
 		}
 	}
 }
+
+func TestBinaryOf(t *testing.T) {
+	for text, want := range map[string]int{"v1.31.4": 31, "v1.33.4+k3s1": 33, "v0.0.0-master": Newest, "": Newest} {
+		if got := binaryOf(&version.Info{GitVersion: text, EmulationMinor: "30"}); got != want {
+			t.Errorf("%q: got %d, want %d", text, got, want)
+		}
+	}
+}

@@ -16,6 +16,9 @@ type patch[T any] struct {
 	} `json:"spec"`
 }
 
+// omitsNullTimestamps is the minor version of the first release that leaves "creationTimestamp":null out of a template.
+const omitsNullTimestamps = 34
+
 // encode gives the very bytes that upstream would, since that is how upstream recognises a revision. The map sorts the keys.
 func encode(template *corev1.PodTemplateSpec, before134 bool) ([]byte, error) {
 	var data patch[map[string]any]

@@ -2,6 +2,7 @@
 //
 // A revision is recognised by what its template means, never by its name or its bytes. Both
 // differ between releases, and a revision that goes unrecognised restarts every pod.
+// A revision that is lost, as in a restore from a backup, is made again from the hash on its pods.
 package revision
 
 import (
@@ -9,20 +10,18 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/utils/ptr"
 
 	"github.com/minikcm/minikcm/controllers/internal/family"
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
 	"github.com/minikcm/minikcm/controllers/internal/objects"
+	"github.com/minikcm/minikcm/controllers/internal/release"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -34,13 +33,14 @@ type Keeper[O loop.Whole] struct {
 	family    *family.Family[O, *Revision]
 	byMeaning loop.Index[*Revision, meaning]
 	hashLabel string
-	since134  atomic.Bool
+	hashing   Hashing
+	server    release.Server
 }
 
 // NewKeeper makes a keeper that puts a revision's hash in the given label, and wakes owners whose revisions change. Call it in Setup.
-func NewKeeper[O loop.Whole](l *loop.Loop, pods family.Pods[O], hashLabel string, wake func(loop.Key)) *Keeper[O] {
+func NewKeeper[O loop.Whole](l *loop.Loop, pods family.Pods[O], hashLabel string, hashing Hashing, wake func(loop.Key)) *Keeper[O] {
 	revisions := loop.Watch(l, kinds.ControllerRevisions)
-	k := &Keeper[O]{family: family.New(pods.Owners, revisions, pods.Selector), hashLabel: hashLabel}
+	k := &Keeper[O]{family: family.New(pods.Owners, revisions, pods.Selector), hashLabel: hashLabel, hashing: hashing}
 	// With the index, a revision is parsed when it changes, and not at each pass.
 	k.byMeaning = loop.NewIndex(revisions, "meaning", func(r *Revision) []meaning {
 		template, _ := Template(r)
@@ -58,6 +58,8 @@ type Present struct {
 	Observed bool
 	// Name is what the status calls that revision, if it does.
 	Name string
+	// Pods counts the owner's active pods by the hash that they are labelled with.
+	Pods map[string]int
 }
 
 // History is an owner's revisions.
@@ -86,15 +88,18 @@ func (k *Keeper[O]) Sync(p *loop.Pass, owner O, present Present) (*History, erro
 		k.family.Owners.Warn(p, owner, "InvalidRevision", "Cannot roll back to %v", err)
 	}
 	h := &History{All: all, Equal: k.byMeaning.Get(meaningOf(owner.GetNamespace(), present.Template)), Collisions: present.Collisions}
-	own := among(all, h.Equal)
+	if err := k.restore(p, owner, present, h); err != nil {
+		return nil, err
+	}
+	own := among(h.All, h.Equal)
 	if len(own) == 0 {
-		if h.Latest, err = k.create(p, owner, present, h); err != nil {
+		if err := k.begin(p, owner, present, h); err != nil {
 			return nil, err
 		}
-		h.Equal = append(h.Equal, h.Latest)
 		return h, nil
 	}
-	if h.Latest = own[len(own)-1]; h.Latest != all[len(all)-1] && !loop.Terminating(owner) {
+	h.Latest = own[len(own)-1]
+	if h.Latest != h.All[len(h.All)-1] && !loop.Terminating(owner) {
 		if _, err := k.family.Children.Update(p, h.Latest, func(r *Revision) { r.Revision = h.nextNumber() }); err != nil {
 			return nil, fmt.Errorf("renumbering ControllerRevision %s: %w", h.Latest.Name, err)
 		}
@@ -109,67 +114,77 @@ func among(revisions, others []*Revision) []*Revision {
 	})
 }
 
-func (k *Keeper[O]) create(p *loop.Pass, owner O, present Present, h *History) (*Revision, error) {
-	hash := Hash(present.Template, h.Collisions)
-	name := Name(owner.GetName(), hash)
+// restore makes again the revisions of the present template that pods name, but that no longer exist.
+// Upstream takes only the newest for up to date, so that is the one with the most pods.
+func (k *Keeper[O]) restore(p *loop.Pass, owner O, present Present, h *History) error {
+	unknown := map[string]int{}
+	for hash, pods := range present.Pods {
+		known := slices.ContainsFunc(h.All, func(r *Revision) bool { return r.Labels[k.hashLabel] == hash })
+		if !known && !k.taken(owner, Name(owner.GetName(), hash)) {
+			unknown[hash] = pods
+		}
+	}
+	for _, hash := range k.hashing.Matching(present.Template, h.Collisions, unknown) {
+		if err := k.create(p, owner, present.Template, Name(owner.GetName(), hash), h); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// begin gives the present template a revision, and makes that the latest.
+func (k *Keeper[O]) begin(p *loop.Pass, owner O, present Present, h *History) error {
+	minor, err := k.server.Binary(p)
+	if err != nil {
+		return err
+	}
+	name := Name(owner.GetName(), k.hashing.Hash(present.Template, minor, h.Collisions))
 	if present.Observed {
 		// The pods carry the name that the template was given. It holds even if that revision was since damaged or deleted.
 		name = cmp.Or(present.Name, name)
-		hash = name[strings.LastIndex(name, "-")+1:]
-		if known := h.Named(name); known != nil {
-			return known, nil
+		h.Latest = h.Named(name)
+		if h.Latest != nil {
+			h.Equal = append(h.Equal, h.Latest)
+			return nil
 		}
 	}
 	for k.taken(owner, name) {
 		h.Collisions = new(ptr.Deref(h.Collisions, 0) + 1)
-		hash = Hash(present.Template, h.Collisions)
-		name = Name(owner.GetName(), hash)
+		name = Name(owner.GetName(), k.hashing.Hash(present.Template, minor, h.Collisions))
 	}
-	old, err := k.before134(p)
+	return k.create(p, owner, present.Template, name, h)
+}
+
+// create adds a revision of the present template to the history, as the latest.
+func (k *Keeper[O]) create(p *loop.Pass, owner O, template *corev1.PodTemplateSpec, name string, h *History) error {
+	// The data cannot be changed later. It must suit the upstream that the cluster would go back to, which is never newer than its API server.
+	minor, err := k.server.Binary(p)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	data, err := encode(present.Template, old)
+	data, err := encode(template, minor < omitsNullTimestamps)
 	if err != nil {
-		return nil, err
+		return err
 	}
+	hash := name[strings.LastIndex(name, "-")+1:]
 	fresh := &Revision{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: owner.GetNamespace(), Name: name, OwnerReferences: []metav1.OwnerReference{k.family.Reference(owner)},
-			Labels: labels.Merge(present.Template.Labels, labels.Set{k.hashLabel: hash}), Annotations: owner.GetAnnotations(),
+			Labels: labels.Merge(template.Labels, labels.Set{k.hashLabel: hash}), Annotations: owner.GetAnnotations(),
 		},
 		Data: runtime.RawExtension{Raw: data}, Revision: h.nextNumber(),
 	}
-	if loop.Terminating(owner) {
-		return fresh, nil
+	if !loop.Terminating(owner) {
+		fresh, err = k.family.Children.Create(p, fresh)
 	}
-	created, err := k.family.Children.Create(p, fresh)
 	if err != nil {
 		if !loop.Routine(err) {
 			k.family.Owners.Warn(p, owner, "FailedCreate", "Error creating ControllerRevision %s: %v", name, err)
 		}
-		return nil, fmt.Errorf("creating ControllerRevision %s: %w", name, err)
+		return fmt.Errorf("creating ControllerRevision %s: %w", name, err)
 	}
-	return created, nil
-}
-
-// before134 tells which upstream a cluster would go back to, since that is never newer than its API server.
-// An older server is asked each time, as it may have been upgraded. One that will not tell counts as recent.
-func (k *Keeper[O]) before134(p *loop.Pass) (bool, error) {
-	if k.since134.Load() {
-		return false, nil
-	}
-	server, err := loop.GetJSON[version.Info](p, "/version", nil)
-	switch {
-	case apierrors.IsForbidden(err) || apierrors.IsNotFound(err):
-		return false, nil
-	case err != nil: // a revision's data cannot be corrected later
-		return false, fmt.Errorf("reading the API server's version: %w", err)
-	}
-	var minor int
-	_, err = fmt.Sscanf(server.GitVersion, "v1.%d", &minor)
-	k.since134.Store(minor >= 34)
-	return err == nil && minor < 34, nil
+	h.All, h.Equal, h.Latest = append(h.All, fresh), append(h.Equal, fresh), fresh
+	return nil
 }
 
 func (k *Keeper[O]) taken(owner O, name string) bool {
