@@ -1,7 +1,7 @@
 // Package cronjob starts a CronJob's Jobs when they are due, and trims those that have finished.
 //
 // It reads CronJobs and Jobs. It creates and deletes Jobs, and writes the CronJob's status.
-// A Job is named after the minute for which it was scheduled, so no run can start twice.
+// A Job is named after the minute for which it was scheduled, so no run can start twice while its Job exists.
 package cronjob
 
 import (
@@ -20,7 +20,9 @@ import (
 	"github.com/minikcm/minikcm/controllers/internal/jobstatus"
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
 	"github.com/minikcm/minikcm/controllers/internal/objects"
+	"github.com/minikcm/minikcm/internal/kube"
 	"github.com/minikcm/minikcm/internal/telemetry"
+	"github.com/minikcm/minikcm/internal/timing"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -31,11 +33,12 @@ type controller struct {
 	jobs     *loop.Kind[*batchv1.Job]
 	byOwner  loop.Index[*batchv1.Job, types.UID]
 	skew     prometheus.Observer
+	doubts   *doubts
 }
 
 // Setup is the loop.
 func Setup(l *loop.Loop) {
-	c := &controller{cronJobs: loop.Watch(l, kinds.CronJobs), jobs: loop.Watch(l, kinds.Jobs)}
+	c := &controller{cronJobs: loop.Watch(l, kinds.CronJobs), jobs: loop.Watch(l, kinds.Jobs), doubts: newDoubts()}
 	c.byOwner = loop.ByOwner(c.jobs)
 	c.skew = telemetry.Histogram(l.Metrics(), "cronjob_controller_job_creation_skew_duration_seconds",
 		"Seconds from the time for which a Job was scheduled to its creation.", prometheus.ExponentialBuckets(1, 2, 10)).WithLabelValues()
@@ -55,6 +58,16 @@ func Setup(l *loop.Loop) {
 
 func (c *controller) sync(p *loop.Pass, cj *batchv1.CronJob) error {
 	jobs := slices.DeleteFunc(c.byOwner.Get(cj.UID), func(job *batchv1.Job) bool { return !objects.Controls(cj, job) })
+	late := c.doubts.late(cj, jobs)
+	lateErr := loop.Parallel(late, func(job *batchv1.Job) error { return c.deleteJob(p, cj, job) })
+	if lateErr == nil { // otherwise they run, and the concurrency policy must count them
+		jobs = slices.DeleteFunc(jobs, func(job *batchv1.Job) bool { return slices.Contains(late, job) })
+	}
+	return errors.Join(lateErr, c.advance(p, cj, jobs))
+}
+
+// advance starts the run that is due, writes the status and trims the history.
+func (c *controller) advance(p *loop.Pass, cj *batchv1.CronJob, jobs []*batchv1.Job) error {
 	status := cj.Status.DeepCopy()
 	if err := c.review(p, cj, jobs, status); err != nil {
 		return err
@@ -117,6 +130,7 @@ func (c *controller) start(p *loop.Pass, cj *batchv1.CronJob, status *batchv1.Cr
 			record(status, job, at)
 		} else {
 			c.cronJobs.Warn(p, cj, "FailedCreate", "Cannot create job %s: one that is not this CronJob's has that name", name)
+			p.WakeAfter(timing.Recheck) // its removal wakes only its own controller
 		}
 		return nil
 	}
@@ -134,12 +148,16 @@ func (c *controller) start(p *loop.Pass, cj *batchv1.CronJob, status *batchv1.Cr
 		Annotations:     labels.Merge(template.Annotations, labels.Set{batchv1.CronJobScheduledTimestampAnnotation: at.Format(time.RFC3339)}),
 		OwnerReferences: []metav1.OwnerReference{objects.ControllerRef(c.cronJobs.API(), cj)},
 	}})
+	if kube.Uncertain(err) {
+		c.doubts.raise(cj, at, p.Now())
+	}
 	if err != nil {
 		if !loop.Routine(err) {
 			c.cronJobs.Warn(p, cj, "FailedCreate", "Error creating job: %v", err)
 		}
 		return fmt.Errorf("creating Job %s: %w", name, err)
 	}
+	c.doubts.started(cj, job)
 	c.skew.Observe(job.CreationTimestamp.Sub(at).Seconds())
 	c.cronJobs.Event(p, cj, "SuccessfulCreate", "Created job %s", name)
 	record(status, job, at)

@@ -14,7 +14,7 @@ import (
 const firstPause, longestPause = 10 * time.Second, 10 * time.Minute
 
 // streak is a Job's failures since its last success. It is remembered because failed pods
-// may be deleted, and after a restart it is rebuilt from those that were not.
+// may be deleted, and after a restart it is rebuilt from those that were not and from the Job's status.
 type streak struct {
 	failures int
 	last     time.Time // of the latest failure, or of the success that ended them
@@ -39,6 +39,9 @@ func (s streak) extend(r *run) streak {
 				s.last = end
 			}
 		}
+	}
+	if r.succeeded == 0 { // all failures are then in a row, also those whose pods are gone
+		s.failures = max(s.failures, r.failed)
 	}
 	return s
 }

@@ -4,11 +4,11 @@ import (
 	"fmt"
 
 	batchv1 "k8s.io/api/batch/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/minikcm/minikcm/controllers/internal/jobstatus"
 	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/internal/kube"
 	"github.com/minikcm/minikcm/internal/timing"
 	"github.com/minikcm/minikcm/loop"
 )
@@ -40,6 +40,7 @@ func (t tracker) abandonedBy(job *batchv1.Job) bool {
 }
 
 // releaseAbandoned adds a queue that takes the finalizer off pods that no Job will count, which could otherwise never be deleted.
+// It also removes the pods that appear after their Job has finished.
 func (c *controller) releaseAbandoned(l *loop.Loop) {
 	byTracker := loop.NewIndex(c.pods.Children, "job-tracker", trackerOf)
 	suspect := func(t tracker) bool {
@@ -59,6 +60,9 @@ func (c *controller) releaseAbandoned(l *loop.Loop) {
 		pods := byTracker.Get(t)
 		if len(batch(pods)) < len(pods) {
 			p.WakeAfter(0)
+		}
+		if job, ok := c.jobs.Get(t.Namespace, t.Name); ok && job.UID == t.uid && jobstatus.Ending(job) != nil {
+			return loop.Parallel(batch(pods), func(late *pod.Pod) error { return c.removeLate(p, job, late) })
 		}
 		return c.release(p, batch(pods), t.Name == "") // a pod with no controller may just have been adopted
 	})
@@ -83,6 +87,17 @@ func (c *controller) releaseAbandoned(l *loop.Loop) {
 	})
 }
 
+// removeLate deals with a tracked pod of a finished Job. A Job finishes only when it has none, so this one comes from
+// a create that timed out and landed late, and would do the work again. The finalizer is the only sign of that, so it goes last.
+func (c *controller) removeLate(p *loop.Pass, job *batchv1.Job, late *pod.Pod) error {
+	if late.Active() {
+		if err := c.pods.Delete(p, job, late); err != nil {
+			return err
+		}
+	}
+	return c.releaseOne(p, late, false)
+}
+
 func (c *controller) release(p *loop.Pass, pods []*pod.Pod, ifUnchanged bool) error {
 	return loop.Parallel(pods, func(held *pod.Pod) error { return c.releaseOne(p, held, ifUnchanged) })
 }
@@ -93,7 +108,7 @@ func (c *controller) releaseOne(p *loop.Pass, held *pod.Pod, ifUnchanged bool) e
 	}
 	meta := loop.Fields{"$deleteFromPrimitiveList/finalizers": []string{batchv1.JobTrackingFinalizer}}
 	_, err := c.pods.Children.Patch(p, held, loop.Patch{Strategic: true, IfUnchanged: ifUnchanged, Fields: loop.Fields{"metadata": meta}})
-	if err != nil && !apierrors.IsNotFound(err) {
+	if err != nil && !kube.Absent(err) { // a webhook may refuse with a 404 too
 		return fmt.Errorf("removing the tracking finalizer of pod %s: %w", held.Name, err)
 	}
 	return nil

@@ -7,6 +7,7 @@ package job
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -21,6 +22,7 @@ import (
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
 	"github.com/minikcm/minikcm/controllers/internal/objects"
 	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/controllers/internal/release"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -31,6 +33,7 @@ type controller struct {
 	queue   *loop.Queue[loop.Key]
 	streaks *lru.Cache // streak by Job UID
 	metrics metrics
+	server  release.Server
 }
 
 // Setup is the loop.
@@ -87,16 +90,38 @@ func (c *controller) sync(p *loop.Pass, job *batchv1.Job) (action string, _ erro
 	}
 	p.WakeAt(r.deadline())
 	action, scaleErr := c.scale(p, r)
+	scaleErr = errors.Join(scaleErr, c.stopClock(p, r))
 	if err := c.writeStatus(p, r); err != nil {
 		return action, errors.Join(scaleErr, err)
 	}
 	return action, errors.Join(scaleErr, c.release(p, batch(r.recorded), false))
 }
 
+// stopClock takes a suspended Job's startTime away, in the releases in which upstream does.
+func (c *controller) stopClock(p *loop.Pass, r *run) error {
+	if !r.suspended() || r.status.StartTime == nil {
+		return nil
+	}
+	clears, err := c.server.AtLeast(p, 36)
+	if clears {
+		r.status.StartTime = nil
+	}
+	return err
+}
+
+// refusesStartTime tells the API server's own objection to a startTime from a refusal by admission, which may pass.
+func refusesStartTime(err error) bool {
+	refusal, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok || !apierrors.IsInvalid(err) || refusal.ErrStatus.Details == nil {
+		return false
+	}
+	return slices.ContainsFunc(refusal.ErrStatus.Details.Causes, func(c metav1.StatusCause) bool { return c.Field == "status.startTime" })
+}
+
 func (c *controller) writeStatus(p *loop.Pass, r *run) error {
 	edit := func(job *batchv1.Job) { job.Status = *r.status }
 	_, err := c.jobs.UpdateStatus(p, r.Job, edit)
-	if first := r.Status.StartTime; apierrors.IsInvalid(err) && first != nil && !first.Equal(r.status.StartTime) {
+	if first := r.Status.StartTime; refusesStartTime(err) && first != nil && !first.Equal(r.status.StartTime) {
 		r.status.StartTime = first // some API servers, such as 1.33.4, refuse a resumed Job a new one
 		_, err = c.jobs.UpdateStatus(p, r.Job, edit)
 	}

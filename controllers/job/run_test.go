@@ -173,3 +173,13 @@ func TestASuspendedJobThatEndsIsNotMarkedSuspended(t *testing.T) {
 		}
 	}
 }
+
+func TestANewLeaderCountsTheFailuresWhosePodsAreGone(t *testing.T) {
+	for succeeded, want := range map[int32]time.Duration{0: 80 * time.Second, 1: 10 * time.Second} {
+		job := &batchv1.Job{Spec: batchv1.JobSpec{Completions: new(int32(5))}, Status: batchv1.JobStatus{Failed: 3, Succeeded: succeeded}}
+		r := settled(job, []*corev1.Pod{trackedPod(1, 0, corev1.PodFailed)}, epoch)
+		if got := (streak{}).extend(r).retryAt().Sub(epoch); got != want {
+			t.Errorf("with %d successes it pauses for %v, want %v", succeeded, got, want)
+		}
+	}
+}
