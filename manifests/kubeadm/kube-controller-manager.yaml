@@ -21,6 +21,7 @@ spec:
       command:
         - kube-controller-manager
         - --bind-address=127.0.0.1
+        - --cert-dir=/var/lib/minikcm # clients verify the port by the certificate that is kept there
         - --controllers=*,bootstrapsigner,tokencleaner
         - --kubeconfig=/etc/kubernetes/controller-manager.conf
         - --authentication-kubeconfig=/etc/kubernetes/controller-manager.conf
@@ -56,8 +57,11 @@ spec:
       volumeMounts:
         - {name: kubeconfig, mountPath: /etc/kubernetes/controller-manager.conf, readOnly: true}
         - {name: pki, mountPath: /etc/kubernetes/pki, readOnly: true}
+        - {name: serving, mountPath: /var/lib/minikcm}
   volumes:
     - name: kubeconfig
       hostPath: {path: /etc/kubernetes/controller-manager.conf, type: File}
     - name: pki
       hostPath: {path: /etc/kubernetes/pki, type: Directory}
+    - name: serving
+      hostPath: {path: /var/lib/minikcm, type: DirectoryOrCreate}

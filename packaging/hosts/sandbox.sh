@@ -175,6 +175,7 @@ check() { await 0 "$@"; }
 # is WANT COMMAND...: COMMAND's output matches the glob WANT.
 # shellcheck disable=SC2053
 is() { local want=$1 got; shift; got=$("$@") || true; echo "want '$want', got '$got'"; [[ $got == $want ]]; }
+# http_code does not verify the server, so it must never be given a token.
 http_code() { curl -sk -m 5 -o /dev/null -w '%{http_code}' "$@"; }
 
 k() { kubectl --kubeconfig /etc/kubernetes/super-admin.conf --request-timeout 10s "$@"; }

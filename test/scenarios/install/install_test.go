@@ -28,7 +28,7 @@ func TestInstallHonoursItsPathsAndKeepsEdits(t *testing.T) {
 	root := filepath.Join(t.TempDir(), "with space")
 	lab.OK(install(root, "/opt/kcm"))(t)
 	lab.Must(t, exec.Command(root+"/opt/kcm/bin/minikcm", "--version").Run())
-	for _, unit := range []string{"minikcm.service", "minikcm-keys.service", "minikcm-keys.path"} {
+	for _, unit := range []string{"minikcm.service", "minikcm-keys.service", "minikcm-keys.path", "minikcm-takeover.service"} {
 		want := strings.Replace(read(t, shipped("systemd/"+unit)), "=/usr/local/bin/", "=/opt/kcm/bin/", 1)
 		lab.Must(t, lab.Want(read(t, root+"/opt/kcm/lib/systemd/system/"+unit) == want, "%s differs", unit))
 	}

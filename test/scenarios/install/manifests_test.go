@@ -42,7 +42,7 @@ func TestManifestsBeyondUpstream(t *testing.T) {
 		c.Do(t, "kube-system", "create", "serviceaccount", "default")
 		c.Do(t, "kube-system", "apply", "--validate=strict", "-f", shipped("manifests/kubeadm/kube-controller-manager.yaml"))
 		container := lab.OK(pods.Get(t.Context(), "kube-controller-manager", metav1.GetOptions{}))(t).Spec.Containers[0]
-		inLab := strings.NewReplacer("/etc/kubernetes/pki", c.Dir, "/etc/kubernetes", c.Dir)
+		inLab := strings.NewReplacer("/etc/kubernetes/pki", c.Dir, "/etc/kubernetes", c.Dir, "/var/lib", c.Dir)
 		run(t, c, container, strings.Split(inLab.Replace(strings.Join(container.Command[1:], "\n")), "\n"))
 	})
 
