@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -95,7 +96,7 @@ func (c *command) run(ctx context.Context) error {
 	}
 	cfg.Serving.SetVerbosity = logs.GlogSetter
 	c.logging.flags.VisitAll(func(flag *pflag.Flag) { cfg.Serving.Settings[flag.Name] = flag.Value.String() })
-	limitMemory()
+	go followMemoryLimit(ctx, os.DirFS("/"))
 	go trimHeadroom(ctx)
 	return minikcm.Run(ctx, cfg, newRegistry())
 }

@@ -2,8 +2,10 @@ package app
 
 import (
 	"context"
+	"io/fs"
+	"math"
 	"os"
-	"path/filepath"
+	"path"
 	"runtime/debug"
 	"runtime/metrics"
 	"strconv"
@@ -13,30 +15,50 @@ import (
 	"github.com/minikcm/minikcm/internal/kube"
 )
 
-// limitMemory has the collector work harder before the cgroup's limit is reached, unless GOMEMLIMIT says otherwise.
-func limitMemory() {
+// followMemoryLimit has the collector work harder before the cgroup's limit is reached, unless GOMEMLIMIT says otherwise.
+// It reads the limit again and again, because a pod can be resized in place and a unit's properties can be set at any time.
+func followMemoryLimit(ctx context.Context, root fs.FS) {
+	const period = 10 * time.Second
 	if os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}
-	membership, _ := os.ReadFile("/proc/self/cgroup") // other systems have none
-	if limit := cgroupLimit("/sys/fs/cgroup", string(membership)); limit > 0 {
-		debug.SetMemoryLimit(limit / 10 * 8) // the rest is for the binary's pages and the kernel's buffers
+	for {
+		limit := cgroupLimit(root)
+		if limit != noLimit {
+			limit = limit / 10 * 8 // the rest is for the binary's pages and the kernel's buffers
+		}
+		debug.SetMemoryLimit(limit)
+		if !kube.Sleep(ctx, period) {
+			return
+		}
 	}
 }
 
-// cgroupLimit returns the tightest limit on this process's cgroup or its parents, or 0.
-func cgroupLimit(root, membership string) (tightest int64) {
-	const none = 1 << 60 // version 1 writes a huge number
-	for line := range strings.Lines(membership) {
+const noLimit = math.MaxInt64
+
+// limitFiles are the files that hold a cgroup's limits, by the controller's name, which is empty in version 2.
+// Above memory.high the kernel stalls the process, which costs the Lease as surely as a kill does.
+// The automemlimit module does not read that file, which is why it is not used.
+var limitFiles = map[string][]string{"": {"memory.max", "memory.high"}, "memory": {"memory.limit_in_bytes"}}
+
+// cgroupLimit returns the tightest limit on this process's cgroup or its parents, or noLimit.
+func cgroupLimit(root fs.FS) int64 {
+	const unlimited = 1 << 60 // version 1 writes a huge number
+	tightest := int64(noLimit)
+	membership, _ := fs.ReadFile(root, "proc/self/cgroup") // other systems have none
+	for line := range strings.Lines(string(membership)) {
 		fields := strings.SplitN(strings.TrimSpace(line), ":", 3)
-		if len(fields) != 3 || fields[1] != "" && fields[1] != "memory" {
+		if len(fields) != 3 {
 			continue
 		}
-		file := map[string]string{"": "memory.max", "memory": "memory.limit_in_bytes"}[fields[1]]
-		for group := filepath.Join("/", fields[2]); ; group = filepath.Dir(group) {
-			text, _ := os.ReadFile(filepath.Join(root, fields[1], group, file))
-			if limit, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64); err == nil && limit < none && (tightest == 0 || limit < tightest) {
-				tightest = limit
+		controller := fields[1]
+		for group := path.Join("/", fields[2]); ; group = path.Dir(group) {
+			for _, file := range limitFiles[controller] {
+				text, _ := fs.ReadFile(root, path.Join("sys/fs/cgroup", controller, group, file))
+				limit, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64)
+				if err == nil && limit > 0 && limit < unlimited {
+					tightest = min(tightest, limit)
+				}
 			}
 			if group == "/" {
 				break
