@@ -89,6 +89,7 @@ func (p *process) run(ctx context.Context, s *session) error {
 		switch {
 		case ctx.Err() != nil:
 			return nil
+		case errors.Is(err, errSteppedDown): // nothing is wrong, so it has no reason to count
 		case errors.Is(err, leaderelection.ErrNotLeader):
 			reason = "lease_lost"
 		case errors.Is(err, loop.ErrRestored):
@@ -98,8 +99,12 @@ func (p *process) run(ctx context.Context, s *session) error {
 		default:
 			return err
 		}
-		rebuilds.WithLabelValues(reason).Inc()
-		klog.FromContext(ctx).Error(err, "Stopped all loops, and starting afresh")
+		if reason == "" {
+			klog.FromContext(ctx).Info("Stepped down", "cause", err)
+		} else {
+			rebuilds.WithLabelValues(reason).Inc()
+			klog.FromContext(ctx).Error(err, "Stopped all loops, and starting afresh")
+		}
 		kube.Sleep(ctx, time.Second)
 		if s, err = p.newSession(ctx); err != nil {
 			return err
@@ -107,8 +112,22 @@ func (p *process) run(ctx context.Context, s *session) error {
 	}
 }
 
-// live asks nothing of the API server: a restart would not bring that back.
-func (p *process) live() []serving.Check { return []serving.Check{{Name: "ping"}} }
+// live asks nothing of the API server, since a restart would not bring that back. Dashboards expect upstream's check for
+// each loop, which passes for as long as the process answers. Whether a loop can work is a matter for ready.
+func (p *process) live() []serving.Check {
+	checks := []serving.Check{{Name: "ping"}}
+	if p.config.Election != nil {
+		election := serving.Check{Name: "leaderElection"}
+		if s := p.session.Load(); s != nil {
+			election.Err = s.elector.Overdue()
+		}
+		checks = append(checks, election)
+	}
+	for _, spec := range p.config.Loops {
+		checks = append(checks, serving.Check{Name: spec.Name})
+	}
+	return checks
+}
 
 func (p *process) ready() []serving.Check {
 	s := p.session.Load()

@@ -3,6 +3,7 @@ package minikcm
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -86,7 +87,10 @@ func (s *session) run(parent context.Context) error {
 	return context.Cause(ctx)
 }
 
-// campaign waits for the Lease and leads. It releases the Lease only if the whole process is stopping.
+// errSteppedDown ends a session whose leader has made way for the preferred holder of a coordinated election.
+var errSteppedDown = errors.New("the Lease has a preferred holder")
+
+// campaign waits for the Lease and leads. It releases the Lease only if the whole process is stopping, or if it steps down.
 func (s *session) campaign(ctx, process context.Context) error {
 	logger := klog.FromContext(ctx).WithValues("identity", s.config.Election.Identity)
 	logger.Info("Standing by for the Lease")
@@ -97,13 +101,15 @@ func (s *session) campaign(ctx, process context.Context) error {
 	began, announce := time.Now(), s.elector.Announcement()
 	logger.Info("Leading")
 
-	term, endTerm := context.WithCancel(ctx)
+	term, endTerm := context.WithCancelCause(ctx)
+	stepDown := func(preferred string) { endTerm(fmt.Errorf("%w, %q", errSteppedDown, preferred)) }
 	holding, stopHolding := context.WithCancel(context.WithoutCancel(ctx)) // goes on while the loops drain
 	var lost error
 	var background sync.WaitGroup
 	background.Go(func() {
-		defer endTerm()
-		if lost = s.elector.Hold(holding); lost != nil {
+		defer endTerm(nil)
+		lost = s.elector.Hold(holding, stepDown)
+		if lost != nil {
 			s.cluster.Close()
 		}
 	})
@@ -115,7 +121,11 @@ func (s *session) campaign(ctx, process context.Context) error {
 	note, idle := s.manager.Lead(term, began, note)
 	stopHolding()
 	background.Wait()
-	if lost != nil || process.Err() == nil {
+	var steppedDown error
+	if cause := context.Cause(term); errors.Is(cause, errSteppedDown) {
+		steppedDown = cause
+	}
+	if lost != nil || process.Err() == nil && steppedDown == nil {
 		return lost
 	}
 	if !idle {
@@ -128,5 +138,5 @@ func (s *session) campaign(ctx, process context.Context) error {
 	} else {
 		logger.Info("Released the Lease")
 	}
-	return nil
+	return steppedDown
 }

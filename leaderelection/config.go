@@ -14,4 +14,6 @@ type Config struct {
 	RenewDeadline time.Duration
 	// RetryPeriod is the time between renewals, and between attempts that fail.
 	RetryPeriod time.Duration
+	// Coordinated makes this candidate give way to the Lease's preferredHolder, as the gate CoordinatedLeaderElection asks.
+	Coordinated bool
 }

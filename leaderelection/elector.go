@@ -29,6 +29,10 @@ import (
 // noteKey is the annotation in which a leader that releases leaves a note for the next.
 const noteKey = "minikcm.io/handover"
 
+// preferencePatience is how long a vacant Lease is left for its preferredHolder. The API server hands it over within seconds,
+// but leaves the field behind if that candidate has gone, and then somebody else must lead.
+const preferencePatience = 30 * time.Second
+
 // Elector campaigns for one term.
 type Elector struct {
 	config  Config
@@ -62,10 +66,11 @@ func (e *Elector) Acquire(ctx context.Context) (note string, err error) {
 		}
 		if err == nil {
 			note = noteOf(e.lease)
-			if err = e.claim(ctx); err == nil {
-				e.leading.Set(1)
-				return note, nil
-			}
+			err = e.take(ctx)
+		}
+		if err == nil {
+			e.leading.Set(1)
+			return note, nil
 		}
 		if errors.Is(err, errStillHeld) || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
 			failures = 0
@@ -105,18 +110,35 @@ func holderOf(lease *coordinationv1.Lease) string {
 
 // observe restarts the wait whenever the Lease has changed. If it was deleted, its last holder may not know that yet.
 func (e *Elector) observe(lease *coordinationv1.Lease) {
-	switch holder := holderOf(lease); {
-	case lease == nil:
-	case holder == "" || holder == e.config.Identity:
+	if lease != nil && (e.lease == nil || lease.ResourceVersion != e.lease.ResourceVersion) {
 		e.freeAt = time.Time{}
-	case e.lease == nil || lease.ResourceVersion != e.lease.ResourceVersion:
-		duration := e.config.LeaseDuration
-		if seconds := lease.Spec.LeaseDurationSeconds; seconds != nil {
-			duration = time.Duration(*seconds) * time.Second
+		if wait := e.waitFor(lease); wait > 0 {
+			e.freeAt = time.Now().Add(wait)
 		}
-		e.freeAt = time.Now().Add(duration)
 	}
 	e.lease = lease
+}
+
+// waitFor returns how long the Lease must stay as it is before this candidate may take it.
+func (e *Elector) waitFor(lease *coordinationv1.Lease) (wait time.Duration) {
+	if holder := holderOf(lease); holder != "" && holder != e.config.Identity {
+		wait = e.config.LeaseDuration
+		if seconds := lease.Spec.LeaseDurationSeconds; seconds != nil {
+			wait = time.Duration(*seconds) * time.Second
+		}
+	}
+	if e.preferredRival(lease) != "" {
+		wait += preferencePatience
+	}
+	return wait
+}
+
+// preferredRival returns the other candidate that a coordinated election wants to lead, or "".
+func (e *Elector) preferredRival(lease *coordinationv1.Lease) string {
+	if !e.config.Coordinated || lease == nil || ptr.Deref(lease.Spec.PreferredHolder, "") == e.config.Identity {
+		return ""
+	}
+	return ptr.Deref(lease.Spec.PreferredHolder, "")
 }
 
 var (
@@ -155,10 +177,24 @@ func (e *Elector) awaitVacancy(ctx context.Context) error {
 	return ctx.Err()
 }
 
+// take begins a term. It drops a preference that has been waited out, which would otherwise end the term at once.
+func (e *Elector) take(ctx context.Context) error {
+	return e.claim(ctx, func(lease *coordinationv1.Lease) {
+		if e.config.Coordinated {
+			lease.Spec.PreferredHolder = nil
+		}
+	})
+}
+
+func (e *Elector) renew(ctx context.Context) error {
+	return e.claim(ctx, func(*coordinationv1.Lease) {})
+}
+
 // claim takes or renews the Lease as it was last seen, and moves the fence on.
-func (e *Elector) claim(ctx context.Context) error {
+func (e *Elector) claim(ctx context.Context, edit func(*coordinationv1.Lease)) error {
 	sent := time.Now()
 	err := e.write(ctx, func(lease *coordinationv1.Lease) {
+		edit(lease)
 		if holderOf(lease) != e.config.Identity {
 			lease.Spec.HolderIdentity, lease.Spec.AcquireTime = &e.config.Identity, &metav1.MicroTime{Time: sent}
 			lease.Spec.LeaseTransitions = new(ptr.Deref(lease.Spec.LeaseTransitions, -1) + 1)

@@ -63,3 +63,46 @@ func TestANoteIsTrustedOnlyFromTheLastHolder(t *testing.T) {
 		t.Errorf("the notes are %q, %q and %q", a, b, c)
 	}
 }
+
+func TestAVacantLeaseIsLeftForItsPreferredHolder(t *testing.T) {
+	for _, row := range []struct {
+		coordinated       bool
+		holder, preferred string
+		want              time.Duration
+	}{
+		{true, "", "older", preferencePatience},
+		{true, "us", "older", preferencePatience},
+		{true, "rival", "older", 15*time.Second + preferencePatience},
+		{true, "", "us", 0},
+		{true, "", "", 0},
+		{false, "", "older", 0},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			e, seen := &Elector{config: Config{Identity: "us", Coordinated: row.coordinated}}, lease(row.holder, "1", 15)
+			seen.Spec.PreferredHolder = &row.preferred
+			e.observe(seen)
+			if got := max(time.Until(e.freeAt), 0); got != row.want {
+				t.Errorf("%+v: the wait is %v", row, got)
+			}
+			<-time.After(row.want)
+			e.observe(seen)
+			if time.Now().Before(e.freeAt) {
+				t.Errorf("%+v: the wait began again, though nothing changed", row)
+			}
+		})
+	}
+}
+
+func TestOnlyATermThatOutlastsItsLeaseIsOverdue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		e := &Elector{config: Config{LeaseDuration: 15 * time.Second, RenewDeadline: 10 * time.Second}}
+		standby := e.Overdue()
+		e.writeUntil.Store(new(time.Now().Add(e.config.RenewDeadline)))
+		<-time.After(35 * time.Second)
+		tolerated := e.Overdue()
+		<-time.After(time.Second)
+		if late := e.Overdue(); standby != nil || tolerated != nil || late == nil {
+			t.Errorf("as a standby %v, after 35 s %v, after 36 s %v", standby, tolerated, late)
+		}
+	})
+}

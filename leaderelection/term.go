@@ -27,9 +27,23 @@ func (e *Elector) Fence() error {
 	return ErrNotLeader
 }
 
+// Overdue returns an error if a term has not been ended long after its Lease lapsed. Hold ends it at the
+// renew deadline, so this means that the process is wedged.
+func (e *Elector) Overdue() error {
+	const tolerance = 20 * time.Second // upstream's
+	until := e.writeUntil.Load()
+	if until != nil && time.Since(*until) > e.config.LeaseDuration-e.config.RenewDeadline+tolerance {
+		return errors.New("the Lease has lapsed, and this process has not noticed")
+	}
+	return nil
+}
+
 // Hold renews the Lease until ctx ends, when it returns nil, or until the term is lost.
 // A term that is lost stays lost: the fence never opens again.
-func (e *Elector) Hold(ctx context.Context) error {
+//
+// It calls stepDown, perhaps more than once, when a coordinated election prefers another candidate.
+// It goes on renewing meanwhile, so that the caller can let its writes end before it calls Release.
+func (e *Elector) Hold(ctx context.Context, stepDown func(preferred string)) error {
 	var last error
 	for pause := e.config.RetryPeriod; ; {
 		deadline := *e.writeUntil.Load()
@@ -41,13 +55,17 @@ func (e *Elector) Hold(ctx context.Context) error {
 			return errors.Join(fmt.Errorf("%w: it was not renewed within %v", ErrNotLeader, e.config.RenewDeadline), last)
 		}
 		attempt, cancel := context.WithDeadline(ctx, deadline)
-		last = e.asHolder(attempt, e.claim)
+		last = e.asHolder(attempt, e.renew)
 		cancel()
 		if errors.Is(last, ErrNotLeader) {
 			e.depose()
 			return last
 		}
-		if pause = e.config.RetryPeriod; last != nil {
+		if preferred := e.preferredRival(e.lease); preferred != "" {
+			stepDown(preferred)
+		}
+		pause = e.config.RetryPeriod
+		if last != nil {
 			pause /= 4
 		}
 	}

@@ -25,14 +25,14 @@ func (f *Flags) accessRows() []row {
 		{"authorization-webhook-cache-authorized-ttl", "10s", delay.into(&may.AllowedTTL), "How long a permission is remembered"},
 		{"authorization-webhook-cache-unauthorized-ttl", "10s", delay.into(&may.DeniedTTL), "How long a refusal is remembered"},
 		{"requestheader-client-ca-file", "", path.into(&s.frontProxyCA), "CAs of proxies that may name the caller; without it, the cluster's"},
-	}, f.frontProxyRows()...)
+		{"requestheader-allowed-names", "", text.listInto(&who.FrontProxy.AllowedNames), "Common names of those proxies; without it, any"},
+	}, f.proxyHeaderRows()...)
 }
 
-// frontProxyRows are the flags that apply only together with --requestheader-client-ca-file.
-func (f *Flags) frontProxyRows() []row {
+// proxyHeaderRows are the flags that apply only together with --requestheader-client-ca-file.
+func (f *Flags) proxyHeaderRows() []row {
 	p := &f.serving.config.Authentication.FrontProxy
 	return []row{
-		{"requestheader-allowed-names", "", text.listInto(&p.AllowedNames), "Common names of those proxies; without it, any"},
 		{"requestheader-username-headers", "x-remote-user", text.listInto(&p.UsernameHeaders), "Headers that hold the caller's name"},
 		{"requestheader-uid-headers", "", text.listInto(&p.UIDHeaders), "Headers that hold the caller's UID"},
 		{"requestheader-group-headers", "x-remote-group", text.listInto(&p.GroupHeaders), "Headers that hold the caller's groups"},
@@ -41,13 +41,14 @@ func (f *Flags) frontProxyRows() []row {
 }
 
 func (f *Flags) resolveAccess(cfg *Config) (err error) {
+	if cfg.Serving.SecurePort == 0 {
+		return nil
+	}
 	s, who := f.serving, &cfg.Serving.Authentication
-	if s.frontProxyCA == "" {
-		// The cluster's settings would apply in their place, and might let more callers in.
-		for _, r := range f.frontProxyRows() {
-			if !strings.EqualFold(r.value.String(), r.initial) {
-				return fmt.Errorf("--%s needs --requestheader-client-ca-file", r.name)
-			}
+	who.IgnoreCertificateUID, who.IgnoreProxyUID = !f.gateIsOn(certificateUIDGate), !f.gateIsOn(proxyUIDGate)
+	for _, r := range f.proxyHeaderRows() {
+		if s.frontProxyCA == "" && !strings.EqualFold(r.value.String(), r.initial) {
+			cfg.warn("--%s has no effect without --requestheader-client-ca-file: the cluster's headers apply", r.name)
 		}
 	}
 	if who.ClientCA, err = loadBundle("client-ca-file", s.clientCA); err != nil {

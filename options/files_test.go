@@ -43,12 +43,12 @@ func TestKubeconfigsWorkAsPeopleSaveThem(t *testing.T) {
 			for _, file := range []string{"etc/paths", "etc/data"} {
 				f, cfg := accepted(t, "--master= --kubeconfig="+file)
 				config := must(cfg.REST())
-				equal(t, "the certificate is followed as a file", config.CertFile != "", name == "plain")
+				equal(t, "the certificate is followed as a file", config.CertFile != "", name == "plain" || name == "CRLF")
 				if err := rest.LoadTLSFiles(config); err != nil {
 					t.Fatal(err)
 				}
-				equal(t, file, []string{config.Host, string(config.CAData), string(config.CertData), string(config.KeyData)},
-					[]string{"https://127.0.0.1:2", ca, crt, key})
+				equal(t, file, strings.ReplaceAll(config.Host+string(slices.Concat(config.CAData, config.CertData, config.KeyData)), "\r", ""),
+					"https://127.0.0.1:2"+ca+crt+key)
 				equal(t, "published roots", string(must(f.loops.RootCA.Bundle())), ca)
 			}
 		})
@@ -82,6 +82,7 @@ func TestBadKubeconfigsAreRefused(t *testing.T) {
 		{"cluster: local", "cluster: remote", `"remote" of its current context`},
 		{"pki/ca.crt", "pki/absent", "no such file"},
 		{"pki/ca.crt", "pki/ca.key", "certificate-authority: "},
+		{"pki/ca.crt", "/dev/null", "certificate-authority: it is empty"},
 		{"pki/me.key", "pki/ca.key", "client-certificate and client-key: "},
 		{"{server:", "{insecure-skip-tls-verify: true, server:", "insecure-skip-tls-verify"},
 	} {
@@ -168,4 +169,48 @@ func TestARotatedCAIsTakenUpAndItsKeyIsNeverPublished(t *testing.T) {
 	if current().Leaf.Equal(before) {
 		t.Error("the signer still has the old CA")
 	}
+}
+
+func TestWhatOnlyAPartThatIsOffWouldUseIsNotChecked(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const signing, noPort = "--controllers=*,-csrsigning", "--secure-port=0"
+	for bad, off := range map[string]string{
+		"--cluster-signing-cert-file=absent --cluster-signing-key-file=absent": signing,
+		"--cluster-signing-kubelet-client-key-file=absent":                     signing,
+		"--cluster-signing-duration=0s":                                        signing,
+		"--service-account-private-key-file=absent":                            "--controllers=*,-serviceaccount-token",
+		"--root-ca-file=absent":                                                "--controllers=*,-root-ca-cert-publisher",
+		"--tls-cert-file=absent --tls-private-key-file=absent":                 noPort,
+		"--client-ca-file=absent":                                              noPort,
+		"--authorization-kubeconfig=absent":                                    noPort,
+		"--allocate-node-cidrs --cluster-cidr=pods":                            "--allocate-node-cidrs=false",
+		"--allocate-node-cidrs --node-cidr-mask-size=200":                      "--controllers=*,-nodeipam",
+		"--max-endpoints-per-slice=5000":                                       "--controllers=*,-endpointslice",
+		"--mirroring-max-endpoints-per-subset=0":                               "--controllers=*,-endpointslicemirroring",
+		"--horizontal-pod-autoscaler-sync-period=0s":                           "--controllers=job",
+		"--concurrent-gc-syncs=0":                                              "--enable-garbage-collector=false",
+		"--pvclaimbinder-sync-period=0s":                                       "--controllers=job",
+		"--node-monitor-period=0s":                                             "--controllers=job",
+		"--namespace-sync-period=-1s":                                          "--controllers=job",
+		"--resource-quota-sync-period=-1s":                                     "--controllers=job",
+		"--endpoint-updates-batch-period=-1s":                                  "--controllers=job",
+		"--legacy-service-account-token-clean-up-period=0s":                    "--controllers=job",
+	} {
+		refused(t, bad, "--")
+		accepted(t, bad+" "+off)
+	}
+	writePair(t, "sa", false)
+	refused(t, "--controllers=serviceaccount-token --service-account-private-key-file=sa.key --root-ca-file=absent", "--root-ca-file")
+	refused(t, "--controllers=taint-eviction-controller --pod-eviction-timeout=-1s", "not be negative")
+	refused(t, "--controllers=job --node-monitor-period=5", "write 5s")
+}
+
+func TestACommentedRootIsNotPublished(t *testing.T) {
+	t.Chdir(t.TempDir())
+	retired, _ := writePair(t, "retired", true)
+	current, _ := writePair(t, "current", true)
+	write(t, "roots", current+"#"+strings.ReplaceAll(retired, "\n", "\n#"))
+	f, cfg := accepted(t, "--root-ca-file=roots")
+	equal(t, "published roots", string(must(f.loops.RootCA.Bundle())), current)
+	equal(t, "a warning", strings.Contains(strings.Join(cfg.Warnings, ""), "only 1 of its 2 certificates"), true)
 }

@@ -1,6 +1,7 @@
 package options
 
 import (
+	"cmp"
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/rsa"
@@ -20,13 +21,14 @@ func (f *Flags) identityRows() []row {
 	return []row{
 		{"root-ca-file", "", path.into(&i.rootCAFile), "CAs by which pods know the API server; without it, the kubeconfig's"},
 		{"service-account-private-key-file", "", path.into(&i.keyFile), "RSA or ECDSA key that signs the tokens in Secrets"},
-		{"legacy-service-account-token-clean-up-period", "8760h", period.into(&f.loops.LegacyToken.Period), "How long a generated token Secret may lie unused"},
+		{"legacy-service-account-token-clean-up-period", "8760h", period.into(&f.loops.LegacyToken.Period).of(legacyTokenLoop),
+			"How long a generated token Secret may lie unused"},
 	}
 }
 
 func (f *Flags) resolveIdentity(cfg *Config) error {
 	rootCAFile, keyFile := f.identity.rootCAFile, f.identity.keyFile
-	if keyFile != "" {
+	if keyFile != "" && f.runs(tokenLoop) {
 		f.loops.TokenSecret.Key = func() (crypto.Signer, error) {
 			return readPEM("service-account-private-key-file", keyFile, tokenKey)
 		}
@@ -34,14 +36,24 @@ func (f *Flags) resolveIdentity(cfg *Config) error {
 			return err
 		}
 	}
-	f.loops.RootCA.Bundle = func() ([]byte, error) {
+	read := func() (roots, error) {
 		if rootCAFile == "" {
 			return clientRoots(cfg.REST)
 		}
 		return readPEM("root-ca-file", rootCAFile, publishable)
 	}
+	f.loops.RootCA.Bundle = func() ([]byte, error) {
+		current, err := read()
+		return current.pem, err
+	}
 	f.loops.TokenSecret.RootCA = f.loops.RootCA.Bundle
-	_, err := f.loops.RootCA.Bundle()
+	if !f.runs(rootCALoop) && f.loops.TokenSecret.Key == nil {
+		return nil
+	}
+	current, err := read()
+	if current.omissions != "" {
+		cfg.warn("The root CA bundle of %s: %s", cmp.Or(rootCAFile, "--kubeconfig"), current.omissions)
+	}
 	return err
 }
 
@@ -57,29 +69,37 @@ func tokenKey(data []byte) (crypto.Signer, error) {
 	return nil, errors.New("the API server accepts only tokens signed with an RSA or ECDSA key")
 }
 
+// roots is a bundle as pods get it.
+type roots struct {
+	pem       []byte
+	omissions string // a warning about the certificates that were left out, if any
+}
+
 // clientRoots returns the CAs that the manager itself trusts, which may be none.
-func clientRoots(read func() (*rest.Config, error)) ([]byte, error) {
+func clientRoots(read func() (*rest.Config, error)) (roots, error) {
 	config, err := read()
 	switch {
 	case err != nil:
-		return nil, err
+		return roots{}, err
 	case len(config.CAData) > 0:
-		roots, err := publishable(config.CAData)
+		embedded, err := publishable(config.CAData)
 		if err != nil {
-			return nil, fmt.Errorf("--kubeconfig: certificate-authority-data: %w", err)
+			return roots{}, fmt.Errorf("--kubeconfig: certificate-authority-data: %w", err)
 		}
-		return roots, nil
+		return embedded, nil
 	case config.CAFile != "":
 		return readPEM("kubeconfig", config.CAFile, publishable)
 	}
-	return nil, nil
+	return roots{}, nil
 }
 
 // publishable keeps only the certificates, because every pod gets the result and the file may also hold the CA's key.
-func publishable(data []byte) ([]byte, error) {
-	certificates, err := pemfile.Certificates(data)
+// It keeps only those that Go can parse, because one other makes client-go in a pod reject the whole bundle.
+func publishable(text []byte) (roots, error) {
+	certificates, err := pemfile.Certificates(text)
 	if err != nil {
-		return nil, err
+		return roots{}, err
 	}
-	return cert.EncodeCertificates(certificates...)
+	encoded, err := cert.EncodeCertificates(certificates...)
+	return roots{pem: encoded, omissions: pemfile.Omissions(text, certificates)}, err
 }

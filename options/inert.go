@@ -1,10 +1,7 @@
 package options
 
 import (
-	"errors"
-	"fmt"
 	"regexp"
-	"strings"
 	"time"
 )
 
@@ -22,7 +19,6 @@ func (f *Flags) inertRows() []row {
 	release := text.where(regexp.MustCompile(`^(([\w-]+=)?\d+\.\d+)?$`).MatchString, "it must be a release such as 1.33")
 	overASecond := period.where(func(d time.Duration) bool { return d >= time.Second }, "it must be 1s or longer")
 	return []row{
-		{"feature-gates", "", kind[gate]{"name=bool", parseGate}.listInto(&f.gates), "There are no gates: a field that is present is honoured, and a loop runs if its API is served"},
 		{"emulated-version", "", release.listInto(new([]string)), noVersions},
 		{"min-compatibility-version", "", release.listInto(new([]string)), noVersions},
 		{"min-resync-period", "12h", delay.unused(), "Loops wake on changes and deadlines, not on resyncs"},
@@ -61,33 +57,10 @@ func (f *Flags) inertRows() []row {
 }
 
 func (f *Flags) resolveInert(cfg *Config) error {
-	for _, g := range f.gates {
-		if !g.on && (g.name == "RemoteRequestHeaderUID" || g.name == "AllowParsingUserUIDFromCertAuth") {
-			return fmt.Errorf("--feature-gates: %s bears on authentication, and cannot be turned off", g.name)
-		}
-	}
 	for _, r := range f.inertRows() {
 		if f.differs(r.name) {
 			cfg.warn("--%s has no effect. %s", r.name, r.help)
 		}
 	}
 	return nil
-}
-
-// A gate is one item of --feature-gates.
-type gate struct {
-	name string
-	on   bool
-}
-
-func (g gate) String() string { return fmt.Sprintf("%s=%t", g.name, g.on) }
-
-func parseGate(s string) (gate, error) {
-	name, state, _ := strings.Cut(s, "=")
-	name = name[strings.LastIndex(name, ":")+1:] // a component, such as "kube:", may come first
-	on, err := parseBool(strings.TrimSpace(state))
-	if name = strings.TrimSpace(name); name == "" || strings.ContainsAny(name, `,"`) || err != nil {
-		return gate{}, errors.New("each gate must be NAME=true or NAME=false")
-	}
-	return gate{name, on}, nil
 }

@@ -39,7 +39,7 @@ func familyOf(prefix netip.Prefix) family {
 
 func (f *Flags) ipamRows() []row {
 	i := &f.ipam
-	return []row{
+	return rowsOf([]row{
 		{"allocate-node-cidrs", "false", boolean.into(&i.allocate), "Give each node a part of --cluster-cidr"},
 		{"cluster-cidr", "", rangesInto(&i.cluster), "Range of the pods; one of each family for dual-stack"},
 		{"service-cluster-ip-range", "", rangesInto(&i.services), "Range of the Services, which no node gets"},
@@ -47,7 +47,7 @@ func (f *Flags) ipamRows() []row {
 		{ipv4.maskFlag, "", between(0, 32).into(&i.mask4), "Mask of a node's IPv4 part; without it, 24"},
 		{ipv6.maskFlag, "", between(0, 128).into(&i.mask6), "Mask of a node's IPv6 part; without it, 64"},
 		{"cidr-allocator-type", "RangeAllocator", text.into(&i.allocator), "Kind of allocator; there is no other"},
-	}
+	}, ipamLoop)
 }
 
 // rangesInto makes a list whose last use counts, because upstream has these flags as plain strings.
@@ -58,11 +58,10 @@ func rangesInto(target *[]netip.Prefix) *value {
 	return list
 }
 
-func (f *Flags) resolveIPAM(*Config) error {
-	choices, err := choose(f.selection, f.Controllers())
+func (f *Flags) resolveIPAM(*Config) (err error) {
 	// With the loop off, these flags may describe what a cloud's own manager does.
-	if err != nil || !f.ipam.allocate || choices[ipamLoop] == off {
-		return err
+	if !f.runs(ipamLoop) {
+		return nil
 	}
 	f.loops.NodeIPAM.Services = f.ipam.services
 	f.loops.NodeIPAM.Ranges, err = f.ipam.podRanges()

@@ -13,7 +13,6 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
-	"k8s.io/client-go/util/cert"
 
 	"github.com/minikcm/minikcm/internal/pemfile"
 )
@@ -65,7 +64,7 @@ func parseKubeconfig(data []byte, dir, master string) (*rest.Config, error) {
 	if _, err := config.TransportConfig(); err != nil {
 		return nil, err
 	}
-	return config, prepareTLS(&config.TLSClientConfig)
+	return config, PrepareTLS(&config.TLSClientConfig)
 }
 
 // checkContext finds the gaps that client-go reports as "no configuration", or fills with an anonymous user.
@@ -84,23 +83,23 @@ func checkContext(file *clientcmdapi.Config, master string) error {
 	return nil
 }
 
-// prepareTLS makes keys and certificates readable for client-go, and checks them now, not at the first request.
-func prepareTLS(c *rest.TLSClientConfig) error {
+// PrepareTLS makes keys and certificates readable for client-go, and checks them now, not at the first request.
+func PrepareTLS(c *rest.TLSClientConfig) error {
 	ca, caErr := cleanPEM(&c.CAFile, &c.CAData)
 	certificate, certificateErr := cleanPEM(&c.CertFile, &c.CertData)
 	key, keyErr := cleanPEM(&c.KeyFile, &c.KeyData)
 	if err := errors.Join(caErr, certificateErr, keyErr); err != nil {
 		return err
 	}
-	if ca != nil {
+	if c.CAFile != "" || len(ca) > 0 {
 		if c.Insecure {
 			return errors.New("it has both a certificate-authority and insecure-skip-tls-verify")
 		}
-		if _, err := cert.ParseCertsPEM(ca); err != nil {
+		if _, err := pemfile.Certificates(ca); err != nil {
 			return fmt.Errorf("certificate-authority: %w", err)
 		}
 	}
-	if certificate != nil {
+	if c.CertFile != "" || len(certificate) > 0 {
 		if _, err := tls.X509KeyPair(certificate, key); err != nil {
 			return fmt.Errorf("client-certificate and client-key: %w", err)
 		}
@@ -121,8 +120,8 @@ func cleanPEM(file *string, data *[]byte) ([]byte, error) {
 			return nil, err
 		}
 	}
-	clean := pemfile.Clean(saved)
-	if !bytes.Equal(clean, saved) {
+	clean := pemfile.Text(saved)
+	if len(clean) > 0 && !bytes.Equal(clean, saved) {
 		*file, *data = "", clean
 	}
 	return clean, nil

@@ -5,7 +5,7 @@ import "math"
 func (f *Flags) nodeRows() []row {
 	n := &f.loops.NodeLifecycle
 	rate := nonNegative[float32]()
-	return []row{
+	return rowsOf([]row{
 		{"node-monitor-period", "5s", period.into(&n.MonitorPeriod), "Time between checks of the zones while a node is unhealthy"},
 		{"node-monitor-grace-period", "50s", period.into(&n.GracePeriod), "How long a node may be silent before it counts as unreachable"},
 		{"node-startup-grace-period", "1m", delay.into(&n.StartupGracePeriod), "The same, for a node that has never reported"},
@@ -14,7 +14,7 @@ func (f *Flags) nodeRows() []row {
 		{"secondary-node-eviction-rate", "0.01", rate.into(&n.SecondaryEvictionRate), "The same, in a large unhealthy zone"},
 		{"large-cluster-size-threshold", "50", between[int32](0, math.MaxInt32).into(&n.LargeClusterSize), "An unhealthy zone with no more nodes than this stops evicting"},
 		{"unhealthy-zone-threshold", "0.55", rate.into(&n.UnhealthyZoneThreshold), "Share of failed nodes, three at least, that makes a zone unhealthy"},
-	}
+	}, nodeLifecycleLoop, taintEvictionLoop)
 }
 
 func (f *Flags) resolveNodes(*Config) error {

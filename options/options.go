@@ -4,6 +4,7 @@
 package options
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"net/url"
@@ -49,8 +50,9 @@ type Flags struct {
 	loops controllers.Config
 
 	selection          []string
-	collect            bool            // --enable-garbage-collector
-	workers            map[string]*int // by loop
+	choices            map[string]choice // by loop, once selection is resolved
+	collect            bool              // --enable-garbage-collector
+	workers            map[string]*int   // by loop
 	gates              []gate
 	podEvictionTimeout time.Duration
 
@@ -76,6 +78,7 @@ func New(extra ...loop.Spec) *Flags {
 	f := &Flags{all: pflag.NewFlagSet("", pflag.ContinueOnError), defaults: map[string]string{}, extra: extra}
 	f.declare("API server", "", f.clientRows())
 	f.declare("Choice of loops", "", f.selectionRows())
+	f.declare("Feature gates", "", f.gateRows())
 	f.declare("Leader election", "", f.electionRows())
 	f.declare("Secure port", "", f.servingRows())
 	f.declare("Authentication and authorization", "", f.accessRows())
@@ -121,7 +124,14 @@ type resolver = func(*Config) error
 
 func (f *Flags) resolve(process ...resolver) (*Config, error) {
 	cfg := &Config{}
-	for _, resolve := range slices.Concat([]resolver{f.resolveIPAM, f.resolveRetired, f.resolveInert}, process, []resolver{
+	for _, resolve := range slices.Concat([]resolver{
+		f.resolveChoices, // first, because the files and values of a loop that is off are not checked
+		f.resolveUnfit,
+		f.resolveIPAM,
+		f.resolveRetired,
+		f.resolveInert,
+		f.resolveGates,
+	}, process, []resolver{
 		f.resolveSigning,
 		f.resolveIdentity,
 		f.resolveNodes,
@@ -133,6 +143,21 @@ func (f *Flags) resolve(process ...resolver) (*Config, error) {
 	}
 	cfg.Serving.Settings = f.settings()
 	return cfg, nil
+}
+
+// resolveUnfit refuses a value that is out of range, unless every loop that would use it is off.
+func (f *Flags) resolveUnfit(cfg *Config) (err error) {
+	f.all.VisitAll(func(flag *pflag.Flag) {
+		v := flag.Value.(*value)
+		switch {
+		case v.unfit == nil:
+		case slices.ContainsFunc(v.loops, f.runs):
+			err = cmp.Or(err, fmt.Errorf("--%s=%w", flag.Name, v.unfit))
+		default:
+			cfg.warn("--%s=%v. It is ignored, since its loop is off", flag.Name, v.unfit)
+		}
+	})
+	return err
 }
 
 // A row declares one flag. Its default is written as on the command line.

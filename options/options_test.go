@@ -117,12 +117,22 @@ func TestDefaults(t *testing.T) {
 func TestFlagsReachTheirSettings(t *testing.T) {
 	rate := func(_ *Flags, c *Config) any { return []any{c.QPS, c.Burst} }
 	toleration := func(f *Flags, _ *Config) any { return f.loops.TaintEviction.DefaultToleration }
+	gates := func(_ *Flags, c *Config) any {
+		return []bool{c.Election.Coordinated, c.Serving.Authentication.IgnoreCertificateUID, c.Serving.Authentication.IgnoreProxyUID}
+	}
 	open := func(_ *Flags, c *Config) any { return c.Serving.Authorization.AlwaysAllowPaths }
 	for _, tc := range []struct {
 		line string
 		read func(*Flags, *Config) any
 		want string
 	}{
+		{"", gates, "[false false false]"},
+		{"--feature-gates=kube:CoordinatedLeaderElection=true", gates, "[true false false]"},
+		{"--feature-gates=CoordinatedLeaderElection=true --feature-gates=CoordinatedLeaderElection=false", gates, "[false false false]"},
+		{"--feature-gates=AllBeta=true", gates, "[true false false]"},
+		{"--feature-gates=CoordinatedLeaderElection=false,AllBeta=true", gates, "[false false false]"},
+		{"--feature-gates=AllowParsingUserUIDFromCertAuth=false", gates, "[false true false]"},
+		{"--feature-gates=RemoteRequestHeaderUID=false", gates, "[false false true]"},
 		{"", rate, "[0 0]"},
 		{"--kube-api-qps=20", rate, "[20 30]"},
 		{"--kube-api-qps=4 --kube-api-burst=4", rate, "[4 4]"},
@@ -158,7 +168,7 @@ func TestBadValuesAreRefusedByFlagAndCause(t *testing.T) {
 		"--secure-port=65536":                             "from 0 to 65535",
 		"--bind-address=127.0.0.1:10257":                  "without a port",
 		"--port=10257":                                    "--port: 10257 is also",
-		"--concurrent-job-syncs=0":                        "from 1 to",
+		"--concurrent-job-syncs=0":                        "--concurrent-job-syncs=0: it must be a whole number from 1 to",
 		"--max-endpoints-per-slice=1001":                  "from 1 to 1000",
 		"--leader-elect=yes":                              "true or false",
 		"--leader-elect-resource-lock=endpoints":          "it must be leases",
@@ -169,12 +179,9 @@ func TestBadValuesAreRefusedByFlagAndCause(t *testing.T) {
 		"--cloud-provider=aws":                            "write external",
 		"--emulated-version=latest":                       "such as 1.33",
 		"--feature-gates=Foo":                             "NAME=true",
-		"--feature-gates=RemoteRequestHeaderUID=false":    "cannot be turned off",
-		"--feature-gates=a:RemoteRequestHeaderUID=false":  "cannot be turned off",
 		"--tls-min-version=1.2":                           "VersionTLS12",
 		"--tls-cipher-suites=ROT13":                       "--tls-cipher-suites: ",
 		"--tls-curve-preferences=1":                       "--tls-curve-preferences: ",
-		"--requestheader-allowed-names=proxy":             "needs --requestheader-client-ca-file",
 		"--authorization-always-allow-paths=/*/x":         "may only end",
 		"--master=https://[":                              "must be a URL",
 		"--kubeconfg=x":                                   "did you mean --kubeconfig?",
@@ -196,17 +203,21 @@ func TestWarnings(t *testing.T) {
 	for line, want := range map[string]string{
 		"--cluster-name=kubernetes --min-resync-period=720m --emulated-version= --disabled-metrics=": "",
 
-		"--cluster-name=a --cluster-name=b":          "--cluster-name has no effect",
-		"--feature-gates=kube:A=true,B=false":        "--feature-gates has no effect",
-		"--emulated-version=kube=1.33":               "--emulated-version has no effect",
-		"--logtostderr":                              "--logging-format",
-		"--logtostderr=false":                        "--logging-format",
-		"--experimental-cluster-signing-duration=1h": "--cluster-signing-duration",
-		"--port=10252":                               "only health checks",
-		"--kube-api-burst=5":                         "without --kube-api-qps",
-		"--tls-min-version=VersionTLS10":             "insecure",
-		"--controllers=-probe":                       "write *,-NAME",
-		"--controllers=*,route":                      "node-route-controller, which does not run",
+		"--cluster-name=a --cluster-name=b":              "--cluster-name has no effect",
+		"--feature-gates=kube:A=true,B=false":            "--feature-gates has no effect",
+		"--emulated-version=kube=1.33":                   "--emulated-version has no effect",
+		"--logtostderr":                                  "--logging-format",
+		"--logtostderr=false":                            "--logging-format",
+		"--experimental-cluster-signing-duration=1h":     "--cluster-signing-duration",
+		"--port=10252":                                   "only health checks",
+		"--kube-api-burst=5":                             "without --kube-api-qps",
+		"--tls-min-version=VersionTLS10":                 "insecure",
+		"--feature-gates=CoordinatedLeaderElection=true": "",
+		"--requestheader-allowed-names=proxy":            "",
+		"--requestheader-group-headers=x-team":           "the cluster's headers apply",
+		"--cluster-cidr=10.244.0.0/33":                   "its loop is off",
+		"--controllers=-probe":                           "write *,-NAME",
+		"--controllers=*,route":                          "node-route-controller, which does not run",
 	} {
 		_, cfg := accepted(t, line)
 		if len(cfg.Warnings) != min(len(want), 1) || !strings.Contains(strings.Join(cfg.Warnings, ""), want) {

@@ -7,7 +7,8 @@ func (f *Flags) retiredRows() []row {
 	return []row{
 		{"port", "0", port.into(&c.HealthPort), "It serves only health checks, over plain HTTP; the rest is on --secure-port"},
 		{"address", "0.0.0.0", address.into(&c.HealthAddress), "It applies only to --port; the secure port has --bind-address"},
-		{"experimental-cluster-signing-duration", "", period.into(&f.loops.CSRSigning.Duration), "It works, under the name --cluster-signing-duration"},
+		{"experimental-cluster-signing-duration", "", period.into(&f.loops.CSRSigning.Duration).of(signingLoop),
+			"It works, under the name --cluster-signing-duration"},
 
 		{"logtostderr", "", boolean.unused(), toStderr},
 		{"alsologtostderr", "", boolean.unused(), toStderr},

@@ -11,7 +11,24 @@ import (
 	"github.com/minikcm/minikcm/loop"
 )
 
-const ipamLoop = "node-ipam-controller"
+// These loops have files or flags of their own.
+const (
+	autoscalerLoop    = "horizontal-pod-autoscaler-controller"
+	binderLoop        = "persistentvolume-binder-controller"
+	collectorLoop     = "garbage-collector-controller"
+	endpointsLoop     = "endpoints-controller"
+	ipamLoop          = "node-ipam-controller"
+	legacyTokenLoop   = "legacy-serviceaccount-token-cleaner-controller"
+	mirroringLoop     = "endpointslice-mirroring-controller"
+	namespaceLoop     = "namespace-controller"
+	nodeLifecycleLoop = "node-lifecycle-controller"
+	quotaLoop         = "resourcequota-controller"
+	rootCALoop        = "root-ca-certificate-publisher-controller"
+	signingLoop       = "certificatesigningrequest-signing-controller"
+	sliceLoop         = "endpointslice-controller"
+	taintEvictionLoop = "taint-eviction-controller"
+	tokenLoop         = "serviceaccount-token-controller"
+)
 
 func (f *Flags) selectionRows() []row {
 	return []row{
@@ -23,22 +40,37 @@ func (f *Flags) selectionRows() []row {
 // Controllers lists every name that --controllers accepts. One without a Setup has no loop behind it.
 func (f *Flags) Controllers() []loop.Spec { return append(controllers.All(f.loops), f.extra...) }
 
+func (f *Flags) resolveChoices(*Config) (err error) {
+	f.choices, err = choose(f.selection, f.Controllers())
+	return err
+}
+
+// runs reports whether the flags ask for a loop. It may still lack a key.
+func (f *Flags) runs(name string) bool { return f.choices[name] != off && f.switchedOff(name) == "" }
+
+// switchedOff names the flag, other than --controllers, that turns a loop off, or returns "".
+func (f *Flags) switchedOff(name string) string {
+	switch {
+	case name == collectorLoop && !f.collect:
+		return "--enable-garbage-collector is false"
+	case name == ipamLoop && !f.ipam.allocate:
+		return "it needs --allocate-node-cidrs"
+	}
+	return ""
+}
+
 // resolveLoops keeps the loops that are chosen, exist, and have what they need.
 func (f *Flags) resolveLoops(cfg *Config) error {
-	known := f.Controllers()
-	choices, err := choose(f.selection, known)
-	if err != nil {
-		return err
-	}
-	for _, spec := range known {
-		if choices[spec.Name] == off {
+	for _, spec := range f.Controllers() {
+		chosen := f.choices[spec.Name]
+		if chosen == off {
 			continue
 		}
 		if obstacle := f.obstacle(spec); obstacle != "" {
-			if choices[spec.Name] == onByName && f.guest != nil {
+			if chosen == onByName && f.guest != nil {
 				return fmt.Errorf("%s cannot run: %s", spec.Name, obstacle)
 			}
-			if choices[spec.Name] == onByName {
+			if chosen == onByName {
 				cfg.warn("--controllers names %s, which does not run: %s", spec.Name, obstacle)
 			}
 			continue
@@ -59,13 +91,11 @@ func (f *Flags) obstacle(spec loop.Spec) string {
 	switch {
 	case spec.Setup == nil:
 		return "minikcm has no such loop"
-	case spec.Name == "garbage-collector-controller" && !f.collect:
-		return "--enable-garbage-collector is false"
-	case spec.Name == ipamLoop && !f.ipam.allocate:
-		return "it needs --allocate-node-cidrs"
-	case spec.Name == "certificatesigningrequest-signing-controller" && len(f.loops.CSRSigning.Signers) == 0:
+	case f.switchedOff(spec.Name) != "":
+		return f.switchedOff(spec.Name)
+	case spec.Name == signingLoop && len(f.loops.CSRSigning.Signers) == 0:
 		return "it needs --cluster-signing-cert-file and --cluster-signing-key-file"
-	case spec.Name == "serviceaccount-token-controller" && f.loops.TokenSecret.Key == nil:
+	case spec.Name == tokenLoop && f.loops.TokenSecret.Key == nil:
 		return "it needs --service-account-private-key-file"
 	}
 	return ""

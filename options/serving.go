@@ -60,7 +60,10 @@ func namedPairsInto(target *[]cliflag.NamedCertKey) *value {
 func (f *Flags) resolveServing(cfg *Config) (err error) {
 	s := f.serving
 	cfg.Serving = s.config
-	if s.config.HealthPort != 0 && s.config.HealthPort == s.config.SecurePort {
+	if s.config.SecurePort == 0 {
+		return nil
+	}
+	if s.config.HealthPort == s.config.SecurePort {
 		return fmt.Errorf("--port: %d is also the --secure-port", s.config.HealthPort)
 	}
 	t := &cfg.Serving.TLS

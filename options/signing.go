@@ -25,7 +25,8 @@ type signingFlags struct {
 }
 
 func (f *Flags) signingRows() []row {
-	rows := []row{{"cluster-signing-duration", "8760h", period.into(&f.loops.CSRSigning.Duration), "Longest life of an issued certificate"}}
+	duration := period.into(&f.loops.CSRSigning.Duration).of(signingLoop)
+	rows := []row{{"cluster-signing-duration", "8760h", duration, "Longest life of an issued certificate"}}
 	add := func(stem string, files *pairFiles, whose string) {
 		rows = append(rows,
 			row{stem + "-cert-file", "", path.into(&files.cert), "CA of " + whose},
@@ -40,6 +41,9 @@ func (f *Flags) signingRows() []row {
 
 // resolveSigning enables each signer that has a CA.
 func (f *Flags) resolveSigning(*Config) error {
+	if !f.runs(signingLoop) {
+		return nil // with an external CA, kubeadm's host has no such key
+	}
 	shared, err := loadAuthority(sharedAuthority, f.signing.shared)
 	if err != nil {
 		return err

@@ -35,12 +35,17 @@ var (
 	port  = between(0, math.MaxUint16)
 )
 
+// An unfitError says that a value has the flag's type, as upstream declares it, but cannot be used.
+type unfitError string
+
+func (e unfitError) Error() string { return string(e) }
+
 // where narrows a kind to the values that are ok.
 func (k kind[T]) where(ok func(T) bool, complaint string) kind[T] {
 	return kind[T]{k.name, func(s string) (T, error) {
 		v, err := k.parse(s)
 		if err == nil && !ok(v) {
-			err = errors.New(complaint)
+			err = unfitError(complaint)
 		}
 		return v, err
 	}}
@@ -98,6 +103,22 @@ type value struct {
 	print func() string
 	store func(text string, again bool) error
 	given bool
+	loops []string // if there are any, nothing else uses the value
+	unfit error    // what is wrong with the value, should one of those loops run
+}
+
+// of says that only these loops use the value. While they are all off, its range is not enforced.
+func (v *value) of(loops ...string) *value {
+	v.loops = loops
+	return v
+}
+
+// rowsOf applies [value.of] to each row.
+func rowsOf(rows []row, loops ...string) []row {
+	for _, r := range rows {
+		r.value.of(loops...)
+	}
+	return rows
 }
 
 func (v *value) Type() string   { return v.kind }
@@ -106,7 +127,13 @@ func (v *value) String() string { return v.print() }
 func (v *value) Set(s string) error {
 	again := v.given
 	v.given = true
-	return v.store(s, again)
+	v.unfit = nil
+	err := v.store(s, again)
+	if _, unfit := errors.AsType[unfitError](err); unfit && len(v.loops) > 0 {
+		v.unfit = fmt.Errorf("%s: %w", s, err)
+		return nil
+	}
+	return err
 }
 
 // splitList reads CSV, as pflag does, so that quotes which no shell removed do no harm.
@@ -133,10 +160,14 @@ func oneOf(choices ...string) kind[string] {
 func between[T int | int32](least, most T) kind[T] {
 	return kind[T]{"int", func(s string) (T, error) {
 		n, err := strconv.ParseInt(s, 0, 32)
-		if err != nil || T(n) < least || T(n) > most {
-			return 0, fmt.Errorf("it must be a whole number from %d to %d", least, most)
+		if err == nil && T(n) >= least && T(n) <= most {
+			return T(n), nil
 		}
-		return T(n), nil
+		complaint := fmt.Sprintf("it must be a whole number from %d to %d", least, most)
+		if err != nil {
+			return 0, errors.New(complaint)
+		}
+		return 0, unfitError(complaint)
 	}}
 }
 
@@ -185,7 +216,7 @@ func parseAddress(s string) (net.IP, error) {
 func parseCIDR(s string) (netip.Prefix, error) {
 	prefix, err := netip.ParsePrefix(s)
 	if err != nil || prefix.Addr().Is4In6() {
-		return netip.Prefix{}, fmt.Errorf("%q is not a range such as 10.244.0.0/16 or fd00:244::/56", s)
+		return netip.Prefix{}, unfitError(fmt.Sprintf("%q is not a range such as 10.244.0.0/16 or fd00:244::/56", s))
 	}
 	return prefix.Masked(), nil
 }

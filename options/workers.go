@@ -29,7 +29,7 @@ func (f *Flags) workerRows() (rows []row) {
 	f.workers = map[string]*int{}
 	for _, w := range workerFlags {
 		f.workers[w.loop] = new(int)
-		rows = append(rows, row{w.flag, "", between(1, math.MaxInt16).into(f.workers[w.loop]), "Workers of " + w.loop})
+		rows = append(rows, row{w.flag, "", between(1, math.MaxInt16).into(f.workers[w.loop]).of(w.loop), "Workers of " + w.loop})
 	}
 	return rows
 }

@@ -91,11 +91,15 @@ func (c *command) statusCommand() *cobra.Command {
 	lease := cmd.Flags().String("lease", "kube-system/kube-controller-manager", "The managers' Lease, as NAMESPACE/NAME")
 	cmd.Flags().StringVar(&port.Address, "manager", "", "A manager's secure port, such as https://127.0.0.1:10257, to add each loop's state")
 	cmd.Flags().StringVar(&port.CAFile, "manager-ca-file", "", "CA of that port's certificate, in place of the cluster's")
-	cmd.Flags().BoolVar(&port.Insecure, "insecure-skip-tls-verify", false, "Send the credentials to that port without checking its certificate")
+	cmd.Flags().BoolVar(&port.Insecure, "insecure-skip-tls-verify", false,
+		"Do not check that port's certificate. Only a client certificate is then shown to it, never a token or a password")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		namespace, name, ok := strings.Cut(*lease, "/")
 		if !ok {
 			return fmt.Errorf("--lease=%s: write NAMESPACE/NAME", *lease)
+		}
+		if err := port.Check(); err != nil {
+			return err
 		}
 		_, err := show(cmd, v, c.flags, func(cluster *inspect.Cluster, _ string) (*inspect.Status, error) {
 			return cluster.Status(cmd.Context(), v.overrides.Context.Namespace, loop.Key{Namespace: namespace, Name: name}, port)

@@ -55,6 +55,9 @@ func (v *viewer) connect(cmd *cobra.Command) (*inspect.Cluster, string, error) {
 		}
 		return nil, "", fmt.Errorf("--kubeconfig: %w", err)
 	}
+	if err := options.PrepareTLS(&config.TLSClientConfig); err != nil {
+		return nil, "", fmt.Errorf("--kubeconfig: %w", err)
+	}
 	namespace, _, err := loader.Namespace()
 	if err != nil {
 		return nil, "", err

@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -14,9 +16,11 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
 	"github.com/minikcm/minikcm/internal/kube"
+	"github.com/minikcm/minikcm/internal/pemfile"
 )
 
 // Port says where a manager's secure port is, and how to trust it. The zero Port is none.
@@ -34,13 +38,61 @@ type LoopState struct {
 	LastPass time.Time `json:"lastPass,omitzero"`
 }
 
+// Check refuses an address or a pair of flags that cannot be meant.
+func (p Port) Check() error {
+	if p.Address == "" {
+		return nil
+	}
+	if p.Insecure && p.CAFile != "" {
+		return errors.New("--manager-ca-file and --insecure-skip-tls-verify exclude each other")
+	}
+	address, err := url.Parse(p.url())
+	if err != nil || address.Scheme != "https" || address.Host == "" || address.User != nil {
+		return errors.New("--manager: it must be an https URL without a user or password, such as https://127.0.0.1:10257")
+	}
+	return nil
+}
+
+func (p Port) url() string {
+	if strings.Contains(p.Address, "://") {
+		return p.Address
+	}
+	return "https://" + p.Address
+}
+
+// config turns the cluster's configuration into one for the port.
+func (p Port) config(cluster *rest.Config) (*rest.Config, error) {
+	if err := p.Check(); err != nil {
+		return nil, err
+	}
+	config := rest.CopyConfig(cluster)
+	switch {
+	case p.Insecure:
+		// Whoever answers could replay a token or a password at the API server. A client certificate
+		// is safe to show, because the handshake proves the key without revealing it.
+		config = rest.AnonymousClientConfig(cluster)
+		config.TLSClientConfig = rest.TLSClientConfig{
+			CertFile: cluster.CertFile, CertData: cluster.CertData, KeyFile: cluster.KeyFile, KeyData: cluster.KeyData,
+		}
+	case p.CAFile != "":
+		text, err := pemfile.Read(p.CAFile)
+		if err != nil {
+			return nil, fmt.Errorf("--manager-ca-file: %w", err)
+		}
+		if _, err := pemfile.Certificates(text); err != nil {
+			return nil, fmt.Errorf("--manager-ca-file: %s: %w", p.CAFile, err)
+		}
+		config.CAFile, config.CAData = "", text
+	}
+	config.Host, config.ServerName, config.Insecure = p.url(), "", p.Insecure
+	return config, nil
+}
+
 func (c *Cluster) scrape(ctx context.Context, port Port) ([]byte, error) {
-	config := rest.CopyConfig(c.Config)
-	config.Host, config.ServerName, config.Insecure = "https://"+strings.TrimPrefix(port.Address, "https://"), "", port.Insecure
-	if port.Insecure {
-		config.CAFile, config.CAData = "", nil
-	} else if port.CAFile != "" {
-		config.CAFile, config.CAData = port.CAFile, nil
+	const verify = "give --manager-ca-file the CA of the port's certificate, or kube-controller-manager.crt from the manager's --cert-dir"
+	config, err := port.config(c.Config)
+	if err != nil {
+		return nil, err
 	}
 	connection, err := kube.Connect(config, kube.Options{ReadOnly: true, Metrics: prometheus.NewRegistry()})
 	if err != nil {
@@ -50,8 +102,11 @@ func (c *Cluster) scrape(ctx context.Context, port Port) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
 	reply, err := connection.Unfenced("status").Do(ctx, kube.Request{Method: http.MethodGet, Path: "/metrics", Accept: "text/plain"})
-	if err != nil && strings.Contains(err.Error(), "x509") {
-		return nil, fmt.Errorf("%w; give --manager-ca-file or, for a self-signed certificate, --insecure-skip-tls-verify", err)
+	if _, unverified := errors.AsType[*tls.CertificateVerificationError](err); unverified {
+		return nil, fmt.Errorf("%w; %s", err, verify)
+	}
+	if port.Insecure && (apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err)) {
+		return nil, fmt.Errorf("%w; --insecure-skip-tls-verify sends only a client certificate. To use a token, %s", err, verify)
 	}
 	return reply.Body, err
 }

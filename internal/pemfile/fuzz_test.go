@@ -1,34 +1,31 @@
 package pemfile
 
 import (
-	"bytes"
-	"encoding/pem"
+	"crypto/x509"
 	"testing"
 )
 
-// A bundle reads the same after an editor has been at it, and one that is cut within a block is refused.
+// Whatever is written into a bundle, it gives the CAs that the standard library would trust, or an error if there are none.
 func FuzzBundle(f *testing.F) {
-	f.Add([]byte("first"), []byte("second"), uint16(40))
-	f.Add([]byte{0}, bytes.Repeat([]byte{0xff}, 100), uint16(1))
-	f.Fuzz(func(t *testing.T, first, second []byte, cut uint16) {
-		const label = "CERTIFICATE"
-		last := pem.EncodeToMemory(&pem.Block{Type: label, Bytes: second})
-		bundle := append(pem.EncodeToMemory(&pem.Block{Type: label, Bytes: first}), last...)
-		edited := append([]byte("\ufeff"), bytes.ReplaceAll(bundle, []byte("\n"), []byte("\r\n  "))...)
-		if blocks, err := decode(edited, label); err != nil || len(blocks) != 2 || !bytes.Equal(blocks[0].Bytes, first) || !bytes.Equal(blocks[1].Bytes, second) {
-			t.Errorf("%q reads as %v: %v", edited, blocks, err)
+	bundle := certify(newKey(), 1) + certify(newKey(), 1)
+	for _, insertion := range []string{"", "# ", "  ", "\r", "\nName: value\n", "-----BEGIN CERTIFICATE-----\n"} {
+		for _, at := range []uint16{0, 27, 100, uint16(len(bundle) - 10)} {
+			f.Add(insertion, at, uint16(len(bundle)))
+			f.Add(insertion, at, uint16(len(bundle)*3/4))
 		}
-		body := len(last) - len("-----BEGIN "+label+"-----\n")
-		if short := bundle[:len(bundle)-2-int(cut)%body]; !failsToDecode(short, label) {
-			t.Errorf("%q is taken for whole", short)
+	}
+	f.Fuzz(func(t *testing.T, insertion string, at, length uint16) {
+		kept := bundle[:min(int(length), len(bundle))]
+		split := min(int(at), len(kept))
+		text := []byte(kept[:split] + insertion + kept[split:])
+		got, want := x509.NewCertPool(), x509.NewCertPool()
+		found := want.AppendCertsFromPEM(text)
+		certificates, err := Certificates(text)
+		for _, certificate := range certificates {
+			got.AddCert(certificate)
 		}
-		if blocks, err := decode(first, label); (err == nil) != (len(blocks) > 0) {
-			t.Errorf("%q gives %d blocks, and the error %v", first, len(blocks), err)
+		if !got.Equal(want) || found != (err == nil) {
+			t.Errorf("%q gives %d certificates, and the error %v", text, len(certificates), err)
 		}
 	})
-}
-
-func failsToDecode(data []byte, label string) bool {
-	_, err := decode(data, label)
-	return err != nil
 }

@@ -1,4 +1,4 @@
-// Package pemfile reads keys and certificates as people save them, and follows their files as they change.
+// Package pemfile reads keys and certificates with encoding/pem, and follows their files as they change.
 // No error of this package quotes a file's content.
 package pemfile
 
@@ -6,21 +6,22 @@ import (
 	"bytes"
 	"crypto"
 	"crypto/x509"
-	"encoding/binary"
 	"encoding/pem"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"strings"
-	"unicode/utf16"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/runes"
+	"golang.org/x/text/transform"
 )
 
 // maxSize is far above any bundle, and stops a mistaken path such as /dev/zero from filling the memory.
 const maxSize = 16 << 20
 
-// Read returns a text file's content after Clean. Its errors name the path.
+// Read returns a file's content after Text. Its errors name the path.
 func Read(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -34,53 +35,65 @@ func Read(path string) ([]byte, error) {
 	if len(data) > maxSize {
 		return nil, fmt.Errorf("%s is larger than %d MiB", path, maxSize>>20)
 	}
-	return Clean(data), nil
+	return Text(data), nil
 }
 
-// Clean undoes what editors do to text, PEM or not: the result is UTF-8 with LF line ends and no
-// byte order mark, not even those that joining files leaves in the middle.
-func Clean(data []byte) []byte {
+// byteOrderMarks are removed everywhere, because joining two files with cat leaves one in the middle.
+var byteOrderMarks = runes.Predicate(func(r rune) bool { return r == '\ufeff' })
+
+// Text returns UTF-8 or UTF-16 text as UTF-8 without byte order marks.
+func Text(data []byte) []byte {
+	// These transformers replace what they cannot decode, so there is no error.
+	text, _, _ := transform.Bytes(transform.Chain(unicode.BOMOverride(transform.Nop), runes.Remove(byteOrderMarks)), data)
+	return text
+}
+
+// Certificates returns the certificates in PEM text, in order. There is at least one. They are those that
+// [x509.CertPool.AppendCertsFromPEM] would trust, so one block that Go cannot use does not cost the others.
+func Certificates(text []byte) ([]*x509.Certificate, error) {
+	var certificates []*x509.Certificate
+	var unusable error
+	for _, block := range decode(text) {
+		if block.Type != "CERTIFICATE" || len(block.Headers) > 0 {
+			continue
+		}
+		certificate, err := x509.ParseCertificate(block.Bytes)
+		if err != nil {
+			unusable = fmt.Errorf("it holds no certificate that can be used: %w", err)
+			continue
+		}
+		certificates = append(certificates, certificate)
+	}
 	switch {
-	case bytes.HasPrefix(data, []byte{0xff, 0xfe}):
-		data = fromUTF16(data, binary.LittleEndian)
-	case bytes.HasPrefix(data, []byte{0xfe, 0xff}):
-		data = fromUTF16(data, binary.BigEndian)
+	case len(certificates) > 0:
+		return certificates, nil
+	case unusable != nil:
+		return nil, unusable
 	}
-	return []byte(editorMarks.Replace(string(data)))
+	return nil, missing("CERTIFICATE", text)
 }
 
-var editorMarks = strings.NewReplacer("\ufeff", "", "\r\n", "\n", "\r", "\n")
-
-func fromUTF16(data []byte, order binary.ByteOrder) []byte {
-	units := make([]uint16, len(data)/2)
-	for i := range units {
-		units[i] = order.Uint16(data[2*i:])
+// Omissions returns a warning if text seems to hold more certificates than were read from it, and otherwise "".
+func Omissions(text []byte, read []*x509.Certificate) string {
+	apparent := bytes.Count(text, []byte("BEGIN CERTIFICATE-")) + bytes.Count(text, []byte("BEGIN TRUSTED CERTIFICATE-"))
+	if apparent <= len(read) {
+		return ""
 	}
-	return []byte(string(utf16.Decode(units)))
+	return fmt.Sprintf("only %d of its %d certificates are used. The others are commented out, do not begin at the start of a line, "+
+		"are damaged, or have a form that Go does not read, such as a negative serial number or TRUSTED CERTIFICATE", len(read), apparent)
 }
 
-// Certificates returns every certificate in PEM data, in order. There is at least one.
-func Certificates(data []byte) ([]*x509.Certificate, error) {
-	blocks, err := decode(data, "CERTIFICATE")
-	if err != nil {
-		return nil, err
-	}
-	certificates := make([]*x509.Certificate, len(blocks))
-	for i, block := range blocks {
-		if certificates[i], err = x509.ParseCertificate(block.Bytes); err != nil {
-			return nil, fmt.Errorf("certificate %d: %w", i+1, err)
+// PrivateKey returns the first private key in PEM text, be it PKCS#1, PKCS#8 or SEC 1 (EC).
+func PrivateKey(text []byte) (crypto.Signer, error) {
+	for _, block := range decode(text) {
+		if strings.HasSuffix(block.Type, "PRIVATE KEY") {
+			return parseKey(block)
 		}
 	}
-	return certificates, nil
+	return nil, missing("PRIVATE KEY", text)
 }
 
-// PrivateKey returns the first private key in PEM data, be it PKCS#1, PKCS#8 or SEC 1 (EC).
-func PrivateKey(data []byte) (crypto.Signer, error) {
-	blocks, err := decode(data, "PRIVATE KEY")
-	if err != nil {
-		return nil, err
-	}
-	block := blocks[0]
+func parseKey(block *pem.Block) (crypto.Signer, error) {
 	if strings.Contains(block.Type+block.Headers["Proc-Type"], "ENCRYPTED") {
 		return nil, errors.New("the private key is encrypted: remove its passphrase with openssl pkey")
 	}
@@ -98,40 +111,23 @@ func PrivateKey(data []byte) (crypto.Signer, error) {
 	return nil, fmt.Errorf("the %s block holds no signing key in PKCS#1, PKCS#8 or EC form", block.Type)
 }
 
-var (
-	opening = regexp.MustCompile(`-----BEGIN ([A-Z0-9 ]+)-----`)
-	indent  = regexp.MustCompile(`(?m)^[ \t]+`)
-)
-
-// decode returns the blocks whose label ends in kind. Where pem.Decode would pass over a damaged block,
-// this fails, so that a half-written bundle is never taken for a shorter one.
-func decode(data []byte, kind string) ([]*pem.Block, error) {
-	data = indent.ReplaceAll(Clean(data), nil)
-	var blocks []*pem.Block
-	var others []string
-	openings := opening.FindAllSubmatchIndex(data, -1)
-	for i, at := range openings {
-		label, end := string(data[at[2]:at[3]]), len(data)
-		if !strings.HasSuffix(label, kind) {
-			others = append(others, label)
-			continue
-		}
-		if i+1 < len(openings) {
-			end = openings[i+1][0]
-		}
-		block, _ := pem.Decode(data[at[0]:end])
-		if block == nil {
-			return nil, fmt.Errorf("PEM block %d (%s) is damaged or cut short", i+1, label)
-		}
+func decode(text []byte) (blocks []*pem.Block) {
+	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
 		blocks = append(blocks, block)
 	}
-	switch {
+	return blocks
+}
+
+// missing says why text gave no block with the wanted label.
+func missing(label string, text []byte) error {
+	switch blocks := decode(text); {
+	case len(bytes.TrimSpace(text)) == 0:
+		return fmt.Errorf("it is empty, and a %s is needed", label)
+	case bytes.Count(text, []byte("-----BEGIN")) > len(blocks):
+		return fmt.Errorf("its %s is commented out, indented, damaged or cut short: "+
+			"the BEGIN and END lines of a PEM block must stand alone, at the start of lines that end in LF or CRLF", label)
 	case len(blocks) > 0:
-		return blocks, nil
-	case len(others) > 0:
-		return nil, fmt.Errorf("found %s where a %s is needed", others[0], kind)
-	case len(bytes.TrimSpace(data)) == 0:
-		return nil, fmt.Errorf("it is empty, and a %s is needed", kind)
+		return fmt.Errorf("found %.40q where a %s is needed", blocks[0].Type, label)
 	}
-	return nil, fmt.Errorf("no %s in PEM form (convert DER with openssl)", kind)
+	return fmt.Errorf("it holds no %s in PEM form: convert DER with openssl, and save text as UTF-8", label)
 }

@@ -1,6 +1,7 @@
 package pemfile
 
 import (
+	"bytes"
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/ed25519"
@@ -10,8 +11,10 @@ import (
 	"crypto/x509"
 	"encoding/binary"
 	"encoding/pem"
+	"math/big"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -68,12 +71,10 @@ func TestPairsAsPeopleSaveThem(t *testing.T) {
 	for habit, save := range map[string]func(string) string{
 		"plain":            func(s string) string { return s },
 		"CRLF":             func(s string) string { return strings.ReplaceAll(s, "\n", "\r\n") },
-		"CR":               func(s string) string { return strings.ReplaceAll(s, "\n", "\r") },
 		"BOM":              func(s string) string { return "\ufeff" + s },
 		"UTF-16 LE":        inUTF16(binary.LittleEndian),
 		"UTF-16 BE":        inUTF16(binary.BigEndian),
 		"text around":      func(s string) string { return "Bag Attributes\n    localKeyID: 01\n" + s + "the end" },
-		"indented":         func(s string) string { return "  " + strings.ReplaceAll(s, "\n", "\n  ") },
 		"trailing spaces":  func(s string) string { return strings.ReplaceAll(s, "\n", " \n") },
 		"no final newline": strings.TrimSpace,
 	} {
@@ -89,17 +90,46 @@ func TestPairsAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
-func TestBundlesJoinedCarelessly(t *testing.T) {
+func prefixLines(prefix, text string) string {
+	return regexp.MustCompile(`(?m)^.`).ReplaceAllString(text, prefix+"$0")
+}
+
+// withNegativeSerial sets the sign bit afterwards, since Go refuses to make such a certificate.
+func withNegativeSerial(key crypto.Signer) string {
+	template := &x509.Certificate{SerialNumber: big.NewInt(0x70abcdef)}
+	der := ok(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))
+	return encode("CERTIFICATE", bytes.Replace(der, []byte{0x70, 0xab, 0xcd, 0xef}, []byte{0xf0, 0xab, 0xcd, 0xef}, 1))
+}
+
+func TestWhatABundleTrusts(t *testing.T) {
 	one, two := certify(newKey(), 1), certify(newKey(), 1)
-	for name, bundle := range map[string]string{
-		"each with a BOM":    "\ufeff" + one + "\ufeff" + two,
-		"no newline between": strings.TrimSpace(one) + two,
-		"a key between":      one + pkcs8(newKey()) + two,
+	for name, row := range map[string]struct {
+		bundle, want string
+		warns        bool
+	}{
+		"each with a BOM":          {"\ufeff" + one + "\ufeff" + two, one + two, false},
+		"a key between":            {one + pkcs8(newKey()) + two, one + two, false},
+		"commented out":            {one + prefixLines("# ", two), one, true},
+		"commented out, no space":  {prefixLines("#", one) + two, two, true},
+		"only BEGIN commented out": {"# " + one + two, two, true},
+		"indented":                 {one + prefixLines("\t", two), one, true},
+		"cut short":                {one + two[:100], one, true},
+		"a negative serial":        {withNegativeSerial(newKey()) + two, two, true},
+		"OpenSSL's trusted form":   {strings.ReplaceAll(one, " CERT", " TRUSTED CERT") + two, two, true},
 	} {
-		if got, err := Certificates([]byte(bundle)); len(got) != 2 {
-			t.Errorf("%s: %d certificates, %v", name, len(got), err)
+		text := Text([]byte(row.bundle))
+		certificates := ok(Certificates(text))
+		if warning := Omissions(text, certificates); joined(certificates) != row.want || (warning != "") != row.warns {
+			t.Errorf("%s: got %d certificates, and the warning %q", name, len(certificates), warning)
 		}
 	}
+}
+
+func joined(certificates []*x509.Certificate) (text string) {
+	for _, certificate := range certificates {
+		text += encode("CERTIFICATE", certificate.Raw)
+	}
+	return text
 }
 
 func TestRefusalsNameTheCauseAndNotTheKey(t *testing.T) {
@@ -108,11 +138,15 @@ func TestRefusalsNameTheCauseAndNotTheKey(t *testing.T) {
 	for _, row := range []struct{ certificate, key, want string }{
 		{"", key, "empty"},
 		{"\x30\x82\x01", key, "DER"},
-		{key, certificate, "found PRIVATE KEY where a CERTIFICATE is needed"},
-		{certificate, encode("PUBLIC KEY", []byte{1}), "found PUBLIC KEY where a PRIVATE KEY is needed"},
-		{certificate + certificate[:100], key, "block 2 (CERTIFICATE) is damaged"},
-		{certificate[:100] + "\n" + certificate, key, "block 1 (CERTIFICATE) is damaged"},
-		{encode("CERTIFICATE", []byte{1}), key, "certificate 1:"},
+		{key, certificate, "found \"PRIVATE KEY\" where a CERTIFICATE is needed"},
+		{certificate, encode("PUBLIC KEY", []byte{1}), "found \"PUBLIC KEY\" where a PRIVATE KEY is needed"},
+		{certificate[:100], key, "cut short"},
+		{prefixLines("# ", certificate), key, "commented out"},
+		{prefixLines("  ", certificate), key, "indented"},
+		{strings.ReplaceAll(certificate, "\n", "\r"), key, "end in LF or CRLF"},
+		{withNegativeSerial(signer), key, "negative serial"},
+		{certificate, prefixLines("# ", key), "PRIVATE KEY is commented out"},
+		{encode("CERTIFICATE", []byte{1}), key, "no certificate that can be used"},
 		{certificate, key[:100], "damaged"},
 		{certificate, encode("ENCRYPTED PRIVATE KEY", []byte{1}), "encrypted"},
 		{certificate, strings.Replace(key, "\n", "\nProc-Type: 4,ENCRYPTED\n\n", 1), "encrypted"},
@@ -149,21 +183,26 @@ func TestPairFollowsARotation(t *testing.T) {
 	}
 }
 
-func TestBundleKeepsItsLastWholeContent(t *testing.T) {
+func TestAWithdrawnCAIsNotKept(t *testing.T) {
 	one, two := certify(newKey(), 1), certify(newKey(), 1)
 	path := write(filepath.Join(t.TempDir(), "crt"), one)
 	bundle := ok(NewBundle(path))
-	for _, step := range []struct {
-		content string
-		want    int
-	}{{one + two, 2}, {one + two[:90], 2}, {two, 1}} {
+	for _, step := range []struct{ name, content, want string }{
+		{"one is added", one + two, one + two},
+		{"one is commented out", prefixLines("# ", one) + two, two},
+		{"all are commented out", prefixLines("# ", one+two), ""},
+		{"nothing changes", prefixLines("# ", one+two), ""},
+		{"one is back", two, two},
+		{"the file is emptied", "", ""},
+		{"the other is back", one, one},
+	} {
 		write(path, step.content)
-		if got := len(bundle.Current()); got != step.want {
-			t.Errorf("%d certificates, want %d", got, step.want)
+		if got := bundle.Current(); joined(got) != step.want {
+			t.Errorf("%s: got %d certificates, or the wrong ones", step.name, len(got))
 		}
 	}
 	ok(0, os.Remove(path))
-	if got := bundle.Current(); len(got) != 1 {
+	if got := bundle.Current(); len(got) != 0 {
 		t.Errorf("%d certificates after the file went", len(got))
 	}
 }

@@ -19,9 +19,9 @@ type Pair struct{ files followed[*tls.Certificate] }
 func NewPair(certFile, keyFile string) (*Pair, error) {
 	pair := &Pair{}
 	err := pair.files.follow([]string{certFile, keyFile}, func(contents [][]byte) (*tls.Certificate, error) {
-		certificates, err := Certificates(contents[0])
+		certificates, err := certificatesIn(certFile, contents[0])
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", certFile, err)
+			return nil, err
 		}
 		key, err := PrivateKey(contents[1])
 		if err != nil {
@@ -41,7 +41,11 @@ func NewPair(certFile, keyFile string) (*Pair, error) {
 
 // Current rereads the files and returns the last good pair, which the caller must not change.
 // Its Leaf is set, and its PrivateKey is a crypto.Signer.
-func (p *Pair) Current() *tls.Certificate { return p.files.current() }
+func (p *Pair) Current() *tls.Certificate {
+	// A certificate and its key are replaced one after the other, and the old pair bridges the gap.
+	pair, _ := p.files.current("Keeping the last certificate and key that agreed")
+	return pair
+}
 
 // match puts the key's certificate first, and the rest of the bundle after it as its chain.
 // Of a certificate and its renewal, it takes the one that lasts longer.
@@ -62,18 +66,14 @@ func match(bundle []*x509.Certificate, key crypto.Signer) *tls.Certificate {
 	return &tls.Certificate{Certificate: slices.Insert(chain, 0, leaf.Raw), PrivateKey: key, Leaf: leaf}
 }
 
-// A Bundle is the certificates that a file held when it was last whole.
+// A Bundle is the CAs that a file holds now.
 type Bundle struct{ file followed[[]*x509.Certificate] }
 
 // NewBundle reads a file of one or more certificates.
 func NewBundle(path string) (*Bundle, error) {
 	bundle := &Bundle{}
 	err := bundle.file.follow([]string{path}, func(contents [][]byte) ([]*x509.Certificate, error) {
-		certificates, err := Certificates(contents[0])
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
-		}
-		return certificates, nil
+		return certificatesIn(path, contents[0])
 	})
 	if err != nil {
 		return nil, err
@@ -81,8 +81,27 @@ func NewBundle(path string) (*Bundle, error) {
 	return bundle, nil
 }
 
-// Current rereads the file and returns its last good certificates, which the caller must not change.
-func (b *Bundle) Current() []*x509.Certificate { return b.file.current() }
+// Current rereads the file and returns its certificates, which the caller must not change.
+// While the file gives none, there are none: to empty or delete it is how the last CA is withdrawn.
+func (b *Bundle) Current() []*x509.Certificate {
+	certificates, fresh := b.file.current("Trusting no CA of this file until it is mended")
+	if !fresh {
+		return nil
+	}
+	return certificates
+}
+
+// certificatesIn is called once for each content of a file, so it can log what it leaves out.
+func certificatesIn(path string, text []byte) ([]*x509.Certificate, error) {
+	certificates, err := Certificates(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	if warning := Omissions(text, certificates); warning != "" {
+		klog.Background().Info("Warning: "+warning, "file", path)
+	}
+	return certificates, nil
+}
 
 // followed is a value parsed from files. It compares their content at each use: that costs less than
 // the signature which follows, and unlike times and inotify it misses no kind of replacement.
@@ -92,7 +111,8 @@ type followed[T any] struct {
 
 	mu        sync.Mutex
 	good      T
-	parsed    [][sha256.Size]byte // of the contents that gave good
+	parsed    [][sha256.Size]byte // of the contents that were parsed last
+	fault     error               // what was wrong with those contents
 	complaint string              // the last error logged, so that each is logged once
 }
 
@@ -101,16 +121,18 @@ func (f *followed[T]) follow(paths []string, parse func([][]byte) (T, error)) er
 	return f.reload()
 }
 
-func (f *followed[T]) current() T {
+// current returns the last good value, and whether the files still give it. If they do not, it logs the cause with the consequence.
+func (f *followed[T]) current(consequence string) (value T, fresh bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if err := f.reload(); err == nil {
+	err := f.reload()
+	if err == nil {
 		f.complaint = ""
 	} else if err.Error() != f.complaint {
 		f.complaint = err.Error()
-		klog.Background().Error(err, "Keeping the last good content of these files", "files", f.paths)
+		klog.Background().Error(err, consequence, "files", f.paths)
 	}
-	return f.good
+	return f.good, err == nil
 }
 
 func (f *followed[T]) reload() error {
@@ -124,11 +146,12 @@ func (f *followed[T]) reload() error {
 		contents, sums = append(contents, data), append(sums, sha256.Sum256(data))
 	}
 	if slices.Equal(sums, f.parsed) {
-		return nil
+		return f.fault
 	}
 	value, err := f.parse(contents)
+	f.parsed, f.fault = sums, err
 	if err == nil {
-		f.good, f.parsed = value, sums
+		f.good = value
 	}
 	return err
 }

@@ -18,11 +18,12 @@ type answers[T any] struct {
 func newAnswers[T any]() *answers[T] { return &answers[T]{known: cache.NewLRUExpireCache(maxAnswers)} }
 
 // get returns the remembered answer to question, or else asks, once for all who want it at the same time.
+// If ctx ends first, the question goes on, and its answer is remembered for the next caller.
 func (a *answers[T]) get(ctx context.Context, question string, ask func(context.Context) (T, time.Duration, error)) (T, error) {
 	// A digest keeps tokens out of the cache, and makes every key small.
 	digest := sha256.Sum256([]byte(question))
 	key := string(digest[:])
-	answer, err, _ := a.asking.Do(key, func() (any, error) {
+	outcome := a.asking.DoChan(key, func() (any, error) {
 		if answer, ok := a.known.Get(key); ok {
 			return answer, nil
 		}
@@ -35,9 +36,14 @@ func (a *answers[T]) get(ctx context.Context, question string, ask func(context.
 		}
 		return answer, err
 	})
-	if err != nil {
-		var none T
-		return none, err
+	var none T
+	select {
+	case <-ctx.Done():
+		return none, context.Cause(ctx)
+	case result := <-outcome:
+		if result.Err != nil {
+			return none, result.Err
+		}
+		return result.Val.(T), nil
 	}
-	return answer.(T), nil
 }

@@ -9,13 +9,17 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strconv"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
+
+	"github.com/minikcm/minikcm/internal/kube"
 )
 
 var (
@@ -83,9 +87,9 @@ func ask[T any](ctx context.Context, s *apiServer, path string, review *T) (_ *T
 		}
 	}
 	answer := new(T)
-	reply, err := s.exchange(ctx, method, path, body)
+	content, err := s.exchange(ctx, method, path, body)
 	if err == nil {
-		err = json.Unmarshal(reply, answer)
+		err = json.Unmarshal(content, answer)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w with %s: %s %s: %w", errCannotAsk, s.flag, method, path, err)
@@ -93,43 +97,74 @@ func ask[T any](ctx context.Context, s *apiServer, path string, review *T) (_ *T
 	return answer, nil
 }
 
+// exchange asks again while the API server sheds or fails the question, so that one such answer does not cost a scrape.
 func (s *apiServer) exchange(ctx context.Context, method, path string, body []byte) ([]byte, error) {
+	for try := 1; ; try++ {
+		got, err := s.attempt(ctx, method, path, body)
+		again := got.code == http.StatusTooManyRequests || got.code >= http.StatusInternalServerError || brokeOff(err)
+		pause := max(kube.Backoff(try, firstReviewPause, reviewTimeout), got.retryAfter)
+		if again && try < reviewTries && kube.Sleep(ctx, pause) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		return got.content()
+	}
+}
+
+// brokeOff tells a connection that was lost from an API server that is down or not trusted, for which a caller should not be kept waiting.
+func brokeOff(err error) bool {
+	return utilnet.IsProbableEOF(err) || utilnet.IsHTTP2ConnectionLost(err) || errors.Is(err, io.ErrUnexpectedEOF)
+}
+
+func (s *apiServer) attempt(ctx context.Context, method, path string, body []byte) (reply, error) {
 	if err := s.inFlight.Acquire(ctx, 1); err != nil {
-		return nil, err
+		return reply{}, err
 	}
 	defer s.inFlight.Release(1)
-	code, reply, err := s.route.Load().send(ctx, method, path, body)
-	if err != nil || code == http.StatusUnauthorized {
+	got, err := s.route.Load().send(ctx, method, path, body)
+	if err != nil || got.code == http.StatusUnauthorized {
 		// The credentials or the CA may have been renewed. If the file is unreadable, the old ones stay.
 		s.rereads.Do(func() { _ = s.readKubeconfig() })
-		code, reply, err = s.route.Load().send(ctx, method, path, body)
+		return s.route.Load().send(ctx, method, path, body)
 	}
-	switch {
-	case err != nil:
-		return nil, err
-	case code == http.StatusOK, code == http.StatusCreated:
-		return reply, nil
-	case code == http.StatusNotFound:
+	return got, nil
+}
+
+type reply struct {
+	code       int
+	retryAfter time.Duration
+	body       []byte
+}
+
+// content returns the body of a success, and an error for anything else.
+func (r reply) content() ([]byte, error) {
+	switch r.code {
+	case http.StatusOK, http.StatusCreated:
+		return r.body, nil
+	case http.StatusNotFound:
 		return nil, errNotFound
 	}
 	var status metav1.Status
-	_ = json.Unmarshal(reply, &status) // a proxy's reply may be anything, even an echo of the token, and is not quoted
-	return nil, fmt.Errorf("%d %s: %s", code, http.StatusText(code), status.Message)
+	_ = json.Unmarshal(r.body, &status) // a proxy's reply may be anything, even an echo of the token, and is not quoted
+	return nil, fmt.Errorf("%d %s: %s", r.code, http.StatusText(r.code), status.Message)
 }
 
 // send follows no redirect, so that a token goes to the kubeconfig's server and nowhere else.
-func (r *route) send(ctx context.Context, method, path string, body []byte) (code int, reply []byte, err error) {
+func (r *route) send(ctx context.Context, method, path string, body []byte) (reply, error) {
 	request, err := http.NewRequestWithContext(ctx, method, r.base.JoinPath("/", path).String(), bytes.NewReader(body))
 	if err != nil {
-		return 0, nil, err
+		return reply{}, err
 	}
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("Accept", "application/json")
 	response, err := r.transport.RoundTrip(request)
 	if err != nil {
-		return 0, nil, err
+		return reply{}, err
 	}
 	defer response.Body.Close()
-	reply, err = io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
-	return response.StatusCode, reply, err
+	seconds, _ := strconv.ParseInt(response.Header.Get("Retry-After"), 10, 32) // 0 if there is none
+	content, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
+	return reply{code: response.StatusCode, retryAfter: time.Duration(seconds) * time.Second, body: content}, err
 }

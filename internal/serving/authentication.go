@@ -2,6 +2,7 @@ package serving
 
 import (
 	"context"
+	"crypto/sha256"
 	"crypto/x509"
 	"encoding/asn1"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -19,6 +21,8 @@ const (
 	anonymousUser      = "system:anonymous"
 	authenticatedGroup = "system:authenticated"
 	anonymousGroup     = "system:unauthenticated"
+	// credentialIDKey is the extra by which an authorizer can tell one certificate of a user from another.
+	credentialIDKey = "authentication.kubernetes.io/credential-id"
 )
 
 type user struct {
@@ -33,6 +37,8 @@ type authenticator struct {
 	api    *apiServer // nil without a kubeconfig
 	tokens *answers[*user]
 	lookup *answers[trust]
+	// published is the last look-up that succeeded, however old. It gives handshakes the names of CAs, and nobody trust.
+	published atomic.Pointer[trust]
 }
 
 func newAuthenticator(config Authentication) (*authenticator, error) {
@@ -78,7 +84,8 @@ func (a *authenticator) byCertificate(r *http.Request) (*user, error) {
 		err := verify(chain, trusted.proxyCAs)
 		if err == nil {
 			var found *user
-			if found, err = trusted.proxy.caller(chain[0].Subject.CommonName, r.Header); found != nil {
+			found, err = a.proxied(trusted.proxy, chain[0].Subject.CommonName, r.Header)
+			if found != nil {
 				return found, nil
 			}
 		}
@@ -88,9 +95,11 @@ func (a *authenticator) byCertificate(r *http.Request) (*user, error) {
 		if err := verify(chain, trusted.clientCAs); err != nil {
 			return nil, errors.Join(failures, err)
 		}
-		if found := subject(chain[0]); found != nil {
+		found, err := a.holder(chain[0])
+		if found != nil {
 			return found, nil
 		}
+		failures = errors.Join(failures, err)
 	}
 	return nil, failures
 }
@@ -114,23 +123,41 @@ func pool(certificates []*x509.Certificate) *x509.CertPool {
 // uidAttribute is where Kubernetes puts a user's UID in a certificate's subject.
 var uidAttribute = asn1.ObjectIdentifier{1, 3, 6, 1, 4, 1, 57683, 2}
 
-func subject(leaf *x509.Certificate) *user {
+// holder returns the user whom a verified certificate names. It is nil if it names nobody.
+func (a *authenticator) holder(leaf *x509.Certificate) (*user, error) {
 	if leaf.Subject.CommonName == "" {
-		return nil
+		return nil, nil
 	}
-	found := &user{name: leaf.Subject.CommonName, groups: leaf.Subject.Organization}
+	found := &user{
+		name: leaf.Subject.CommonName, groups: leaf.Subject.Organization,
+		extra: map[string][]string{credentialIDKey: {fmt.Sprintf("X509SHA256=%x", sha256.Sum256(leaf.Raw))}},
+	}
+	if a.config.IgnoreCertificateUID {
+		return found, nil
+	}
 	for _, attribute := range leaf.Subject.Names {
-		if attribute.Type.Equal(uidAttribute) {
-			found.uid, _ = attribute.Value.(string)
+		if !attribute.Type.Equal(uidAttribute) {
+			continue
 		}
+		uid, _ := attribute.Value.(string)
+		if uid == "" || found.uid != "" {
+			return nil, fmt.Errorf("the certificate of %q has an empty UID, or more than one", found.name)
+		}
+		found.uid = uid
 	}
-	return found
+	return found, nil
 }
 
-// caller reads the headers of a proxy whose certificate has been verified. It is nil if they name nobody.
-func (p FrontProxy) caller(proxyName string, header http.Header) (*user, error) {
-	if len(p.AllowedNames) > 0 && !slices.Contains(p.AllowedNames, proxyName) {
-		return nil, fmt.Errorf("the front proxy %q is not among the allowed names", proxyName)
+// proxied reads the headers of a proxy whose certificate has been verified. It is nil if they name nobody.
+func (a *authenticator) proxied(p FrontProxy, proxyName string, header http.Header) (*user, error) {
+	// The flag's names hold even where the other settings are the cluster's.
+	for _, allowed := range [][]string{p.AllowedNames, a.config.FrontProxy.AllowedNames} {
+		if len(allowed) > 0 && !slices.Contains(allowed, proxyName) {
+			return nil, fmt.Errorf("the front proxy %q is not among the allowed names", proxyName)
+		}
+	}
+	if a.config.IgnoreProxyUID {
+		p.UIDHeaders = nil
 	}
 	found := &user{name: first(header, p.UsernameHeaders), uid: first(header, p.UIDHeaders), extra: map[string][]string{}}
 	if found.name == "" {

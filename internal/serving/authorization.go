@@ -36,7 +36,15 @@ func newAuthorizer(config Authorization) (*authorizer, error) {
 }
 
 func (a *authorizer) allows(ctx context.Context, caller user, verb, path string) (bool, error) {
-	if slices.Contains(caller.groups, mastersGroup) || isOpen(path, a.config.AlwaysAllowPaths) {
+	if isOpen(path, a.config.AlwaysAllowPaths) {
+		return true, nil
+	}
+	return a.grants(ctx, caller, verb, path)
+}
+
+// grants reports whether the cluster gives the caller a right. A path that is open to all gives none.
+func (a *authorizer) grants(ctx context.Context, caller user, verb, path string) (bool, error) {
+	if slices.Contains(caller.groups, mastersGroup) {
 		return true, nil
 	}
 	if a.api == nil {

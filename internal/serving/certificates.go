@@ -2,6 +2,7 @@ package serving
 
 import (
 	"cmp"
+	"context"
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
@@ -24,7 +25,7 @@ import (
 	"github.com/minikcm/minikcm/internal/pemfile"
 )
 
-func newTLSConfig(config Config) (*tls.Config, error) {
+func newTLSConfig(config Config, acceptableCAs func(context.Context) *x509.CertPool) (*tls.Config, error) {
 	c := config.TLS
 	if !config.DisableHTTP2 && c.MinVersion < tls.VersionTLS13 && len(c.CipherSuites) > 0 &&
 		!slices.Contains(c.CipherSuites, tls.TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256) &&
@@ -32,7 +33,7 @@ func newTLSConfig(config Config) (*tls.Config, error) {
 		return nil, errors.New("--tls-cipher-suites: HTTP/2 needs TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256 or " +
 			"TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256: add one, or set --disable-http2-serving")
 	}
-	fallback, err := defaultCertificate(c)
+	fallback, err := defaultCertificate(c, config.BindAddress)
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +57,18 @@ func newTLSConfig(config Config) (*tls.Config, error) {
 	if len(c.CipherSuites) > 0 {
 		secured.CipherSuites = c.CipherSuites
 	}
-	return secured, nil
+	// net/http adds the protocols only to its own copy of the outer configuration.
+	secured.NextProtos = []string{"h2", "http/1.1"}
+	if config.DisableHTTP2 {
+		secured.NextProtos = []string{"http/1.1"}
+	}
+	outer := secured.Clone()
+	outer.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+		current := secured.Clone()
+		current.ClientCAs = acceptableCAs(hello.Context())
+		return current, nil
+	}
+	return outer, nil
 }
 
 // certificateNamed prefers an exact name to a wildcard, then a name given in the flag to
@@ -86,23 +98,23 @@ func namesIn(leaf *x509.Certificate) []string {
 	return append([]string{leaf.Subject.CommonName}, leaf.DNSNames...)
 }
 
-func defaultCertificate(c TLS) (func() *tls.Certificate, error) {
+func defaultCertificate(c TLS, bindAddress net.IP) (func() *tls.Certificate, error) {
 	switch {
 	case c.Certificate != nil:
 		return c.Certificate.Current, nil
 	case c.CertDir != "":
-		pair, err := keptPair(c)
+		pair, err := keptPair(c, bindAddress)
 		if err != nil {
 			return nil, fmt.Errorf("--cert-dir: %w", err)
 		}
 		return pair.Current, nil
 	}
-	certificate, err := selfSign(c)
+	certificate, err := selfSign(c, bindAddress)
 	return func() *tls.Certificate { return certificate }, err
 }
 
 // keptPair reads the pair in CertDir, which it makes if neither file is there. The names are upstream's.
-func keptPair(c TLS) (*pemfile.Pair, error) {
+func keptPair(c TLS, bindAddress net.IP) (*pemfile.Pair, error) {
 	certFile := filepath.Join(c.CertDir, "kube-controller-manager.crt")
 	keyFile := filepath.Join(c.CertDir, "kube-controller-manager.key")
 	for _, path := range []string{certFile, keyFile} {
@@ -110,7 +122,7 @@ func keptPair(c TLS) (*pemfile.Pair, error) {
 			return pemfile.NewPair(certFile, keyFile)
 		}
 	}
-	certificate, err := selfSign(c)
+	certificate, err := selfSign(c, bindAddress)
 	if err != nil {
 		return nil, err
 	}
@@ -127,10 +139,14 @@ func keptPair(c TLS) (*pemfile.Pair, error) {
 	if err := os.WriteFile(certFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Certificate[0]}), 0o644); err != nil {
 		return nil, err
 	}
+	// Clients verify the port by this file, so a strict umask must not hide it.
+	if err := os.Chmod(certFile, 0o644); err != nil {
+		return nil, err
+	}
 	return pemfile.NewPair(certFile, keyFile)
 }
 
-func selfSign(c TLS) (*tls.Certificate, error) {
+func selfSign(c TLS, bindAddress net.IP) (*tls.Certificate, error) {
 	var key crypto.Signer
 	var err error
 	if len(c.CipherSuites) > 0 {
@@ -150,6 +166,9 @@ func selfSign(c TLS) (*tls.Certificate, error) {
 		NotAfter:    time.Now().AddDate(10, 0, 0), // nothing renews it
 		KeyUsage:    x509.KeyUsageDigitalSignature | x509.KeyUsageKeyEncipherment,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+	}
+	if len(bindAddress) > 0 && !bindAddress.IsUnspecified() && !slices.ContainsFunc(template.IPAddresses, bindAddress.Equal) {
+		template.IPAddresses = append(template.IPAddresses, bindAddress)
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	if err != nil {

@@ -67,11 +67,13 @@ type Authentication struct {
 	TokenTTL              time.Duration   // --authentication-token-webhook-cache-ttl
 	ClientCA              *pemfile.Bundle // --client-ca-file; nil for the cluster's
 	FrontProxy            FrontProxy
+	IgnoreCertificateUID  bool // the gate AllowParsingUserUIDFromCertAuth is off
+	IgnoreProxyUID        bool // the gate RemoteRequestHeaderUID is off
 }
 
 // FrontProxy says which proxies may name the caller in headers, and in which.
 type FrontProxy struct {
-	// CA is --requestheader-client-ca-file. If it is nil, the cluster's settings replace all of these.
+	// CA is --requestheader-client-ca-file. If it is nil, the cluster's settings apply, and AllowedNames can only narrow them.
 	CA                  *pemfile.Bundle
 	AllowedNames        []string // --requestheader-allowed-names; empty for any
 	UsernameHeaders     []string // --requestheader-username-headers

@@ -51,6 +51,14 @@ func issue(issuer *identity, name string, edits ...func(*x509.Certificate)) *ide
 
 func asCA(c *x509.Certificate) { c.IsCA, c.BasicConstraintsValid = true, true }
 
+func withUIDs(uids ...string) func(*x509.Certificate) {
+	return func(c *x509.Certificate) {
+		for _, uid := range uids {
+			c.Subject.ExtraNames = append(c.Subject.ExtraNames, pkix.AttributeTypeAndValue{Type: uidAttribute, Value: uid})
+		}
+	}
+}
+
 func (i *identity) save(t *testing.T) string {
 	path := filepath.Join(t.TempDir(), "identity.pem")
 	ok(0, os.WriteFile(path, append(
@@ -78,9 +86,10 @@ var loopback = net.IPv4(127, 0, 0, 1)
 
 // serve runs the secure port, with /healthz open, on a loopback port that the kernel picks.
 func serve(t *testing.T, config Config) (address string) {
+	guard := ok(newGuard(config.Authentication, Authorization{AlwaysAllowPaths: []string{"/healthz"}}))
 	server := &Server{
-		config: config, tls: ok(newTLSConfig(config)), secure: ok(bind(loopback, 0, false)),
-		guard: ok(newGuard(Authentication{}, Authorization{AlwaysAllowPaths: []string{"/healthz"}})),
+		config: config, guard: guard, secure: ok(bind(loopback, 0, false)),
+		tls: ok(newTLSConfig(config, guard.authenticator.acceptableCAs)),
 	}
 	done := make(chan error)
 	go func() { done <- server.Serve(t.Context(), Sources{}) }()

@@ -31,7 +31,15 @@ func newGuard(authentication Authentication, authorization Authorization) (*guar
 	return &guard{authenticator: authenticator, authorizer: authorizer, complaints: rate.Sometimes{Interval: time.Minute}}, nil
 }
 
-func (g *guard) protect(next http.Handler) http.Handler {
+// A disclosure reports whether the caller of a request may read why checks fail. It may have to ask the API server.
+type disclosure func() bool
+
+func withholdReasons() bool { return false }
+
+// routes serves a request that has been authorized.
+type routes func(http.ResponseWriter, *http.Request, disclosure)
+
+func (g *guard) protect(next routes) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		caller, err := g.authenticator.identify(r)
 		if err != nil {
@@ -47,9 +55,22 @@ func (g *guard) protect(next http.Handler) http.Handler {
 		case !allowed:
 			refuse(w, http.StatusForbidden, fmt.Sprintf("forbidden: User %q cannot %s path %q", caller.name, verb, path))
 		default:
-			next.ServeHTTP(w, r)
+			next(w, r, func() bool { return g.mayReadReasons(r.Context(), caller) })
 		}
 	})
+}
+
+// mayReadReasons protects errors' texts, which name users, rights and addresses. It asks for the right
+// to get /metrics, because stock RBAC lets everybody get the probes themselves.
+func (g *guard) mayReadReasons(ctx context.Context, caller user) bool {
+	if caller.name == anonymousUser {
+		return false
+	}
+	granted, err := g.authorizer.grants(ctx, caller, "get", "/metrics")
+	if err != nil {
+		g.log(ctx, err)
+	}
+	return granted
 }
 
 // log keeps causes from the caller, and keeps a stranger from filling the log.

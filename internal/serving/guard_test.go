@@ -2,14 +2,15 @@ package serving
 
 import (
 	"context"
+	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
-	"crypto/x509/pkix"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strconv"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -22,10 +23,7 @@ func TestWhoACertificateIs(t *testing.T) {
 		CA: proxyCA.bundle(t), AllowedNames: []string{"proxy"}, UsernameHeaders: []string{"x-first", "x-user"},
 		UIDHeaders: []string{"x-uid"}, GroupHeaders: []string{"x-group"}, ExtraHeaderPrefixes: []string{"X-Extra-", ""},
 	}}))
-	ann := issue(ca, "ann", func(c *x509.Certificate) {
-		c.Subject.Organization = []string{"ops"}
-		c.Subject.ExtraNames = []pkix.AttributeTypeAndValue{{Type: uidAttribute, Value: "1"}}
-	})
+	ann := issue(ca, "ann", withUIDs("1"), func(c *x509.Certificate) { c.Subject.Organization = []string{"ops"} })
 	claims := http.Header{"X-User": {"bob"}, "X-Uid": {"2"}, "X-Group": {"a", "b"}, "X-Extra-A%2fb": {"c"}}
 	const anonymous, refused = "{system:anonymous  [system:unauthenticated] map[]}", "refused"
 	for name, row := range map[string]struct {
@@ -36,13 +34,15 @@ func TestWhoACertificateIs(t *testing.T) {
 		"nothing":                    {nil, nil, anonymous},
 		"claims alone":               {nil, claims, anonymous},
 		"a token with nobody to ask": {nil, http.Header{"Authorization": {"Bearer x"}}, anonymous},
-		"a user":                     {[]*identity{ann}, nil, "{ann 1 [ops system:authenticated] map[]}"},
-		"a user with claims":         {[]*identity{ann}, claims, "{ann 1 [ops system:authenticated] map[]}"},
-		"a user named as the proxy":  {[]*identity{issue(ca, "proxy")}, claims, "{proxy  [system:authenticated] map[]}"},
-		"with its intermediate":      {[]*identity{issue(intermediate, "cy"), intermediate}, nil, "{cy  [system:authenticated] map[]}"},
+		"a user":                     {[]*identity{ann}, nil, "{ann 1 [ops system:authenticated] FINGERPRINT}"},
+		"a user with claims":         {[]*identity{ann}, claims, "{ann 1 [ops system:authenticated] FINGERPRINT}"},
+		"a user named as the proxy":  {[]*identity{issue(ca, "proxy")}, claims, "{proxy  [system:authenticated] FINGERPRINT}"},
+		"with its intermediate":      {[]*identity{issue(intermediate, "cy"), intermediate}, nil, "{cy  [system:authenticated] FINGERPRINT}"},
 		"without its intermediate":   {[]*identity{issue(intermediate, "cy")}, nil, refused},
 		"with a root of its own":     {[]*identity{issue(impostor, "cy"), impostor}, nil, refused},
 		"before a good certificate":  {[]*identity{issue(nil, "cy"), ann}, nil, refused},
+		"with two UIDs":              {[]*identity{issue(ca, "cy", withUIDs("1", "1"))}, nil, refused},
+		"with an empty UID":          {[]*identity{issue(ca, "cy", withUIDs(""))}, nil, refused},
 		"expired":                    {[]*identity{issue(ca, "cy", func(c *x509.Certificate) { c.NotAfter = time.Unix(1, 0) })}, nil, refused},
 		"for servers only":           {[]*identity{issue(ca, "cy", func(c *x509.Certificate) { c.ExtKeyUsage[0] = x509.ExtKeyUsageServerAuth })}, nil, refused},
 		"the proxy":                  {[]*identity{issue(proxyCA, "proxy")}, claims, "{bob 2 [a b system:authenticated] map[a/b:[c]]}"},
@@ -53,6 +53,10 @@ func TestWhoACertificateIs(t *testing.T) {
 		request := &http.Request{Header: row.header, TLS: &tls.ConnectionState{}}
 		for _, link := range row.chain {
 			request.TLS.PeerCertificates = append(request.TLS.PeerCertificates, link.certificate)
+		}
+		if len(row.chain) > 0 {
+			extra := fmt.Sprintf("map[authentication.kubernetes.io/credential-id:[X509SHA256=%x]]", sha256.Sum256(row.chain[0].certificate.Raw))
+			row.want = strings.Replace(row.want, "FINGERPRINT", extra, 1)
 		}
 		got := refused
 		if caller, err := authenticator.identify(request); err == nil {
@@ -66,7 +70,7 @@ func TestWhoACertificateIs(t *testing.T) {
 
 func TestOnlyOpenPathsAnswerWithoutAKubeconfig(t *testing.T) {
 	guard := ok(newGuard(Authentication{}, Authorization{AlwaysAllowPaths: []string{"/healthz", "livez", "/readyz/*"}}))
-	handler := guard.protect(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	handler := guard.protect(func(http.ResponseWriter, *http.Request, disclosure) {})
 	for path, want := range map[string]int{
 		"/healthz": 200, "/healthz?verbose": 200, "/livez": 200, "/readyz/podgc": 200,
 		"/healthz/ping": 403, "/healthzz": 403, "/readyz": 403, "/metrics": 403, "/": 403, "/metrics?/healthz": 403,

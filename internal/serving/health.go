@@ -11,18 +11,11 @@ import (
 )
 
 // A Check is one named part of a probe's answer. It passes if Err is nil.
-// Anonymous callers can read Err, so it must hold no secret.
+// Anybody can read its name and whether it passes, but only an authorized caller can read Err.
 type Check struct {
 	Name string
 	Err  error
 }
-
-type disclosure bool
-
-const (
-	showReasons     disclosure = true
-	withholdReasons disclosure = false
-)
 
 // probes answers /healthz, /livez and /readyz, and reports them as metrics.
 type probes struct {
@@ -69,7 +62,7 @@ func (p *probes) Collect(out chan<- prometheus.Metric) {
 }
 
 // handler serves /PROBE and /PROBE/CHECK. It is nil for any other path.
-func (p *probes) handler(path string, reasons disclosure) http.Handler {
+func (p *probes) handler(path string, mayReadReasons disclosure) http.Handler {
 	probe, only, _ := strings.Cut(strings.TrimPrefix(path, "/"), "/")
 	if _, known := p.sources[probe]; !known {
 		return nil
@@ -83,7 +76,8 @@ func (p *probes) handler(path string, reasons disclosure) http.Handler {
 			refuse(w, http.StatusNotFound, "there is no such check")
 			return
 		}
-		report, passed := p.report(probe, checks, reasons == showReasons && query.Has("verbose"))
+		failing := slices.ContainsFunc(checks, func(c Check) bool { return c.Err != nil })
+		report, passed := p.report(probe, checks, failing && query.Has("verbose") && mayReadReasons())
 		switch {
 		case !passed:
 			w.WriteHeader(http.StatusInternalServerError)

@@ -25,9 +25,13 @@ const (
 	maxConnections = 256
 	maxRecording   = 5 * time.Minute // of a CPU profile or a trace
 
-	reviewTimeout = 10 * time.Second
-	maxReviews    = 16 // in flight, for each kubeconfig
-	maxAnswers    = 1024
+	reviewTimeout    = 10 * time.Second // for all tries together
+	reviewTries      = 5
+	firstReviewPause = 250 * time.Millisecond
+	// handshakePatience is well under a second, which is the default timeout of a kubelet's probe.
+	handshakePatience = 400 * time.Millisecond
+	maxReviews        = 16 // in flight, for each kubeconfig
+	maxAnswers        = 1024
 )
 
 func newHTTPServer(ctx context.Context, handler http.Handler) *http.Server {

@@ -15,13 +15,13 @@ import (
 
 // secureRoutes matches the very string that was authorized. http.ServeMux would
 // clean and unescape it by rules of its own.
-func secureRoutes(config Config, sources Sources, probes *probes) http.Handler {
+func secureRoutes(config Config, sources Sources, probes *probes) routes {
 	everything := prometheus.Gatherers{probes.metrics}
 	if sources.Metrics != nil {
 		everything = append(everything, sources.Metrics)
 	}
 	metrics, slis := expose(everything), expose(prometheus.Gatherers{probes.metrics, startTime()})
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return func(w http.ResponseWriter, r *http.Request, mayReadReasons disclosure) {
 		method, path := http.MethodGet, r.URL.Path
 		var handler http.Handler
 		switch {
@@ -38,10 +38,10 @@ func secureRoutes(config Config, sources Sources, probes *probes) http.Handler {
 		case strings.HasPrefix(path, "/debug/controllers/") && sources.Debug != nil:
 			handler = sources.Debug(path)
 		default:
-			handler = probes.handler(path, showReasons)
+			handler = probes.handler(path, mayReadReasons)
 		}
 		dispatch(w, r, method, handler)
-	})
+	}
 }
 
 func plainRoutes(probes *probes) http.Handler {

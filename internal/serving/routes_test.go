@@ -11,6 +11,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 )
 
+func asAdministrator(serve routes) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { serve(w, r, func() bool { return true }) })
+}
+
 func TestRoutes(t *testing.T) {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(prometheus.NewGauge(prometheus.GaugeOpts{Name: "own_metric"}))
@@ -29,9 +33,9 @@ func TestRoutes(t *testing.T) {
 		_, err := strconv.Atoi(level)
 		return "now " + level, err
 	}}
-	unprofiled, plain := secureRoutes(config, sources, newProbes(sources)), plainRoutes(newProbes(sources))
+	unprofiled, plain := asAdministrator(secureRoutes(config, sources, newProbes(sources))), plainRoutes(newProbes(sources))
 	config.Profiling = true
-	secure := secureRoutes(config, sources, newProbes(sources))
+	secure := asAdministrator(secureRoutes(config, sources, newProbes(sources)))
 
 	for _, row := range []struct {
 		port    http.Handler

@@ -41,7 +41,7 @@ func Listen(config Config) (_ *Server, err error) {
 		if s.guard, err = newGuard(config.Authentication, config.Authorization); err != nil {
 			return nil, err
 		}
-		if s.tls, err = newTLSConfig(config); err != nil {
+		if s.tls, err = newTLSConfig(config, s.guard.authenticator.acceptableCAs); err != nil {
 			return nil, err
 		}
 		if s.secure, err = bind(config.BindAddress, config.SecurePort, config.PermitPortSharing); err != nil {

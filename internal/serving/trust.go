@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -28,21 +29,47 @@ type trust struct {
 // trust returns what the flags say, and the cluster's settings for what they leave out. With an error, it still
 // returns the flags' part. The look-up is made on demand and never outlives lookupTTL, so the port opens
 // before the API server does, and a CA that the cluster has withdrawn cannot return during an outage.
-func (a *authenticator) trust(ctx context.Context) (trusted trust, err error) {
-	clientCA, proxy := a.config.ClientCA, a.config.FrontProxy
-	if a.api != nil && !a.config.SkipLookup && (clientCA == nil || proxy.CA == nil) {
-		trusted, err = a.lookup.get(ctx, lookupPath, a.lookUp)
+func (a *authenticator) trust(ctx context.Context) (trust, error) {
+	if !a.looksUp() {
+		return a.withFlags(trust{}), nil
 	}
-	if clientCA != nil {
+	published, err := a.lookup.get(ctx, lookupPath, a.lookUp)
+	if a.config.TolerateLookupFailure {
+		err = nil
+	}
+	return a.withFlags(published), err
+}
+
+func (a *authenticator) looksUp() bool {
+	return a.api != nil && !a.config.SkipLookup && (a.config.ClientCA == nil || a.config.FrontProxy.CA == nil)
+}
+
+// withFlags replaces each part of the cluster's settings for which a flag names a file.
+func (a *authenticator) withFlags(trusted trust) trust {
+	if clientCA := a.config.ClientCA; clientCA != nil {
 		trusted.clientCAs = clientCA.Current()
 	}
-	if proxy.CA != nil {
+	if proxy := a.config.FrontProxy; proxy.CA != nil {
 		trusted.proxyCAs, trusted.proxy = proxy.CA.Current(), proxy
 	}
-	if a.config.TolerateLookupFailure {
-		return trusted, nil
+	return trusted
+}
+
+// acceptableCAs returns the CAs that a handshake names, so that a client with several certificates can choose.
+// Until all are known it names none, because a client withholds a certificate whose CA is missing from the list.
+func (a *authenticator) acceptableCAs(ctx context.Context) *x509.CertPool {
+	published := &trust{}
+	if a.looksUp() {
+		ctx, cancel := context.WithTimeout(ctx, handshakePatience)
+		defer cancel()
+		_, _ = a.lookup.get(ctx, lookupPath, a.lookUp) // a failure is reported to the request that needs the answer
+		published = a.published.Load()
 	}
-	return trusted, err
+	if published == nil {
+		return nil
+	}
+	trusted := a.withFlags(*published)
+	return pool(slices.Concat(trusted.clientCAs, trusted.proxyCAs))
 }
 
 func (a *authenticator) lookUp(ctx context.Context) (trust, time.Duration, error) {
@@ -57,6 +84,7 @@ func (a *authenticator) lookUp(ctx context.Context) (trust, time.Duration, error
 	if err != nil {
 		return trust{}, 0, fmt.Errorf("%w: %s: %w", errCannotAsk, lookupPath, err)
 	}
+	a.published.Store(&trusted)
 	return trusted, lookupTTL, nil
 }
 

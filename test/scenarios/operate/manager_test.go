@@ -22,11 +22,11 @@ var (
 )
 
 // group gives t a cluster without a manager. Groups run side by side, and the scenarios of a group in turn.
-func group(t *testing.T) *lab.Cluster {
+func group(t *testing.T, apiServerFlags ...string) *lab.Cluster {
 	t.Parallel()
 	seats <- struct{}{}
 	t.Cleanup(func() { <-seats })
-	return lab.Private(t)
+	return lab.Private(t, apiServerFlags...)
 }
 
 // refused expects a manager to exit by itself with an error status.

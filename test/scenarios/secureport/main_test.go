@@ -58,7 +58,15 @@ func (c caller) gets(m *lab.Manager, path string, want int) func() error {
 	return c.sends(m, http.MethodGet, path, "", want)
 }
 
+func (c caller) reads(m *lab.Manager, path string, want int, phrase string) func() error {
+	return c.exchanges(m, http.MethodGet, path, "", want, phrase)
+}
+
 func (c caller) sends(m *lab.Manager, method, path, body string, want int) func() error {
+	return c.exchanges(m, method, path, body, want, "")
+}
+
+func (c caller) exchanges(m *lab.Manager, method, path, body string, want int, phrase string) func() error {
 	return func() error {
 		transport, err := rest.TransportFor(&rest.Config{
 			BearerToken: c.token, TLSClientConfig: rest.TLSClientConfig{Insecure: true, CertData: c.crt, KeyData: c.key},
@@ -79,8 +87,8 @@ func (c caller) sends(m *lab.Manager, method, path, body string, want int) func(
 			return err
 		}
 		defer reply.Body.Close()
-		if text, _ := io.ReadAll(reply.Body); reply.StatusCode != want {
-			return fmt.Errorf("%s %s: got %d, want %d: %.200s", method, path, reply.StatusCode, want, text)
+		if text, _ := io.ReadAll(reply.Body); reply.StatusCode != want || !strings.Contains(string(text), phrase) {
+			return fmt.Errorf("%s %s: got %d, want %d %q: %.400s", method, path, reply.StatusCode, want, phrase, text)
 		}
 		return nil
 	}
