@@ -77,5 +77,6 @@ func (d *doubts) late(cj *batchv1.CronJob, jobs []*batchv1.Job) (late []*batchv1
 func overtaken(cj *batchv1.CronJob, job *batchv1.Job, scheduled time.Time) bool {
 	exclusive := cj.Spec.ConcurrencyPolicy == batchv1.ForbidConcurrent || cj.Spec.ConcurrencyPolicy == batchv1.ReplaceConcurrent
 	superseded := cj.Status.LastScheduleTime != nil && cj.Status.LastScheduleTime.After(scheduled)
-	return exclusive && superseded && slices.ContainsFunc(cj.Status.Active, func(ref corev1.ObjectReference) bool { return ref.UID != job.UID })
+	another := func(ref corev1.ObjectReference) bool { return ref.UID != job.UID }
+	return exclusive && superseded && slices.ContainsFunc(cj.Status.Active, another)
 }

@@ -30,7 +30,8 @@ func TestWhichJobsAreLate(t *testing.T) {
 	} {
 		cj := &batchv1.CronJob{ObjectMeta: metav1.ObjectMeta{Name: "report", UID: "cronjob"}}
 		job := func(uid types.UID) *batchv1.Job {
-			return &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Name: runName(cj, at), UID: uid, CreationTimestamp: metav1.NewTime(at.Add(tc.after))}}
+			created := metav1.NewTime(at.Add(tc.after))
+			return &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Name: runName(cj, at), UID: uid, CreationTimestamp: created}}
 		}
 		d := newDoubts()
 		if tc.timedOut {

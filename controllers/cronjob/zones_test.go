@@ -41,8 +41,9 @@ func TestScheduleAgreesWithASearchMinuteByMinuteInEveryZone(t *testing.T) {
 		}
 	}
 	for name, sort := range map[string]sortOfChange{
-		"Cairo's skipped midnight": {3600, 60}, "Havana's repeated midnight": {-3600, 0}, "Santiago's step back over midnight": {-3600, 23 * 60},
-		"Lord Howe's half hour": {1800, 150}, "Apia's skipped day": {24 * 3600, 0},
+		"Cairo's skipped midnight": {3600, 60}, "Havana's repeated midnight": {-3600, 0},
+		"Santiago's step back over midnight": {-3600, 23 * 60},
+		"Lord Howe's half hour":              {1800, 150}, "Apia's skipped day": {24 * 3600, 0},
 	} {
 		if !tried[sort] {
 			t.Errorf("%s was not tried", name)

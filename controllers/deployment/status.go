@@ -56,6 +56,9 @@ func (r *rollout) status(now time.Time) (status appsv1.DeploymentStatus, deadlin
 func (r *rollout) counts() appsv1.DeploymentStatus {
 	status := appsv1.DeploymentStatus{ObservedGeneration: r.Generation}
 	all := r.all()
+	if len(all) == 0 && r.Status.TerminatingReplicas != nil { // no ReplicaSet can show that the API server keeps the field
+		status.TerminatingReplicas = new(int32(0))
+	}
 	for _, rs := range all {
 		status.Replicas += rs.Status.Replicas
 		status.ReadyReplicas += rs.Status.ReadyReplicas

@@ -125,7 +125,8 @@ func (r *roster) revisionFor(ordinal int) *revision.Revision {
 func (r *roster) status() appsv1.StatefulSetStatus {
 	status := appsv1.StatefulSetStatus{
 		ObservedGeneration: r.Generation, CurrentRevision: r.current.Name, UpdateRevision: r.history.Latest.Name,
-		CollisionCount: new(ptr.Deref(r.history.Collisions, 0)), Conditions: slices.DeleteFunc(slices.Clone(r.Status.Conditions), aboutRecreate),
+		CollisionCount: new(ptr.Deref(r.history.Collisions, 0)),
+		Conditions:     slices.DeleteFunc(slices.Clone(r.Status.Conditions), aboutRecreate),
 	}
 	for _, p := range r.pods {
 		status.Replicas++

@@ -34,7 +34,8 @@ func TestPacerDoublesUpToItsLimitAndForgets(t *testing.T) {
 func TestANewLeaderReplacesNoPodSoonerThanTheOldOneWould(t *testing.T) {
 	old, now := NewPacer(time.Minute), time.Unix(1_800_000_000, 500_000_000)
 	for failures := range 10 {
-		fresh := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{UID: types.UID(fmt.Sprint(failures)), CreationTimestamp: metav1.NewTime(now).Rfc3339Copy()}}
+		created := metav1.NewTime(now).Rfc3339Copy()
+		fresh := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{UID: types.UID(fmt.Sprint(failures)), CreationTimestamp: created}}
 		old.Mark(fresh, "owner", "node", now)
 		failed := pod.Project(fresh)
 		_, want := old.Admit("owner", "node", failed, now)

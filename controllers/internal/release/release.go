@@ -17,7 +17,10 @@ import (
 )
 
 // Oldest and Newest are the minor versions of the releases whose behaviour the loops know.
-const Oldest, Newest = 31, 37
+const (
+	Oldest = 31
+	Newest = 37
+)
 
 // lifetime is how long an answer is used, since the API server may be upgraded under a running manager.
 const lifetime = 10 * time.Minute

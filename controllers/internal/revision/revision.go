@@ -157,7 +157,8 @@ func (k *Keeper[O]) begin(p *loop.Pass, owner O, present Present, h *History) er
 
 // create adds a revision of the present template to the history, as the latest.
 func (k *Keeper[O]) create(p *loop.Pass, owner O, template *corev1.PodTemplateSpec, name string, h *History) error {
-	// The data cannot be changed later. It must suit the upstream that the cluster would go back to, which is never newer than its API server.
+	// The data cannot be changed later. It must suit the upstream that the cluster would go back to,
+	// which is never newer than its API server.
 	minor, err := k.server.Binary(p)
 	if err != nil {
 		return err

@@ -12,7 +12,8 @@ func TestStatefulSetDropsUpstreamsRecreateConditionBeyondUpstream(t *testing.T) 
 	s.apply(statefulSet("db", "v1", "replicas: 0"))
 	s.observed("sts/db")
 	s.patch("sts/db", `{"status":{"conditions":[
-		{"type":"Progressing","status":"True","reason":"RecreateInProgress"},{"type":"BackedUp","status":"True","reason":"Nightly"}]}}`, "status")
+		{"type":"Progressing","status":"True","reason":"RecreateInProgress"},
+		{"type":"BackedUp","status":"True","reason":"Nightly"}]}}`, "status")
 	s.reaches("the conditions", "map[BackedUp:True/Nightly]", func() any { return conditions(s.statefulSet("db").Status.Conditions) })
 }
 
