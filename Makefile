@@ -40,7 +40,7 @@ demo: build ## Tour a real local cluster that minikcm runs, then try it yourself
 test: ## Run the unit tests, the examples, the scenarios and a slice of the torture (SUITE=core, RUN=pattern, ARGS=-v)
 	@$(if $(SUITE),true,$(MAKE) --no-print-directory unit examples)
 	@$(MAKE) --no-print-directory scenarios
-	@$(if $(SUITE)$(value RUN),true,$(MAKE) --no-print-directory torture SEED=1 RUN='EveryWrite|StaleViews|Failover' ARGS=-short)
+	@$(if $(SUITE)$(value RUN),true,$(MAKE) --no-print-directory torture SEED=1 RUN='EveryWrite|StaleViews|Failover|UnlistableKind' ARGS=-short)
 
 # The harness is left out of the race detector, for which it would compile all of client-go once more.
 unit: ## Run the unit tests, with the race detector if there is a C compiler (RUN=pattern)

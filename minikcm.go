@@ -1,6 +1,6 @@
 // Package minikcm runs Kubernetes' controllers inside another program, such as a test that uses envtest.
 //
-// [Start] runs the garbage collector and the namespace loop, or the loops that [Loops] names, on any [k8s.io/client-go/rest.Config].
+// [Start] runs the loops that finish deletions, and those that [Loops] names, on any [k8s.io/client-go/rest.Config].
 // It has no global state, so several managers can run in one process. To write a loop, see package
 // [github.com/minikcm/minikcm/loop]; to add one to the minikcm command, see [github.com/minikcm/minikcm/cmd/app].
 package minikcm

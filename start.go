@@ -21,6 +21,7 @@ import (
 
 	"github.com/minikcm/minikcm/internal/kube"
 	"github.com/minikcm/minikcm/internal/standin"
+	"github.com/minikcm/minikcm/internal/telemetry"
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/options"
 )
@@ -36,7 +37,11 @@ type settings struct {
 	metrics      prometheus.Registerer
 }
 
-// Loops adds built-in loops to the default two, by the names that --controllers takes: "deployment",
+// defaultLoops finish what a test deletes, and never fight a test that sets statuses by hand.
+// The API server puts a protection finalizer on each claim, volume and attributes class, and only their loops take it off.
+var defaultLoops = []string{"garbagecollector", "namespace", "pvc-protection", "pv-protection", "volumeattributesclass-protection-controller"}
+
+// Loops adds built-in loops to the default ones, by the names that --controllers takes: "deployment",
 // "*" for all that the command runs by default, or "-namespace" to leave one out.
 func Loops(names ...string) Option {
 	return func(s *settings) { s.loops = append(s.loops, names...) }
@@ -48,7 +53,8 @@ func Add(specs ...loop.Spec) Option {
 }
 
 // SimulatedNode stands in for the scheduler and a kubelet. It registers the Node "minikcm", binds pods to it,
-// makes each pending pod ready, and finishes pods' deletion. It runs no container, and leaves a running pod's status to the test.
+// makes them ready, and finishes their deletion. It runs no container, and leaves a running pod's status to the test.
+// It never touches another node's pods, and beside real kubelets it takes only the pods that ask for its node.
 func SimulatedNode() Option { return Add(loop.Spec{Name: "simulated-node", Setup: standin.Setup}) }
 
 // Flags sets up the loops with the command's flags, such as "--service-account-private-key-file=sa.key".
@@ -61,7 +67,7 @@ func Flags(flags ...string) Option {
 // and the API server's own timestamps keep to the real clock, so start a fake one at the present.
 func Clock(c loop.Clock) Option { return func(s *settings) { s.clock = c } }
 
-// Metrics registers the manager's metrics. Give each manager a registry of its own. Some names are
+// Metrics registers the manager's metrics until it stops. A registry serves one manager at a time. Some names are
 // also controller-runtime's, so wrap its registry in [prometheus.WrapRegistererWithPrefix].
 func Metrics(r prometheus.Registerer) Option { return func(s *settings) { s.metrics = r } }
 
@@ -79,7 +85,7 @@ type Manager struct {
 }
 
 // Start runs loops in this process until ctx ends or [Manager.Stop] is called, and returns when they are at work.
-// By default they are the garbage collector and the namespace loop, which never fight a test that sets statuses by hand.
+// By default they are those that finish deletions: the garbage collector, the namespace loop and the protection loops of storage.
 //
 // It takes no Lease and opens no port, so nothing else may be running the same loops. It logs to ctx's logger.
 func Start(ctx context.Context, config *rest.Config, opts ...Option) (*Manager, error) {
@@ -91,8 +97,14 @@ func Start(ctx context.Context, config *rest.Config, opts ...Option) (*Manager, 
 	if err != nil {
 		return nil, fmt.Errorf("minikcm: %w", err)
 	}
+	metrics, err := telemetry.NewClaim(p.metrics)
+	if err != nil {
+		return nil, fmt.Errorf("minikcm: %w", err)
+	}
+	p.metrics = metrics
 	first, err := p.firstSession(ctx)
 	if err != nil {
+		metrics.Release()
 		return nil, fmt.Errorf("minikcm: %w", err)
 	}
 	m := &Manager{reader: first.cluster.Unfenced("embedded"), loops: p.config.Loops, done: make(chan struct{})}
@@ -101,6 +113,7 @@ func Start(ctx context.Context, config *rest.Config, opts ...Option) (*Manager, 
 		defer close(m.done)
 		defer m.stop()
 		defer hangUp()
+		defer metrics.Release()
 		m.err = p.run(ctx, first)
 	}()
 	if _, err = m.reader.Do(ctx, kube.Request{Method: http.MethodGet, Path: "/version"}); err != nil {
@@ -156,7 +169,7 @@ func newGuest(ctx context.Context, config *rest.Config, opts []Option) (*process
 	if s.clock == nil || s.metrics == nil {
 		return nil, errors.New("the clock and the metrics registry may not be nil")
 	}
-	names := slices.Concat(s.loops, []string{"garbagecollector", "namespace"}) // the first mention decides
+	names := slices.Concat(s.loops, defaultLoops) // the first mention decides
 	for _, spec := range s.extra {
 		if spec.Name == "" || spec.Setup == nil {
 			return nil, fmt.Errorf("the loop %q needs a Name and a Setup", spec.Name)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/json"
 
@@ -20,6 +21,7 @@ type Client[T Object] struct {
 
 // Connect gives the loop a client with no cache, so no pass waits for its writes. It may be called at any time.
 func Connect[T Object](l *Loop, r Resource[T]) *Client[T] {
+	l.check(&r.source)
 	return &Client[T]{loop: l, source: &r.source}
 }
 
@@ -36,7 +38,7 @@ func (c *Client[T]) decode(reply kube.Reply) (Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.source.decode(raw)
+	return c.loop.manager.decode(c.source, raw)
 }
 
 var errNoName = errors.New("an object's name may not be empty")
@@ -65,14 +67,18 @@ type Filter struct {
 	Labels, Fields string
 	// Limit, if it is not 0, is the most objects that are wanted.
 	Limit int
+	// PageTimeout, if it is not 0, is how long each page of the list may take. Otherwise that is about a minute.
+	PageTimeout time.Duration
 }
 
 // LiveEach calls each for what is on the API server now, whatever [Resource.Where] says, without holding
 // the whole list. Like the caches it uses the kubeconfig's identity, which may list everything.
 func (c *Client[T]) LiveEach(p *Pass, f Filter, each func(T)) error {
-	selection := kube.Selection{API: c.API(), Namespace: f.Namespace, Labels: f.Labels, Fields: f.Fields, Accept: c.source.selection.Accept}
+	selection := kube.Selection{
+		API: c.API(), Namespace: f.Namespace, Labels: f.Labels, Fields: f.Fields, Accept: c.source.selection.Accept, PageTimeout: f.PageTimeout,
+	}
 	_, err := c.loop.asManager.List(p.ctx, selection, f.Limit, func(raw kube.Raw) error {
-		o, err := c.source.decode(raw)
+		o, err := c.loop.manager.decode(c.source, raw)
 		if err == nil {
 			each(as[T](o))
 		}

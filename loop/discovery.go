@@ -61,12 +61,13 @@ func (d *Discovery) Live(p *Pass) (*Catalog, error) {
 	return d.Catalog(), err
 }
 
-// OnChange calls handle after the catalog has changed. Call it in Setup.
+// OnChange calls handle when the loop starts, and after the catalog has changed. Call it in Setup.
 func (d *Discovery) OnChange(handle func()) {
 	d.loop.subscriptions = append(d.loop.subscriptions, func() {
 		d.shared.mu.Lock()
 		defer d.shared.mu.Unlock()
 		d.shared.handlers = append(d.shared.handlers, handle)
+		handle()
 	})
 }
 

@@ -16,10 +16,20 @@ type Index[T Object, K comparable] struct {
 }
 
 // NewIndex indexes a kind. The keys function must depend on its argument alone.
-// Loops that give the same name share the index, and must mean the same by it.
+// The name tells the loop's own indexes apart: another loop that uses it gets another index.
 func NewIndex[T Object, K comparable](k *Kind[T], name string, keys func(T) []K) Index[T, K] {
+	return newIndex(k, indexID{name: name, loop: k.loop}, keys)
+}
+
+// SharedIndex defines an index for several loops. Those that call the returned function on one cache get one index.
+func SharedIndex[T Object, K comparable](keys func(T) []K) func(*Kind[T]) Index[T, K] {
+	id := indexID{definition: new(definition)}
+	return func(k *Kind[T]) Index[T, K] { return newIndex(k, id, keys) }
+}
+
+func newIndex[T Object, K comparable](k *Kind[T], id indexID, keys func(T) []K) Index[T, K] {
 	s := &k.informer.store
-	return Index[T, K]{s, tableOf(s, name, func(o Object) []K { return keys(as[T](o)) }, nil)}
+	return Index[T, K]{s, tableOf(s, id, func(o Object) []K { return keys(as[T](o)) }, nil)}
 }
 
 // Get returns the objects under a key, in no particular order. The slice is the caller's.
@@ -39,7 +49,7 @@ func (i Index[T, K]) Count(key K) int {
 // ByOwner indexes a kind by the UID of each owner, whether it is the controller or not.
 // Anyone can write any UID into a reference, so check the namespace of what it finds.
 func ByOwner[T Object](k *Kind[T]) Index[T, types.UID] {
-	return NewIndex(k, "loop/owner", func(o T) []types.UID {
+	return newIndex(k, indexID{name: "owner"}, func(o T) []types.UID {
 		var uids []types.UID
 		for _, ref := range o.GetOwnerReferences() {
 			uids = append(uids, ref.UID)
@@ -67,7 +77,7 @@ func ByLabel[T Object](k *Kind[T]) Labels[T] {
 	}
 	same := func(old, current Object) bool { return maps.Equal(old.GetLabels(), current.GetLabels()) }
 	s := &k.informer.store
-	return Labels[T]{s, tableOf(s, "loop/label", keys, same)}
+	return Labels[T]{s, tableOf(s, indexID{name: "label"}, keys, same)}
 }
 
 // Select returns the objects of a namespace that match, in no particular order. It looks only at

@@ -51,7 +51,7 @@ type informer struct {
 
 func newInformer(m *Manager, s *source) *informer {
 	i := &informer{source: s, selection: s.selection, manager: m}
-	i.store.spaces, i.store.indexes = map[string]map[string]*entry{}, map[string]indexer{}
+	i.store.spaces, i.store.indexes = map[string]map[string]*entry{}, map[indexID]indexer{}
 	i.store.logger = m.logger
 	i.link.changed = m.changes.announce
 	i.caughtUp = sync.OnceValue(i.catchUp)
@@ -236,7 +236,7 @@ func (i *informer) receive(ctx context.Context, kind watch.EventType, raw kube.R
 	var object Object
 	var err error
 	if kind != watch.Bookmark {
-		object, err = i.source.decode(raw)
+		object, err = i.manager.decode(i.source, raw)
 	}
 	if object == nil {
 		// A custom resource that does not fit its Go type is left out. Its metadata still moves the watch on.

@@ -41,7 +41,7 @@ func TestLiveByListCopesWithAServerThatIgnoresSelectors(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer cluster.Close()
-	client := Connect(&Loop{asManager: cluster.Unfenced("test")}, configMaps)
+	client := Connect(&Loop{manager: &Manager{}, asManager: cluster.Unfenced("test")}, configMaps)
 	for name, want := range map[string]bool{"a": true, "c": false} {
 		o, found, err := client.LiveByList(&Pass{ctx: t.Context()}, Key{"ns", name})
 		if err != nil || found != want || found && o.Name != name {

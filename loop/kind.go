@@ -13,6 +13,7 @@ type Kind[T Object] struct {
 
 // Watch gives the loop a cache of a resource. The loop starts when all its caches are filled. Call it in Setup.
 func Watch[T Object](l *Loop, r Resource[T]) *Kind[T] {
+	l.check(&r.source)
 	i := l.manager.informerFor(&r.source)
 	l.informers = append(l.informers, i)
 	return newKind[T](l, &r.source, i)
@@ -40,6 +41,14 @@ func (k *Kind[T]) Served() bool { return k.informer.link.get().served }
 
 // Problem returns nil while the cache follows the API server, and otherwise why it does not.
 func (k *Kind[T]) Problem() error { return k.informer.link.problem() }
+
+// Filled reports whether the cache has ever held a complete list. If so, and it has a [Kind.Problem], it holds what was last seen.
+func (k *Kind[T]) Filled() bool { return !k.informer.link.get().listedAt.IsZero() }
+
+// Reached reports whether the cache holds every change up to a resourceVersion. Only versions from one store compare.
+func (k *Kind[T]) Reached(resourceVersion string) bool {
+	return k.informer.waits.progress().reached >= parseRevision(resourceVersion)
+}
 
 // ConnectedFor returns for how long the cache has followed the API server without a break, time as a standby included.
 func (k *Kind[T]) ConnectedFor() time.Duration {

@@ -8,8 +8,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
-
-	"github.com/minikcm/minikcm/internal/kube"
 )
 
 // A loop that watches every kind waits this long for their first lists at its start. The kinds that some loop
@@ -148,11 +146,10 @@ func (e *everyKind) set(resource schema.GroupResource, i *informer) {
 	}
 }
 
-// cacheOf reuses a declared cache only if it is sure to hold every object. One that decodes
-// JSON into a Go type may leave some out.
+// cacheOf reuses a declared cache only if it is sure to hold the metadata of every object.
 func (m *Manager) cacheOf(api API) kindCache {
 	for _, i := range m.informers {
-		if s := i.source; s.api() == api && !s.filtered() && s.selection.Accept != kube.JSON {
+		if s := i.source; s.api() == api && s.holdsAllMetadata() {
 			return kindCache{offered: api, informer: i}
 		}
 	}

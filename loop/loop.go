@@ -48,6 +48,8 @@ type Loop struct {
 	component         string
 
 	// Filled in by Setup.
+	settingUp     bool
+	mistakes      error
 	informers     []*informer
 	prerequisites []func(context.Context) bool
 	subscriptions []func()
@@ -91,6 +93,26 @@ func (l *Loop) Debug(page string, handler http.Handler) { l.debug[page] = handle
 // too, and before the caches are filled: see [Kind.Problem]. An error stops the manager. Call Background in Setup.
 func (l *Loop) Background(work func(context.Context) error) {
 	l.background = append(l.background, work)
+}
+
+// setUp calls the loop's Setup, and returns what was wrong with its declarations.
+func (l *Loop) setUp() error {
+	l.settingUp = true
+	defer func() { l.settingUp = false }()
+	return protect(func() error {
+		l.spec.Setup(l)
+		return l.mistakes
+	})
+}
+
+// check notes a wrong field name in a resource that Setup declares. After Setup, reading the resource fails instead.
+func (l *Loop) check(s *source) {
+	if !l.settingUp {
+		return
+	}
+	if _, err := s.mask(); err != nil {
+		l.mistakes = errors.Join(l.mistakes, fmt.Errorf("the fields of %s: %w", s.api().GroupResource(), err))
+	}
 }
 
 func (l *Loop) startBackground() {
@@ -176,6 +198,14 @@ func (l *Loop) judge(p *Pass, err error, earlierFailures int) (again bool) {
 		m.passes.WithLabelValues(l.spec.Name, "success").Inc()
 		return false
 	}
+	// A race, such as a conflict, is no failure unless the key loses it again and again.
+	const patience = 8
+	failures := earlierFailures + 1
+	if Routine(err) && failures < patience {
+		m.passes.WithLabelValues(l.spec.Name, "retry").Inc()
+		p.Logger().V(4).Info("A pass met a race, and will be tried again", "err", err)
+		return true
+	}
 	m.passes.WithLabelValues(l.spec.Name, "error").Inc()
 	if errors.Is(err, errPanic) {
 		m.panics.WithLabelValues(l.spec.Name).Inc()
@@ -184,9 +214,7 @@ func (l *Loop) judge(p *Pass, err error, earlierFailures int) (again bool) {
 	if apierrors.IsForbidden(err) && strings.Contains(err.Error(), `is forbidden: User "`) {
 		l.forbidden.Store(&refusal{err, time.Now()})
 	}
-	const patience = 8 // failures, after which even a routine one is worth a line
-	failures := earlierFailures + 1
-	if bits.OnesCount(uint(failures)) == 1 && (failures >= patience || !Routine(err)) {
+	if bits.OnesCount(uint(failures)) == 1 {
 		p.Logger().Error(firstOf(err), "A pass failed, and will be tried again", "failures", failures)
 	} else {
 		p.Logger().V(4).Info("A pass failed, and will be tried again", "err", err, "failures", failures)

@@ -38,6 +38,7 @@ type Manager struct {
 	informers map[sourceID]*informer // those that loops declared
 	discovery *discovery             // nil unless a loop uses it
 	events    recorder
+	outgrown  sync.Map   // the APIs whose objects have had fields that their Go types lack
 	rehearsal *rehearsal // nil for a manager that acts
 
 	life    context.Context
@@ -80,7 +81,7 @@ func newManager(ctx context.Context, cluster *kube.Cluster, specs []Spec, c Cloc
 			workers: cmp.Or(spec.Workers, defaultWorkers), retries: rate.NewLimiter(retryRate, retryBurst), debug: map[string]http.Handler{},
 		}
 		l.asLoop, l.asManager = cluster.ForLoop(spec.Name, spec.Account, spec.Urgent)
-		if err := protect(func() error { spec.Setup(l); return nil }); err != nil {
+		if err := l.setUp(); err != nil {
 			return nil, fmt.Errorf("setting up the loop %s: %w", spec.Name, err)
 		}
 		m.metrics.declare(spec.Name)
@@ -198,7 +199,7 @@ func (m *Manager) AwaitLoops(ctx context.Context) error {
 				problem = fmt.Errorf("the loop %s has not started: %w", l.spec.Name, cmp.Or(l.problem(true), errNotListed))
 			}
 			for _, i := range l.informers {
-				if err := i.link.problem(); apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) {
+				if err := i.link.problem(); apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) || apierrors.IsBadRequest(err) {
 					problem = fmt.Errorf("the loop %s cannot start: %w", l.spec.Name, err)
 					return true
 				}

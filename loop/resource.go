@@ -1,7 +1,6 @@
 package loop
 
 import (
-	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -11,8 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/minikcm/minikcm/internal/intern"
 	"github.com/minikcm/minikcm/internal/kube"
 	"github.com/minikcm/minikcm/internal/protomask"
 )
@@ -27,20 +26,30 @@ type Resource[T Object] struct{ source source }
 // source is a Resource without its type.
 type source struct {
 	sourceID
-	wire     reflect.Type // the struct that is decoded
-	keep     []string
-	drop     []string
-	project  func(wire runtime.Object) Object
-	optional bool
-	mask     func() *protomask.Mask
+	keep, drop []string
+	project    func(wire runtime.Object) Object
+	mask       func() (*protomask.Mask, error)
+	schema     func() *protomask.Schema
 }
 
-// sourceID is equal for sources that can share a cache.
+// sourceID is equal for sources that can share a cache. It holds everything that bears on what the cache contains.
 type sourceID struct {
-	selection kube.Selection
-	form      reflect.Type
-	trimmed   string // the fields that are left out, beyond managedFields
+	selection     kube.Selection
+	wire          reflect.Type // the struct that is decoded
+	projection    *definition  // nil if the decoded object is cached as it is
+	dropped       string       // the arguments of Without
+	optional      bool
+	keepsMetadata bool
 }
+
+// A definition's address stands for a function, since Go cannot compare functions.
+type definition struct{ _ byte }
+
+// The runtime needs identityFields of every object. Loops that watch every kind need lifecycleFields too.
+var (
+	identityFields  = []string{"metadata.name", "metadata.namespace", "metadata.uid", "metadata.resourceVersion"}
+	lifecycleFields = []string{"metadata.ownerReferences", "metadata.finalizers", "metadata.deletionTimestamp", "metadata.deletionGracePeriodSeconds"}
+)
 
 // Typed describes a kind that is read whole, bar its managedFields. T is a pointer
 // to an API type, to a custom resource's Go type, or to [unstructured.Unstructured].
@@ -48,42 +57,94 @@ func Typed[T interface {
 	Object
 	runtime.Object
 }](api API) Resource[T] {
-	return Projected(api, func(o T) T { return o })
-}
-
-// Projected describes a kind that is cached in a form of the caller's own. Only the listed
-// fields are sure to be decoded, or all if none is listed; they are JSON paths, such as
-// "spec.containers.name". The project function may take the decoded object apart.
-func Projected[W runtime.Object, T Object](api API, project func(W) T, fields ...string) Resource[T] {
-	s := source{wire: reflect.TypeFor[W]().Elem(), keep: fields, drop: []string{"metadata.managedFields"}}
-	s.project = func(wire runtime.Object) Object { return project(wire.(W)) }
-	s.sourceID = sourceID{kube.Selection{API: api, Accept: kube.JSON}, reflect.TypeFor[T](), strings.Join(fields, ",")}
-	if speaksProtobuf(s.wire) {
-		s.selection.Accept = kube.AnyEncoding
+	s := newSource[T](api)
+	s.keepsMetadata = true
+	s.project = func(wire runtime.Object) Object {
+		intern.PodTemplate(wire)
+		return wire.(T)
 	}
 	return Resource[T]{s}.Without()
 }
 
+// Projected describes a kind that is cached in a form of the caller's own, which can be patched but not updated.
+// Only the listed fields are sure to be decoded, or all if none is listed; they are JSON paths, such as
+// "spec.containers.name". The project function may take the decoded object apart.
+//
+// Each call describes a cache of its own. Loops share one by using the same result.
+func Projected[W runtime.Object, T Object](api API, project func(W) T, fields ...string) Resource[T] {
+	s := newSource[W](api)
+	s.projection = new(definition)
+	s.project = func(wire runtime.Object) Object { return project(wire.(W)) }
+	s.keep = fields
+	return Resource[T]{s}.Without()
+}
+
+func newSource[W runtime.Object](api API) source {
+	var s source
+	s.wire = reflect.TypeFor[W]().Elem()
+	s.selection = kube.Selection{API: api, Accept: kube.JSON}
+	if builtIn(s.wire) {
+		s.selection.Accept = kube.AnyEncoding
+	}
+	s.schema = sync.OnceValue(func() *protomask.Schema { return protomask.SchemaOf(reflect.TypeFor[W]()) })
+	return s
+}
+
+var anyMetadata = Typed[*metav1.PartialObjectMetadata](API{}).Without("metadata.labels", "metadata.annotations", "metadata.generateName")
+
 // Metadata describes a kind of which only the name, UID, version, owners, finalizers and times are read.
 func Metadata(api API) Resource[*metav1.PartialObjectMetadata] {
-	r := Typed[*metav1.PartialObjectMetadata](api).Without("metadata.labels", "metadata.annotations", "metadata.generateName")
-	r.source.selection.Accept = kube.Metadata
+	r := anyMetadata
+	r.source.selection = kube.Selection{API: api, Accept: kube.Metadata}
 	return r
 }
 
-// speaksProtobuf goes by the package, since a custom type can inherit Marshal from a field that it embeds.
-func speaksProtobuf(t reflect.Type) bool {
+// builtIn reports whether a type has a protobuf encoding.
+// It goes by the package, since a custom type can inherit Marshal from a field that it embeds.
+func builtIn(t reflect.Type) bool {
 	return strings.HasPrefix(t.PkgPath(), "k8s.io/api/") || t == reflect.TypeFor[metav1.PartialObjectMetadata]()
 }
 
 // Without leaves fields out of a built-in kind's cache. Such objects can be patched, but not updated.
+// A field that the kind lacks keeps the manager from starting.
 func (r Resource[T]) Without(fields ...string) Resource[T] {
 	s := &r.source
-	if len(fields) > 0 {
-		s.drop = slices.Concat(s.drop, fields)
-		s.trimmed += "-" + strings.Join(fields, ",")
+	s.drop = slices.Concat(s.drop, fields)
+	s.dropped = strings.Join(s.drop, ",")
+	s.mask = sync.OnceValues(s.newMask)
+	return r
+}
+
+func (s *source) newMask() (*protomask.Mask, error) {
+	for _, field := range identityFields {
+		if s.drops(field) {
+			return nil, fmt.Errorf("%s cannot be left out", field)
+		}
 	}
-	s.mask = sync.OnceValue(func() *protomask.Mask { return protomask.New(s.wire, s.keep, s.drop) })
+	switch {
+	case s.wire == reflect.TypeFor[unstructured.Unstructured]():
+		return nil, nil // It may have any field, and is never masked.
+	case !builtIn(s.wire):
+		return protomask.New(s.wire, s.keep, s.drop) // This only checks the names.
+	}
+	keep := s.keep
+	if len(keep) > 0 {
+		keep = slices.Concat(keep, identityFields, lifecycleFields)
+	}
+	return protomask.New(s.wire, keep, slices.Concat(s.drop, []string{"metadata.managedFields"}))
+}
+
+// drops reports whether a field, or a part of it, is left out.
+func (s *source) drops(field string) bool {
+	return slices.ContainsFunc(s.drop, func(path string) bool {
+		return strings.HasPrefix(field+".", path+".") || strings.HasPrefix(path, field+".")
+	})
+}
+
+// KeepsMetadata promises that a projection never panics, and that the methods of [Object] give the same on its result
+// as on its argument. The garbage collector and quota can then use this cache, and need none of their own for the kind.
+func (r Resource[T]) KeepsMetadata() Resource[T] {
+	r.source.keepsMetadata = true
 	return r
 }
 
@@ -106,63 +167,13 @@ func (s *source) api() API { return s.selection.API }
 
 func (s *source) filtered() bool { return s.selection.Namespace != "" || s.selection.Fields != "" }
 
-var scratch = sync.Pool{New: func() any { return new([]byte) }}
-
-func (s *source) decode(raw kube.Raw) (Object, error) {
-	wire := reflect.New(s.wire).Interface().(runtime.Object)
-	var err error
-	if raw.Protobuf {
-		err = s.decodeProtobuf(raw.Data, wire)
-	} else {
-		err = s.decodeJSON(raw.Data, wire)
-	}
-	var object Object
-	if err == nil {
-		err = protect(func() error { object = s.project(wire); return nil })
-	}
-	if err != nil {
-		return nil, fmt.Errorf("decoding a %s: %w", s.api().Kind, err)
-	}
-	return object, nil
+// partial reports whether the loop has asked for less than the whole of each object.
+func (s *source) partial() bool {
+	return s.projection != nil || len(s.drop) > 0 || s.wire == reflect.TypeFor[metav1.PartialObjectMetadata]()
 }
 
-func (s *source) decodeProtobuf(data []byte, wire runtime.Object) (err error) {
-	message, ok := wire.(kube.Message)
-	if !ok {
-		return errors.New("the server sent protobuf where JSON was asked for")
-	}
-	buffer := scratch.Get().(*[]byte)
-	defer scratch.Put(buffer)
-	if *buffer, err = s.mask().Append((*buffer)[:0], data); err != nil {
-		return err
-	}
-	return message.Unmarshal(*buffer)
-}
-
-func (s *source) decodeJSON(data []byte, wire runtime.Object) (err error) {
-	if u, ok := wire.(*unstructured.Unstructured); ok {
-		err = json.Unmarshal(data, &u.Object) // its own method insists on a kind, which items of built-in lists lack
-		u.SetGroupVersionKind(s.api().GroupVersion().WithKind(s.api().Kind))
-	} else {
-		err = json.Unmarshal(data, wire)
-	}
-	if meta, ok := wire.(metav1.Object); ok {
-		meta.SetManagedFields(nil)
-	}
-	return err
-}
-
-// encode returns a request body and its media type. It may set the object's kind.
-func (s *source) encode(o runtime.Object, via *kube.Client) ([]byte, string, error) {
-	if message, ok := o.(kube.Message); ok && via.Protobuf() && speaksProtobuf(reflect.TypeOf(o).Elem()) {
-		payload, err := message.Marshal()
-		if err != nil {
-			return nil, "", err
-		}
-		body, err := kube.Seal(s.api(), payload)
-		return body, kube.Protobuf, err
-	}
-	o.GetObjectKind().SetGroupVersionKind(s.api().GroupVersion().WithKind(s.api().Kind))
-	body, err := json.Marshal(o)
-	return body, kube.JSON, err
+// holdsAllMetadata reports whether a cache has every object of its kind, with its owners and finalizers.
+// One that decodes JSON into a custom type leaves out the objects that do not fit.
+func (s *source) holdsAllMetadata() bool {
+	return s.keepsMetadata && builtIn(s.wire) && !s.filtered() && !slices.ContainsFunc(lifecycleFields, s.drops)
 }

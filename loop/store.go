@@ -11,7 +11,7 @@ import (
 type store struct {
 	mu      sync.RWMutex
 	spaces  map[string]map[string]*entry // by namespace, then by name
-	indexes map[string]indexer
+	indexes map[indexID]indexer
 	logger  klog.Logger
 }
 
@@ -19,6 +19,13 @@ type store struct {
 type entry struct {
 	object Object
 	listed uint32 // the last list that showed it
+}
+
+// An indexID is a loop and a name, a shared definition, or only a name for the runtime's own indexes.
+type indexID struct {
+	loop       *Loop
+	name       string
+	definition *definition
 }
 
 type indexer interface {
@@ -104,11 +111,11 @@ type table[K comparable] struct {
 	logger  klog.Logger
 }
 
-// tableOf returns the store's index of that name, and builds it if it is new.
-func tableOf[K comparable](s *store, name string, keys func(Object) []K, same func(old, current Object) bool) *table[K] {
+// tableOf returns the store's index with that ID, and builds it if it is new.
+func tableOf[K comparable](s *store, id indexID, keys func(Object) []K, same func(old, current Object) bool) *table[K] {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if known, ok := s.indexes[name]; ok {
+	if known, ok := s.indexes[id]; ok {
 		return known.(*table[K])
 	}
 	t := &table[K]{keys: keys, same: same, buckets: map[K]bucket{}, logger: s.logger}
@@ -117,7 +124,7 @@ func tableOf[K comparable](s *store, name string, keys func(Object) []K, same fu
 			t.update(e, nil, e.object)
 		}
 	}
-	s.indexes[name] = t
+	s.indexes[id] = t
 	return t
 }
 

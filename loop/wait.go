@@ -203,7 +203,7 @@ func (i *informer) compareOnce(ctx context.Context, d *debt, only *Key) error {
 	var newest revision
 	live := map[types.UID]bool{}
 	version, err := i.manager.reader.List(ctx, s.selection, 0, func(raw kube.Raw) error {
-		o, err := s.decode(raw)
+		o, err := i.manager.decode(&s, raw)
 		if err == nil {
 			live[o.GetUID()], newest = true, max(newest, revisionOf(o))
 		}

@@ -50,7 +50,7 @@ func (c *Client[T]) Create(p *Pass, o Whole) (T, error) {
 }
 
 // Update lets edit change a copy of o, and sends that if it differs. It returns the object as it now is.
-// It fails with a conflict if the object has changed since o was read.
+// It fails with a conflict if the object has changed since o was read. Stored fields that T lacks are kept.
 func (c *Client[T]) Update(p *Pass, o T, edit func(T)) (T, error) {
 	return c.UpdateSubresource(p, o, "", edit)
 }
@@ -63,7 +63,7 @@ func (c *Client[T]) UpdateStatus(p *Pass, o T, edit func(T)) (T, error) {
 // UpdateSubresource is [Client.Update] for a subresource that takes the whole object.
 func (c *Client[T]) UpdateSubresource(p *Pass, o T, subresource string, edit func(T)) (T, error) {
 	whole, ok := Object(o).(runtime.Object)
-	if !ok || c.source.trimmed != "" {
+	if !ok || c.source.partial() {
 		return o, fmt.Errorf("only part of each %s is cached, so it can be patched but not updated", c.API().Kind)
 	}
 	edited := whole.DeepCopyObject()
@@ -81,10 +81,19 @@ func (c *Client[T]) UpdateSubresource(p *Pass, o T, subresource string, edit fun
 		p.pretend(request.Method, request.Target, o, edited)
 		return edited.(T), nil
 	}
-	if c.cache == nil {
+	put := func() (T, error) {
+		if c.loop.manager.mayLackFields(c.source) {
+			request.ContentType = kube.JSON
+			if request.Body, err = c.withUnknownFields(p, o, edited); err != nil {
+				return o, err
+			}
+		}
 		return c.write(p, request, KeyOf(o), o)
 	}
-	return takeTurn(c.cache, p, o, func() (T, error) { return c.write(p, request, KeyOf(o), o) })
+	if c.cache == nil {
+		return put()
+	}
+	return takeTurn(c.cache, p, o, put)
 }
 
 // Fields is a JSON object in a patch.

@@ -27,9 +27,13 @@ func TestADoubtfulNameIsUsedOnceMoreByItsOwner(t *testing.T) {
 }
 
 func TestATrimmedObjectIsNeverSentBack(t *testing.T) {
-	client := Connect(nil, configMaps.Without("data"))
-	if _, err := client.Update(nil, configMap("a", "x", 1), func(*corev1.ConfigMap) {}); err == nil {
-		t.Error("the update was not refused")
+	for name, r := range map[string]Resource[*corev1.ConfigMap]{
+		"without a field": configMaps.Without("data"),
+		"projected":       Projected(configMaps.API(), withoutData),
+	} {
+		if _, err := Connect(&Loop{}, r).Update(nil, configMap("a", "x", 1), func(*corev1.ConfigMap) {}); err == nil {
+			t.Errorf("%s: the update was not refused", name)
+		}
 	}
 }
 

@@ -27,7 +27,7 @@ func (c *collector) collect(p *loop.Pass, a address) error {
 	switch {
 	case doomed:
 		// The version is a precondition, since the object may have been orphaned or adopted after the cache saw it.
-		policy := policyFor(o, len(owners[waiting]) > 0 && c.countDependents(o.GetUID()) > 0)
+		policy := policyFor(o, len(owners[waiting]) > 0 && c.mayHaveDependents(o))
 		return o.kind.Delete(p, o.Object, loop.IfUnchanged(), loop.Propagate(policy))
 	case len(drop) > 0:
 		errs = append(errs, disown(p, o.kind.Client, o.Object, drop, true))
@@ -47,14 +47,17 @@ func decide(owners map[verdict][]types.UID) (doomed bool, drop []types.UID) {
 	}
 }
 
-// policyFor passes a foreground deletion on. Otherwise the object's own finalizers say what it wants for its dependents.
+// mayHaveDependents is true also if a kind has never been listed, since its objects could be anyone's.
+func (c *collector) mayHaveDependents(o object) bool {
+	return c.countDependents(o.GetUID()) > 0 || slices.ContainsFunc(c.kindsIn(o.GetNamespace()), func(k *kind) bool { return !k.Filled() })
+}
+
+// policyFor passes a foreground deletion on, unless the object's own finalizer asks for its dependents to be kept.
 func policyFor(o loop.Object, ownerWaits bool) metav1.DeletionPropagation {
 	switch {
-	case ownerWaits:
-		return metav1.DeletePropagationForeground
 	case slices.Contains(o.GetFinalizers(), metav1.FinalizerOrphanDependents):
 		return metav1.DeletePropagationOrphan
-	case slices.Contains(o.GetFinalizers(), metav1.FinalizerDeleteDependents):
+	case ownerWaits, slices.Contains(o.GetFinalizers(), metav1.FinalizerDeleteDependents):
 		return metav1.DeletePropagationForeground
 	default:
 		return metav1.DeletePropagationBackground

@@ -41,6 +41,7 @@ func TestPolicy(t *testing.T) {
 		{"example.com/other", false, metav1.DeletePropagationBackground},
 		{metav1.FinalizerOrphanDependents, false, metav1.DeletePropagationOrphan},
 		{metav1.FinalizerDeleteDependents, false, metav1.DeletePropagationForeground},
+		{metav1.FinalizerOrphanDependents, true, metav1.DeletePropagationOrphan},
 		{"example.com/other", true, metav1.DeletePropagationForeground},
 	} {
 		if got := policyFor(&metav1.ObjectMeta{Finalizers: []string{c.finalizer}}, c.ownerWaits); got != c.want {

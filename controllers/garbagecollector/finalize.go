@@ -15,8 +15,8 @@ import (
 	"github.com/minikcm/minikcm/loop"
 )
 
-// unseenBlockerPeriod is how often an owner looks again for a blocking dependent that no cache shows.
-const unseenBlockerPeriod = 5 * time.Second
+// lookAgainPeriod is how often an owner looks again at a kind that cannot be listed, or for a blocking dependent that no cache shows.
+const lookAgainPeriod = 5 * time.Second
 
 // finalize lets the owners of one scope go whose dependents have been orphaned, or are gone.
 // A cache may lack a dependent, so before any finalizer is removed the scope is listed live, once for all its owners.
@@ -24,9 +24,9 @@ func (c *collector) finalize(p *loop.Pass, scope string) error {
 	again := c.takeDue(scope)
 	defer func() { c.markDue(again...) }()
 	ready := c.readyAmong(p, again)
-	unseen, err := c.release(p, scope, ready)
+	waitingOn, err := c.release(p, scope, ready)
 	if err == nil && !p.Rehearsal() { // a rehearsal keeps only the findings of a key's last pass
-		again = unseen
+		again = waitingOn
 	}
 	return err
 }
@@ -44,7 +44,7 @@ func (c *collector) readyAmong(p *loop.Pass, due []address) (ready []object) {
 			c.wakeDependents(dependents)
 			if waits.blocked(owner, dependents) {
 				explainWait(p, owner, dependents)
-				c.blocked.AddAfter(a, listPatience)
+				c.blocked.AddAfter(a, lookAgainPeriod)
 				continue
 			}
 		}
@@ -67,50 +67,64 @@ func (c *collector) checkBlockers(p *loop.Pass, a address) error {
 	return nil
 }
 
-// release takes the census and acts on it. It returns the owners that have to wait for a dependent which no cache shows.
-func (c *collector) release(p *loop.Pass, scope string, ready []object) (unseen []address, _ error) {
+// release takes the census and acts on it. It returns the owners that have to wait for something that no cache will report.
+func (c *collector) release(p *loop.Pass, scope string, ready []object) (waitingOn []address, _ error) {
 	if len(ready) == 0 {
 		return nil, nil
 	}
-	live, err := c.takeCensus(p, scope, c.withWaitingOwners(ready))
+	live, err := c.takeCensus(p, scope, ready)
 	if err != nil {
 		return nil, err
 	}
 	var free []object
 	waits := c.waits()
 	for _, owner := range ready {
-		live.warn(p, owner)
-		if dependents := live.dependents[owner.GetUID()]; verdictOn(owner) == waiting && waits.blocked(owner, dependents) {
+		dependents := live.dependents[owner.GetUID()]
+		if gap, held := live.holding(owner); held {
+			gap.explainHold(p, owner)
+		} else if verdictOn(owner) == waiting && waits.blocked(owner, dependents) {
 			explainWait(p, owner, dependents)
-			p.WakeAfter(unseenBlockerPeriod)
-			unseen = append(unseen, owner.address())
 		} else {
 			free = append(free, owner)
+			continue
 		}
+		p.WakeAfter(lookAgainPeriod)
+		waitingOn = append(waitingOn, owner.address())
 	}
 	err = loop.Parallel(free, func(owner object) error {
+		live.warnOfGaps(p, owner)
 		if verdictOn(owner) != waiting {
-			if err := c.orphan(p, owner, live.dependents[owner.GetUID()]); err != nil {
-				return err
+			if err := c.orphan(p, owner, live); err != nil {
+				return fmt.Errorf("orphaning the dependents of %s: %w", owner.address(), err)
 			}
 		}
 		return removeFinalizer(p, owner)
 	})
-	return unseen, errors.Join(err, c.climb(p, live, free))
+	return waitingOn, errors.Join(err, c.climb(p, live, free))
 }
 
-func (c *collector) orphan(p *loop.Pass, owner object, dependents []object) error {
-	err := loop.Parallel(dependents, func(d object) error {
+// orphan frees the dependents that the census found, and protects those that it may have missed.
+func (c *collector) orphan(p *loop.Pass, owner object, live *census) error {
+	if err := c.disownAll(p, owner.GetUID(), live.dependents[owner.GetUID()]); err != nil {
+		return err
+	}
+	c.owners.noteOrphaning(identityOf(owner)) // A dependent may yet be made by someone who has not seen the deletion.
+	if live.complete() {
+		return nil
+	}
+	return c.recordUnfinished(p, owner)
+}
+
+func (c *collector) disownAll(p *loop.Pass, owner types.UID, dependents []object) error {
+	return loop.Parallel(dependents, func(d object) error {
 		// Not through the cache's client: a cache that lags would hold up the whole scope.
 		client := loop.Connect(c.loop, loop.Metadata(d.kind.API()))
-		meta, _ := d.Object.(*metav1.PartialObjectMetadata)
-		return disown(p, client, meta, []types.UID{owner.GetUID()}, false)
+		meta := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
+			Namespace: d.GetNamespace(), Name: d.GetName(), UID: d.GetUID(),
+			ResourceVersion: d.GetResourceVersion(), OwnerReferences: d.GetOwnerReferences(),
+		}}
+		return disown(p, client, meta, []types.UID{owner}, false)
 	})
-	if err != nil {
-		return fmt.Errorf("orphaning the dependents of %s: %w", owner.address(), err)
-	}
-	c.owners.noteOrphaning(identityOf(owner)) // for dependents that could not be listed, or come late
-	return nil
 }
 
 func (c *collector) markDue(owners ...address) {

@@ -32,9 +32,13 @@ func (w waits) blocked(owner object, dependents []object) bool {
 	})
 }
 
+// inScope reports whether an object can depend on an owner in a namespace or, for "", on a cluster-scoped one.
+func inScope(dependent loop.Object, scope string) bool {
+	return scope == "" || scope == dependent.GetNamespace()
+}
+
 func blocks(dependent, owner object) bool {
-	inScope := owner.GetNamespace() == "" || owner.GetNamespace() == dependent.GetNamespace()
-	return inScope && slices.ContainsFunc(dependent.GetOwnerReferences(), func(ref metav1.OwnerReference) bool {
+	return inScope(dependent, owner.GetNamespace()) && slices.ContainsFunc(dependent.GetOwnerReferences(), func(ref metav1.OwnerReference) bool {
 		return ref.UID == owner.GetUID() && ref.Kind == owner.kind.API().Kind && ptr.Deref(ref.BlockOwnerDeletion, false)
 	})
 }
@@ -96,8 +100,9 @@ func (c *collector) climb(p *loop.Pass, live *census, released []object) error {
 		released = nil
 		for uid, owner := range above {
 			remains := func(d object) bool { return !gone[d.GetUID()] && blocks(d, owner) }
-			if !gone[uid] && !slices.ContainsFunc(live.dependents[uid], remains) && !slices.ContainsFunc(c.trustedDependents(owner), remains) {
-				live.warn(p, owner)
+			blocked := slices.ContainsFunc(live.dependents[uid], remains) || slices.ContainsFunc(c.trustedDependents(owner), remains)
+			if _, held := live.holding(owner); !gone[uid] && !blocked && !held {
+				live.warnOfGaps(p, owner)
 				released = append(released, owner)
 			}
 		}

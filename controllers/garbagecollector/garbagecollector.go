@@ -1,6 +1,8 @@
 // Package garbagecollector deletes objects whose owners are gone, and carries out foreground and orphan deletion.
 //
 // It reads the metadata of every kind. It keeps no graph of its own: the caches' index by owner is the graph.
+// Before an owner's finalizer is removed, a census lists its dependents live. gaps.go decides what a kind that
+// cannot be listed means for that owner, and unfinished.go protects the dependents that the census may have missed.
 package garbagecollector
 
 import (
@@ -10,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -49,6 +52,9 @@ type collector struct {
 	kinds     *loop.Kinds
 	owners    *verdicts
 	misplaced *misplaced
+	outages   *outages
+	// namespaces carry the records of unfinished orphanings.
+	namespaces *loop.Kind[*corev1.Namespace]
 	// dependents holds objects that may have lost an owner. Scopes holds the namespaces,
 	// and "" for the cluster, in which an owner waits for its finalizer to be removed.
 	dependents *loop.Queue[address]
@@ -59,10 +65,9 @@ type collector struct {
 	// blocked holds the owners that wait for a cached dependent.
 	blocked *loop.Queue[address]
 
-	mu           sync.Mutex
-	byOwner      map[schema.GroupResource]ownerIndex // only for kinds that have had dependents
-	due          map[string]map[address]bool         // by scope, the finalizing owners that its next pass looks at
-	failingSince map[schema.GroupResource]time.Time  // of live lists
+	mu      sync.Mutex
+	byOwner map[schema.GroupResource]ownerIndex // only for kinds that have had dependents
+	due     map[string]map[address]bool         // by scope, the finalizing owners that its next pass looks at
 }
 
 type ownerIndex struct {
@@ -74,7 +79,7 @@ type ownerIndex struct {
 func Setup(l *loop.Loop) {
 	c := &collector{
 		loop: l, owners: newVerdicts(), byOwner: map[schema.GroupResource]ownerIndex{},
-		due: map[string]map[address]bool{}, failingSince: map[schema.GroupResource]time.Time{},
+		due: map[string]map[address]bool{}, outages: newOutages(),
 	}
 	c.kinds = loop.WatchAll(l, c.changed)
 	c.dependents = loop.NewQueue(l, "garbage_collector_attempt_to_delete", c.collect)
@@ -82,7 +87,8 @@ func Setup(l *loop.Loop) {
 	c.blocked = loop.NewQueue(l, "garbage_collector_blocked", c.checkBlockers)
 	c.scopes = loop.NewQueue(l, "garbage_collector_attempt_to_orphan", c.finalize)
 	c.misplaced = newMisplaced(l, c.kinds)
-	c.kinds.OnChange(c.forgetLostKinds)
+	c.watchUnfinished(l)
+	c.kinds.OnChange(c.followCatalog)
 	l.Debug("graph", graph{c})
 }
 
@@ -178,16 +184,16 @@ func (c *collector) countDependents(uid types.UID) (count int) {
 	return count
 }
 
-// forgetLostKinds lets go of the caches of kinds that are no longer served.
-func (c *collector) forgetLostKinds() {
+// followCatalog notes which groups are served, and lets go of the caches of kinds that no longer are.
+func (c *collector) followCatalog() {
 	current := func(resource schema.GroupResource) *kind {
 		k, _ := c.kinds.Of(resource)
 		return k
 	}
+	c.outages.follow(c.kinds.Catalog(), func(k *kind) bool { return current(k.API().GroupResource()) == k })
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	maps.DeleteFunc(c.byOwner, func(resource schema.GroupResource, i ownerIndex) bool { return current(resource) != i.kind })
-	maps.DeleteFunc(c.failingSince, func(resource schema.GroupResource, _ time.Time) bool { return current(resource) == nil })
 }
 
 // finalizerOf returns the collector's finalizer that holds up an object's deletion, or "".

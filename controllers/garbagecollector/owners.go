@@ -101,6 +101,9 @@ const unseenOwnerPeriod = 30 * time.Second
 
 // judge finds out what has become of an owner. Its absence from a cache proves nothing.
 func (c *collector) judge(p *loop.Pass, dependent object, ref metav1.OwnerReference) (verdict, error) {
+	if c.recordedAsOrphaning(dependent, ref.UID) {
+		return orphaned, nil
+	}
 	if owner, found := c.cachedOwner(dependent, ref); found {
 		if verdictOn(owner) == waiting && owner.kind.Problem() != nil {
 			return unknown, fmt.Errorf("the cache of %s is behind: %w", ref.Kind, owner.kind.Problem())

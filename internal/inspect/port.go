@@ -129,7 +129,7 @@ func (c *Cluster) loopStates(ctx context.Context, port Port) (states []LoopState
 			for _, pair := range series.GetLabel() {
 				labels[pair.GetName()] = pair.GetValue()
 			}
-			if labels["result"] != "success" {
+			if labels["result"] == "error" {
 				values[labels["loop"]] = series.GetGauge().GetValue() + series.GetCounter().GetValue()
 			}
 		}

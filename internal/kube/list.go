@@ -3,6 +3,7 @@ package kube
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"encoding/json"
@@ -14,6 +15,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -29,6 +31,8 @@ type Selection struct {
 	Labels, Fields string
 	// Accept is the header to send. Metadata turns into MetadataList where that is needed.
 	Accept string
+	// PageTimeout, if it is not 0, replaces the usual time limit for each page of a list.
+	PageTimeout time.Duration
 }
 
 func (s Selection) request() Request {
@@ -61,7 +65,7 @@ func (c *Client) List(ctx context.Context, s Selection, limit int, each func(Raw
 		}
 		request.Query.Set("limit", strconv.Itoa(size))
 		var page metav1.ListMeta
-		err := c.stream(ctx, request, requestTimeout, func(response *http.Response) error {
+		err := c.stream(ctx, request, cmp.Or(s.PageTimeout, requestTimeout), func(response *http.Response) error {
 			read := readJSONList
 			if isProtobuf(response) {
 				read = readProtobufList

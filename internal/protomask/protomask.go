@@ -1,12 +1,9 @@
 // Package protomask removes fields from an encoded Kubernetes object, so that what
-// a cache does not keep is never decoded either.
+// a cache does not keep is never decoded either. It also tells whether an object has fields that its Go type lacks.
 package protomask
 
 import (
-	"fmt"
 	"reflect"
-	"strconv"
-	"strings"
 
 	"google.golang.org/protobuf/encoding/protowire"
 )
@@ -19,17 +16,28 @@ type Mask struct {
 }
 
 // New makes a mask for the struct type t. Paths are JSON field names joined by dots, and
-// reach through lists. With no keep paths, all that is not dropped stays.
-// A path that t lacks is a programming error, and panics.
-func New(t reflect.Type, keep, drop []string) *Mask {
+// reach through lists. With no keep paths, all that is not dropped stays. A path that t lacks is an error.
+func New(t reflect.Type, keep, drop []string) (*Mask, error) {
 	root := &Mask{keepRest: len(keep) == 0}
 	for _, path := range keep {
-		root.descend(numbers(t, path), false).keepRest = true
+		fields, err := resolve(t, path)
+		if err != nil {
+			return nil, err
+		}
+		if numbers, encoded := numbersOf(fields); encoded {
+			root.descend(numbers, false).keepRest = true
+		}
 	}
 	for _, path := range drop {
-		root.descend(numbers(t, path), true).drop = true
+		fields, err := resolve(t, path)
+		if err != nil {
+			return nil, err
+		}
+		if numbers, encoded := numbersOf(fields); encoded {
+			root.descend(numbers, true).drop = true
+		}
 	}
-	return root
+	return root, nil
 }
 
 // descend returns the mask at a path, and makes those on the way that are missing.
@@ -44,41 +52,6 @@ func (m *Mask) descend(path []int, dropping bool) *Mask {
 		m = m.fields[number]
 	}
 	return m
-}
-
-func numbers(t reflect.Type, path string) []int {
-	var all []int
-	for name := range strings.SplitSeq(path, ".") {
-		var found []int
-		if found, t = find(t, name); found == nil {
-			panic(fmt.Sprintf("the path %q names the field %q, which does not exist", path, name))
-		}
-		all = append(all, found...)
-	}
-	return all
-}
-
-// find gives more than one number for a field of an inlined struct, which protobuf nests.
-func find(t reflect.Type, name string) ([]int, reflect.Type) {
-	for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice {
-		t = t.Elem()
-	}
-	for field := range t.Fields() {
-		tag := strings.Split(field.Tag.Get("protobuf"), ",")
-		if len(tag) < 2 {
-			continue
-		}
-		number, _ := strconv.Atoi(tag[1])
-		switch jsonName, _, _ := strings.Cut(field.Tag.Get("json"), ","); jsonName {
-		case name:
-			return []int{number}, field.Type
-		case "":
-			if inner, t := find(field.Type, name); inner != nil {
-				return append([]int{number}, inner...), t
-			}
-		}
-	}
-	return nil, nil
 }
 
 // Append appends to out the fields of message that stay.

@@ -1,6 +1,7 @@
 package protomask
 
 import (
+	"fmt"
 	"reflect"
 	"testing"
 
@@ -41,7 +42,11 @@ func TestMask(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			whole, _ := sample().Marshal()
-			masked, err := New(reflect.TypeFor[corev1.Pod](), c.keep, c.drop).Append(nil, whole)
+			mask, err := New(reflect.TypeFor[corev1.Pod](), c.keep, c.drop)
+			if err != nil {
+				t.Fatal(err)
+			}
+			masked, err := mask.Append(nil, whole)
 			got, want := &corev1.Pod{}, sample()
 			if err == nil {
 				err = got.Unmarshal(masked)
@@ -54,8 +59,26 @@ func TestMask(t *testing.T) {
 	}
 }
 
+func TestAWrongPathIsAnError(t *testing.T) {
+	for path, want := range map[string]string{
+		"spec.nodename":       `the path "spec.nodename" is wrong: PodSpec has no field "nodename"`,
+		"metadata.labels.app": `the path "metadata.labels.app" is wrong: map[string]string has no field "app"`,
+		"":                    `the path "" is wrong: Pod has no field ""`,
+		"spec.":               `the path "spec." is wrong: PodSpec has no field ""`,
+	} {
+		_, keepErr := New(reflect.TypeFor[corev1.Pod](), []string{path}, nil)
+		_, dropErr := New(reflect.TypeFor[corev1.Pod](), nil, []string{path})
+		if fmt.Sprint(keepErr) != want || fmt.Sprint(dropErr) != want {
+			t.Errorf("got %v and %v, want %s", keepErr, dropErr, want)
+		}
+	}
+}
+
 func FuzzMask(f *testing.F) {
-	mask := New(reflect.TypeFor[corev1.Pod](), []string{"metadata", "spec.containers.name"}, []string{"metadata.annotations"})
+	mask, err := New(reflect.TypeFor[corev1.Pod](), []string{"metadata", "spec.containers.name"}, []string{"metadata.annotations"})
+	if err != nil {
+		f.Fatal(err)
+	}
 	whole, _ := sample().Marshal()
 	f.Add(whole)
 	f.Add(whole[:40])

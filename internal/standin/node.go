@@ -1,6 +1,7 @@
 package standin
 
 import (
+	"errors"
 	"slices"
 	"time"
 
@@ -16,9 +17,12 @@ const (
 )
 
 // keepNode keeps the Node registered and ready, so that the loops which look after nodes leave its pods alone.
-func keepNode(l *loop.Loop) {
+func (k *kubelet) keepNode(l *loop.Loop) {
 	nodes := loop.Watch(l, loop.Typed[*corev1.Node](loop.API{Version: "v1", Kind: "Node", Resource: "nodes"}).Where("", "metadata.name="+nodeName))
 	queue := loop.NewQueue(l, "simulated_node", func(p *loop.Pass, _ loop.Key) (err error) {
+		if k.nameIsTaken() {
+			return errors.New("a real kubelet runs a node named " + nodeName + ", so none is simulated")
+		}
 		node, exists := nodes.Get("", nodeName)
 		if !exists {
 			labels := map[string]string{corev1.LabelHostname: nodeName, corev1.LabelOSStable: "linux"}

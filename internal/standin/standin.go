@@ -1,16 +1,16 @@
 // Package standin plays the scheduler and one kubelet, for tests that have neither.
 //
-// It binds pods to its Node, makes pending pods ready, and finishes their deletion. Nothing is ever run,
-// and the addresses that it hands out lead nowhere.
+// It binds pods to its Node, makes them ready, and finishes their deletion. Nothing is ever run,
+// and the addresses that it hands out lead nowhere. It may be given a real cluster by mistake, so it leaves all other pods alone.
 package standin
 
 import (
-	"cmp"
 	"encoding/binary"
 	"net/netip"
 	"slices"
 	"sync/atomic"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -21,27 +21,56 @@ import (
 
 var (
 	pods = loop.Typed[*corev1.Pod](loop.API{Version: "v1", Kind: "Pod", Resource: "pods", Namespaced: true})
+	// Each real kubelet keeps a Lease of its node's name. The Nodes that a test makes by hand have none.
+	heartbeats = loop.Metadata(loop.API{Group: coordinationv1.GroupName, Version: "v1", Kind: "Lease", Resource: "leases", Namespaced: true}).
+			Where(corev1.NamespaceNodeLease, "")
 	// Unstructured, because the answer to a Binding is a Status.
 	bindings = loop.Typed[*unstructured.Unstructured](loop.API{Version: "v1", Kind: "Binding", Resource: "bindings", Namespaced: true})
 )
 
 type kubelet struct {
-	pods      *loop.Kind[*corev1.Pod]
-	bindings  *loop.Client[*unstructured.Unstructured]
-	byAddress loop.Index[*corev1.Pod, string]
-	addresses atomic.Uint32
+	pods       *loop.Kind[*corev1.Pod]
+	bindings   *loop.Client[*unstructured.Unstructured]
+	heartbeats *loop.Kind[*metav1.PartialObjectMetadata]
+	byAddress  loop.Index[*corev1.Pod, string]
+	addresses  atomic.Uint32
 }
 
 // Setup is the loop.
 func Setup(l *loop.Loop) {
-	k := &kubelet{pods: loop.Watch(l, pods), bindings: loop.Connect(l, bindings)}
+	k := &kubelet{pods: loop.Watch(l, pods), bindings: loop.Connect(l, bindings), heartbeats: loop.Watch(l, heartbeats)}
 	k.byAddress = loop.NewIndex(k.pods, "standin/address", func(p *corev1.Pod) []string { return []string{p.Status.PodIP} })
-	loop.Reconcile(k.pods, "simulated_pods", k.sync)
-	keepNode(l)
+	queue := loop.Reconcile(k.pods, "simulated_pods", k.sync)
+	k.heartbeats.OnLaterChange(func(_, current *metav1.PartialObjectMetadata) {
+		if current == nil && k.heartbeats.Count("") == 0 {
+			for _, pod := range k.pods.List("") {
+				queue.Add(loop.KeyOf(pod))
+			}
+		}
+	})
+	k.keepNode(l)
+}
+
+// nameIsTaken reports whether a real kubelet runs a node that has the simulated one's name.
+func (k *kubelet) nameIsTaken() bool {
+	_, taken := k.heartbeats.Get(corev1.NamespaceNodeLease, nodeName)
+	return taken
+}
+
+// owns reports whether a pod is on the simulated node, or should go there.
+func owns(pod *corev1.Pod, realKubelets bool) bool {
+	if pod.Spec.NodeName != "" {
+		return pod.Spec.NodeName == nodeName
+	}
+	if node := pinning.Node(&pod.Spec); node != "" {
+		return node == nodeName
+	}
+	return !realKubelets
 }
 
 func (k *kubelet) sync(p *loop.Pass, pod *corev1.Pod) (err error) {
 	switch {
+	case k.nameIsTaken(), !owns(pod, k.heartbeats.Count("") > 0):
 	case loop.Terminating(pod):
 		if pod, err = k.pods.UpdateStatus(p, pod, func(pod *corev1.Pod) { stop(pod, metav1.NewTime(p.Now())) }); err != nil {
 			return err
@@ -53,7 +82,7 @@ func (k *kubelet) sync(p *loop.Pass, pod *corev1.Pod) (err error) {
 	case pod.Spec.NodeName == "":
 		_, err = k.bindings.Create(p, &unstructured.Unstructured{Object: loop.Fields{
 			"metadata": loop.Fields{"namespace": pod.Namespace, "name": pod.Name, "uid": string(pod.UID)},
-			"target":   loop.Fields{"kind": "Node", "name": cmp.Or(pinning.Node(&pod.Spec), nodeName)},
+			"target":   loop.Fields{"kind": "Node", "name": nodeName},
 		}})
 	case pod.Status.Phase == corev1.PodPending:
 		_, err = k.pods.UpdateStatus(p, pod, func(pod *corev1.Pod) { start(pod, k.freeAddress(), metav1.NewTime(p.Now())) })

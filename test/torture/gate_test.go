@@ -33,6 +33,8 @@ type forwarder = func(http.ResponseWriter)
 
 func (g *gate) serve(w http.ResponseWriter, r *http.Request, forward forwarder) {
 	switch at := r.URL.Path; {
+	case g.rig.isAway(at):
+		scene.Refuse(w, http.StatusServiceUnavailable, metav1.StatusReasonServiceUnavailable)
 	case strings.Contains(at, "/kube-system/leases"):
 		g.election(w, r, forward)
 	case r.URL.Query().Get("watch") == "true":

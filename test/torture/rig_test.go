@@ -2,6 +2,7 @@ package torture
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -28,8 +29,9 @@ type rig struct {
 	witness *witness.Witness
 	trials  sync.Map // by name
 	serial  atomic.Int32
-	leader  atomic.Pointer[gate]  // of the last manager to write the Lease
-	last    atomic.Pointer[write] // of any manager
+	leader  atomic.Pointer[gate]   // of the last manager to write the Lease
+	last    atomic.Pointer[write]  // of any manager
+	away    atomic.Pointer[string] // the resource that no manager can reach
 
 	mu     sync.Mutex
 	faults []string // writes from deposed leaders
@@ -53,6 +55,7 @@ func newRig(t *testing.T) *rig {
 type manager struct {
 	*lab.Manager
 	*gate
+	proxy *lab.Proxy
 }
 
 func (r *rig) start(bin string, flags ...string) manager {
@@ -65,7 +68,12 @@ func (r *rig) start(bin string, flags ...string) manager {
 		"--node-monitor-grace-period=" + grace, "--node-monitor-period=1s", "--node-eviction-rate=100",
 	}, flags...)...)
 	r.test.Cleanup(m.Kill) // Its log is mostly of injected faults. LAB_KEEP keeps it.
-	return manager{m, g}
+	return manager{m, g, proxy}
+}
+
+func (r *rig) isAway(path string) bool {
+	resource := r.away.Load()
+	return resource != nil && slices.Contains(strings.Split(path, "/"), *resource)
 }
 
 func (r *rig) report(format string, args ...any) {

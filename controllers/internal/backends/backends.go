@@ -24,10 +24,12 @@ type Backends struct {
 	bySelector loop.Index[*corev1.Service, path]
 }
 
+var bySelector = loop.SharedIndex(pathsOf)
+
 // Watch declares the caches. Call it in Setup.
 func Watch(l *loop.Loop) *Backends {
 	b := &Backends{Services: loop.Watch(l, kinds.Services), Pods: loop.Watch(l, pod.Resource)}
-	b.byLabel, b.bySelector = loop.ByLabel(b.Pods), loop.NewIndex(b.Services, "selector", pathsOf)
+	b.byLabel, b.bySelector = loop.ByLabel(b.Pods), bySelector(b.Services)
 	return b
 }
 

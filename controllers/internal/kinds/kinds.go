@@ -47,13 +47,10 @@ var (
 	ControllerRevisions = namespaced[*appsv1.ControllerRevision](appsv1.SchemeGroupVersion, "controllerrevisions")
 	CronJobs            = namespaced[*batchv1.CronJob](batchv1.SchemeGroupVersion, "cronjobs")
 	DaemonSets          = namespaced[*appsv1.DaemonSet](appsv1.SchemeGroupVersion, "daemonsets")
-	Deployments         = sharingTemplates(namespaced[*appsv1.Deployment](appsv1.SchemeGroupVersion, "deployments"),
-		func(o *appsv1.Deployment) *corev1.PodTemplateSpec { return &o.Spec.Template })
-	Jobs = sharingTemplates(namespaced[*batchv1.Job](batchv1.SchemeGroupVersion, "jobs"),
-		func(o *batchv1.Job) *corev1.PodTemplateSpec { return &o.Spec.Template })
-	ReplicaSets = sharingTemplates(namespaced[*appsv1.ReplicaSet](appsv1.SchemeGroupVersion, "replicasets"),
-		func(o *appsv1.ReplicaSet) *corev1.PodTemplateSpec { return &o.Spec.Template })
-	StatefulSets = namespaced[*appsv1.StatefulSet](appsv1.SchemeGroupVersion, "statefulsets")
+	Deployments         = namespaced[*appsv1.Deployment](appsv1.SchemeGroupVersion, "deployments")
+	Jobs                = namespaced[*batchv1.Job](batchv1.SchemeGroupVersion, "jobs")
+	ReplicaSets         = namespaced[*appsv1.ReplicaSet](appsv1.SchemeGroupVersion, "replicasets")
+	StatefulSets        = namespaced[*appsv1.StatefulSet](appsv1.SchemeGroupVersion, "statefulsets")
 )
 
 // Identity, networking and policy.

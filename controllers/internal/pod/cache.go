@@ -13,14 +13,12 @@ import (
 type Kind = loop.Kind[*Pod]
 
 // ByNode indexes pods by the node that they are bound to.
-func ByNode(pods *Kind) loop.Index[*Pod, string] {
-	return loop.NewIndex(pods, "node", func(p *Pod) []string {
-		if p.NodeName == "" {
-			return nil
-		}
-		return []string{p.NodeName}
-	})
-}
+var ByNode = loop.SharedIndex(func(p *Pod) []string {
+	if p.NodeName == "" {
+		return nil
+	}
+	return []string{p.NodeName}
+})
 
 // ConditionPatch sets one condition of a pod. It names nothing else, so a pod that
 // a whole update or an apply would refuse, such as one with duplicate ports, takes it.

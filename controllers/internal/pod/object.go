@@ -26,6 +26,9 @@ func (p *Pod) GetOwnerReferences() []metav1.OwnerReference { return p.Owners }
 // GetFinalizers is part of loop.Object.
 func (p *Pod) GetFinalizers() []string { return p.Finalizers }
 
+// GetCreationTimestamp returns when the pod was created.
+func (p *Pod) GetCreationTimestamp() metav1.Time { return metav1.NewTime(p.Created) }
+
 // GetDeletionTimestamp is part of loop.Object.
 func (p *Pod) GetDeletionTimestamp() *metav1.Time {
 	if p.Deletion == nil {

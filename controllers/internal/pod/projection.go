@@ -16,7 +16,8 @@ import (
 )
 
 // Resource is the one pod cache of the built-in loops.
-var Resource = loop.Projected(loop.API{Version: "v1", Kind: "Pod", Resource: "pods", Namespaced: true}, Project, decoded...).Without(skipped...)
+var Resource = loop.Projected(loop.API{Version: "v1", Kind: "Pod", Resource: "pods", Namespaced: true}, Project, decoded...).
+	Without(skipped...).KeepsMetadata()
 
 // decoded lists what Project reads, and skipped what it does not read within that. A test holds them to it.
 var (

@@ -17,7 +17,10 @@ import (
 
 // A field that Project reads but the mask drops would be silently empty in a running manager.
 func TestMaskKeepsAllThatIsProjected(t *testing.T) {
-	mask := protomask.New(reflect.TypeFor[corev1.Pod](), decoded, skipped)
+	mask, err := protomask.New(reflect.TypeFor[corev1.Pod](), decoded, skipped)
+	if err != nil {
+		t.Fatal(err)
+	}
 	project := func(encoded []byte) *Pod {
 		whole := &corev1.Pod{}
 		if err := whole.Unmarshal(encoded); err != nil {

@@ -41,9 +41,7 @@ func ClaimKeys(p *pod.Pod) (keys []loop.Key) {
 }
 
 // PodsByClaim indexes pods by [ClaimKeys].
-func PodsByClaim(pods *pod.Kind) loop.Index[*pod.Pod, loop.Key] {
-	return loop.NewIndex(pods, "volume/claim", ClaimKeys)
-}
+var PodsByClaim = loop.SharedIndex(ClaimKeys)
 
 // OwnedBy returns the owners of a claim that is made for a pod.
 func OwnedBy(p *pod.Pod) []metav1.OwnerReference {

@@ -35,6 +35,11 @@ func TestContract(t *testing.T) {
 		{"bad input", badInput},
 		{"panic, logger and registry", panicking},
 		{"custom resources", customResources},
+		{"storage is cleaned up by default", storageCleanUp},
+		{"projections harm nobody", projections},
+		{"fields that a type lacks", unknownFields},
+		{"one registry", oneRegistry},
+		{"simulated node beside real ones", besideRealNodes},
 		{"plug-in", plugIn},
 		{"binary", binary},
 	} {

@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/goleak"
 	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
@@ -44,7 +45,11 @@ func defaults(t *testing.T, c *testbed.Cluster) {
 	registry := prometheus.NewRegistry()
 	c.Manage(t, minikcm.Metrics(registry))
 	seeCleanUp(t, c)
-	if got, want := runningLoops(t, registry), []string{"garbage-collector-controller", "namespace-controller"}; !slices.Equal(got, want) {
+	want := []string{
+		"garbage-collector-controller", "namespace-controller",
+		"persistentvolume-protection-controller", "persistentvolumeclaim-protection-controller", "volumeattributesclass-protection-controller",
+	}
+	if got := runningLoops(t, registry); !slices.Equal(got, want) {
 		t.Errorf("the loops are %v, want %v", got, want)
 	}
 	var leases coordinationv1.LeaseList
@@ -189,6 +194,9 @@ func badInput(t *testing.T, c *testbed.Cluster) {
 		loop.Watch(l, loop.Metadata(loop.API{Group: "example.com", Version: "v1", Kind: "Never", Resource: "nevers"}))
 		l.Background(func(context.Context) error { return errors.New("no port") })
 	}
+	watching := func(r loop.Resource[*corev1.ConfigMap]) minikcm.Option {
+		return minikcm.Add(loop.Spec{Name: "watcher", Setup: func(l *loop.Loop) { loop.Watch(l, r) }})
+	}
 	none := minikcm.Loops()
 	const brief, long = 300 * time.Millisecond, time.Minute
 	for name, test := range map[string]struct {
@@ -207,6 +215,8 @@ func badInput(t *testing.T, c *testbed.Cluster) {
 		"no Setup":           {c.Config, minikcm.Add(loop.Spec{Name: "idle"}), long, `"idle" needs a Name and a Setup`},
 		"panic in Setup":     {c.Config, minikcm.Add(loop.Spec{Name: "wild", Setup: func(*loop.Loop) { panic("oops") }}), long, "wild: panic: oops"},
 		"failed background":  {c.Config, minikcm.Add(loop.Spec{Name: "server", Setup: failing}), long, "the loop server: no port"},
+		"misspelt field":     {c.Config, watching(configMaps.Without("binarydata")), long, `ConfigMap has no field "binarydata"`},
+		"misspelt selector":  {c.Config, watching(configMaps.Where("", "metadata.nmae=a")), long, "metadata.nmae"},
 		"no token key":       {c.Config, minikcm.Loops("serviceaccount-token"), long, "needs --service-account-private-key-file"},
 		"no signing key":     {c.Config, minikcm.Loops("csrsigning"), long, "needs --cluster-signing-cert-file"},
 		"clashing metrics":   {c.Config, minikcm.Metrics(taken), long, "workqueue_adds_total"},

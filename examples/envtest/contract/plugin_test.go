@@ -63,6 +63,9 @@ func panicking(t *testing.T, c *testbed.Cluster) {
 minikcm_loop_panics_total{loop="blind"} 0
 minikcm_loop_panics_total{loop="garbage-collector-controller"} 0
 minikcm_loop_panics_total{loop="namespace-controller"} 0
+minikcm_loop_panics_total{loop="persistentvolume-protection-controller"} 0
+minikcm_loop_panics_total{loop="persistentvolumeclaim-protection-controller"} 0
+minikcm_loop_panics_total{loop="volumeattributesclass-protection-controller"} 0
 minikcm_loop_panics_total{loop="wild"} 1
 `), "minikcm_loop_panics_total"))
 	for _, want := range []string{"in a pass", "in a handler", "in an index", "in a projection"} {
@@ -143,6 +146,7 @@ func plugIn(t *testing.T, c *testbed.Cluster) {
 func binary(t *testing.T, c *testbed.Cluster) {
 	program := filepath.Join(t.TempDir(), "minikcm")
 	testbed.Run(t, exec.Command("go", "build", "-C", "../../..", "-ldflags=-s -w", "-o", program, "./cmd/minikcm"))
-	testbed.Spawn(t, exec.Command(program, "--kubeconfig="+c.Kubeconfig, "--controllers=garbagecollector,namespace", "--leader-elect=false", "--secure-port=0"))
+	testbed.Spawn(t, exec.Command(program, "--kubeconfig="+c.Kubeconfig,
+		"--controllers=garbagecollector,namespace,pvc-protection,pv-protection", "--leader-elect=false", "--secure-port=0"))
 	seeCleanUp(t, c)
 }

@@ -56,28 +56,6 @@ func TestOwnersThatWaitForEachOtherGoBeyondUpstream(t *testing.T) {
 		lab.Eventually(t, "the namespace is gone", namespace.Gone)
 		lab.Must(t, lab.All(role.Gone, func() error { return lab.Want(refused.Load(), "no list") })())
 	})
-
-	t.Run("a kind that cannot be listed does not hold an owner", func(t *testing.T) {
-		crd := scene.NewCRD(t, c, "example.com", "Widget")
-		owner := scene.ConfigMap(t, c, ns, "orphaning")
-		scene.Named(t, c, ns, "example.com/v1", "Widget", "unreadable", scene.OwnedBy(owner.Ref()))
-		scene.MakeUnlistable(t, c, crd)
-		owner.Delete(t, scene.Orphan)
-		lab.Eventually(t, "the owner goes, with a warning", lab.All(owner.Gone, scene.HasEvent(t, c, owner, "DependentsNotChecked")))
-	})
-}
-
-func TestAnOwnerGoesIfItsBlockersKindBreaksWhileItWaitsBeyondUpstream(t *testing.T) {
-	c := scene.Private(t)
-	manage(t, c)
-	crd, owner := scene.NewCRD(t, c, "example.com", "Widget"), scene.ConfigMap(t, c, "default", "owner")
-	blocker := scene.Named(t, c, "default", "example.com/v1", "Widget", "blocker", scene.OwnedBy(owner.Ref("blockOwnerDeletion: true")))
-	blocker.Patch(t, "metadata: {finalizers: [example.com/hold]}")
-	owner.Delete(t, scene.Foreground)
-	lab.Eventually(t, "the blocker is being deleted", blocker.Terminating)
-	lab.Stays(t, 2*time.Second, "the owner waits", owner.Terminating)
-	scene.MakeUnlistable(t, c, crd)
-	lab.Within(t, 2*time.Minute, "the owner goes, with a warning", lab.All(owner.Gone, scene.HasEvent(t, c, owner, "DependentsNotChecked")))
 }
 
 func TestNodesAndTheirRacesBeyondUpstream(t *testing.T) {

@@ -60,6 +60,26 @@ scrape_configs:
 		series := selector.FindString(strings.ReplaceAll(rule.Expr, "401|", "200|"))
 		lab.Eventually(t, "each alert's series exists", answers(address, series, 1))
 	}
+
+	t.Run("healthy rollouts count no failed pass", func(t *testing.T) {
+		ns := c.Namespace(t)
+		before := failedPasses(t, c, manager)
+		web := scene.Create(t, c, ns, `{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 8, selector: {matchLabels: {app: web}},
+			template: {metadata: {labels: {app: web}}, spec: {nodeName: node-0, containers: [{name: app, image: app}]}}}}`)
+		for i := range 5 {
+			web.Patch(t, "spec: {template: {metadata: {annotations: {round: '%d'}}}}", i)
+			c.Do(t, ns, "rollout", "status", "deployment/web", "--timeout=2m")
+		}
+		if after := failedPasses(t, c, manager); after != before {
+			t.Errorf("the failed passes went from\n%s\nto\n%s", before, after)
+		}
+	})
+}
+
+func failedPasses(t *testing.T, c *lab.Cluster, m *lab.Manager) string {
+	series := regexp.MustCompile(`minikcm_loop_passes_total\{.*result="error"\} .*`).FindAllString(string(lab.OK(c.Page(m, "/metrics"))(t)), -1)
+	lab.Must(t, lab.Want(len(series) > 0, "no series of failed passes"))
+	return strings.Join(series, "\n")
 }
 
 // answers checks that Prometheus runs a query, and finds at least some series.

@@ -46,9 +46,18 @@ var safeguards = []safeguard{
 	},
 	{
 		"live-list-of-dependents", "controllers/garbagecollector/census.go",
-		"k.LiveEach(p, loop.Filter{Namespace: scope}, each)",
-		"k.LiveEach(p, loop.Filter{Namespace: scope}, func(o loop.Object) { if _, cached := k.Get(o.GetNamespace(), o.GetName()); cached { each(o) } })",
+		"if s.wantsOwnerOf(o) {", "if _, cached := k.Get(o.GetNamespace(), o.GetName()); cached && s.wantsOwnerOf(o) {",
 		"StaleViews/held/^secrets$/foreground",
+	},
+	{
+		"wait-for-a-kind-never-listed", "controllers/garbagecollector/gaps.go",
+		"if creationOf(owner).Before(g.blindUntil) {", "if false {",
+		"UnlistableKind",
+	},
+	{
+		"record-of-unfinished-orphaning", "controllers/garbagecollector/finalize.go",
+		"if live.complete() {", "if true {",
+		"UnlistableKind",
 	},
 	{
 		"live-read-before-adopting", "controllers/internal/family/family.go",

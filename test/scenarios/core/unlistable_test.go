@@ -1,0 +1,60 @@
+package core
+
+import (
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/minikcm/minikcm/test/lab"
+	"github.com/minikcm/minikcm/test/scene"
+)
+
+func TestGarbageCollectorBesideKindsThatCannotBeListedBeyondUpstream(t *testing.T) {
+	c := scene.Private(t)
+	_, ns := manage(t, c)
+
+	t.Run("a dead conversion webhook holds up the owners that may have dependents behind it, and no others", func(t *testing.T) {
+		crd := scene.NewCRD(t, c, "example.com", "Widget")
+		orphaning, waiting := scene.ConfigMap(t, c, ns, "orphaning"), scene.ConfigMap(t, c, ns, "waiting")
+		kept := scene.Named(t, c, ns, "example.com/v1", "Widget", "kept", scene.OwnedBy(orphaning.Ref()))
+		blocker := scene.Named(t, c, ns, "example.com/v1", "Widget", "blocker", scene.Pinned, scene.OwnedBy(waiting.Ref(scene.Blocking)))
+		waiting.Delete(t, scene.Foreground)
+		lab.Eventually(t, "the blocker is being deleted", blocker.Terminating)
+		scene.MakeUnlistable(t, c, crd)
+		orphaning.Delete(t, scene.Orphan)
+		for _, owner := range []scene.Object{orphaning, waiting} {
+			lab.Eventually(t, "the owner waits, and says why", lab.All(owner.Terminating, scene.HasEvent(t, c, owner, "DependentsCannotBeListed")))
+		}
+
+		bystander := scene.ConfigMap(t, c, c.Namespace(t), "bystander")
+		bystander.Delete(t, scene.Foreground)
+		lab.Eventually(t, "an owner in a namespace without Widgets goes", bystander.Gone)
+
+		crd.Patch(t, "spec: {conversion: {strategy: None, webhook: null}}")
+		lab.Eventually(t, "the orphaning ends", lab.All(orphaning.Gone, kept.Intact))
+		lab.Must(t, lab.All(scene.HasOwners(t, kept), waiting.Terminating)())
+		blocker.Unpin(t)
+		lab.Eventually(t, "the other owner follows its blocker", waiting.Gone)
+	})
+
+	t.Run("an aggregated API that has never answered holds up nobody, and an orphaning is recorded until it has gone", func(t *testing.T) {
+		api := scene.Create(t, c, "", `{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.dead.example.com},
+			spec: {group: dead.example.com, version: v1, groupPriorityMinimum: 100, versionPriority: 100, service: {namespace: default, name: missing}}}`)
+		lab.Eventually(t, "discovery knows that it is down", func() error {
+			_, _, err := c.Client.Discovery().ServerGroupsAndResources()
+			return lab.Want(err != nil, "no error")
+		})
+		owner, namespace := scene.ConfigMap(t, c, ns, "owner"), scene.Lookup(t, c, "", "namespaces", ns)
+		recorded := func(want bool) func() error {
+			return func() error {
+				annotations := scene.Read[corev1.Namespace](t, namespace).Annotations
+				_, found := annotations["orphaned.minikcm.io/"+string(owner.GetUID())]
+				return lab.Want(found == want, "%v", annotations)
+			}
+		}
+		owner.Delete(t, scene.Orphan)
+		lab.Eventually(t, "the owner goes", lab.All(owner.Gone, recorded(true), scene.HasEvent(t, c, owner, "DependentsNotChecked")))
+		api.Delete(t, scene.Background)
+		lab.Eventually(t, "the record goes", recorded(false))
+	})
+}
