@@ -73,6 +73,7 @@ func (c *collector) takeCensus(p *loop.Pass, scope string, ready []object) (*cen
 func (c *collector) fill(p *loop.Pass, s *census, pointless func() bool) error {
 	catalog, err := c.kinds.Live(p) // A CRD may be only a moment old.
 	if err != nil {
+		c.outages.reset() // The whole API server is away, which says nothing about any one kind.
 		return err
 	}
 	for _, api := range c.outages.neverSeen(catalog, c.kinds.All()) {

@@ -46,6 +46,12 @@ func (o *outages) of(k *kind) outage {
 
 func (o *outages) failing(k *kind) bool { return o.of(k).err != nil }
 
+func (o *outages) reset() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	clear(o.byKind)
+}
+
 // established tells an outage from a failure that is worth another try.
 func (o *outages) established(k *kind, now time.Time) bool {
 	last := o.of(k)
