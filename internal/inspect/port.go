@@ -121,7 +121,7 @@ func (c *Cluster) loopStates(ctx context.Context, port Port) (states []LoopState
 	if err != nil {
 		return nil, err
 	}
-	// byLoop leaves out the series of passes that succeeded.
+	// Of the passes, byLoop takes only those that failed.
 	byLoop := func(family string) map[string]float64 {
 		values := map[string]float64{}
 		for _, series := range families[family].GetMetric() {
@@ -129,7 +129,7 @@ func (c *Cluster) loopStates(ctx context.Context, port Port) (states []LoopState
 			for _, pair := range series.GetLabel() {
 				labels[pair.GetName()] = pair.GetValue()
 			}
-			if labels["result"] == "error" {
+			if result := labels["result"]; result == "" || result == "error" {
 				values[labels["loop"]] = series.GetGauge().GetValue() + series.GetCounter().GetValue()
 			}
 		}
