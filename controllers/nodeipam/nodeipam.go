@@ -41,6 +41,8 @@ type allocator struct {
 	promised map[types.UID][]string
 	// warned holds the reason of each Node's last warning.
 	warned map[types.UID]string
+	// resumed is set once the pools have taken over the last leader's place in the round.
+	resumed bool
 }
 
 // Setup is the loop.
@@ -59,6 +61,13 @@ func (cfg Config) Setup(l *loop.Loop) {
 }
 
 func (a *allocator) sync(p *loop.Pass, _ struct{}) error {
+	if !a.resumed {
+		a.resumed = true
+		latest := latestRanges(a.nodes.List(""))
+		for _, pool := range a.pools {
+			pool.resumeAt(latest)
+		}
+	}
 	var served []*corev1.Node
 	for _, n := range a.survey(p) {
 		if a.promised[n.UID] == nil {
@@ -79,6 +88,24 @@ func (a *allocator) sync(p *loop.Pass, _ struct{}) error {
 		}
 		return err
 	})
+}
+
+// latestRanges returns the ranges of the newest Nodes that have any, which is where the last leader had got to.
+// Starting from the beginning instead would at once give out the range of a deleted Node, whose machine may still use it.
+func latestRanges(nodes []*corev1.Node) (ranges []netip.Prefix) {
+	nodes = slices.DeleteFunc(nodes, func(n *corev1.Node) bool { return len(n.Spec.PodCIDRs) == 0 })
+	if len(nodes) == 0 {
+		return nil
+	}
+	newest := slices.MaxFunc(nodes, objects.ByAge).CreationTimestamp
+	for _, n := range nodes {
+		for _, text := range n.Spec.PodCIDRs {
+			if prefix, ok := parseRange(text); ok && n.CreationTimestamp.Equal(&newest) {
+				ranges = append(ranges, prefix)
+			}
+		}
+	}
+	return ranges
 }
 
 // survey marks all that is taken, and returns the Nodes that wait for ranges, the oldest first.
@@ -110,12 +137,17 @@ func (a *allocator) survey(p *loop.Pass) (waiting []*corev1.Node) {
 
 // occupy marks a range as taken, and reports whether any pool has part of it.
 func (a *allocator) occupy(text string) (inside bool) {
+	prefix, ok := parseRange(text)
+	return ok && slices.ContainsFunc(a.pools, func(pool *pool) bool { return pool.occupy(prefix) })
+}
+
+func parseRange(text string) (netip.Prefix, bool) {
 	_, network, err := netutils.ParseCIDRSloppy(text) // old Nodes may have leading zeros
 	if err != nil {
-		return false
+		return netip.Prefix{}, false
 	}
 	prefix, err := netip.ParsePrefix(network.String())
-	return err == nil && slices.ContainsFunc(a.pools, func(pool *pool) bool { return pool.occupy(prefix) })
+	return prefix, err == nil
 }
 
 func (a *allocator) warnOnce(p *loop.Pass, n *corev1.Node, reason, message string) {

@@ -28,14 +28,29 @@ func (p *pool) occupy(prefix netip.Prefix) bool {
 	if !p.Cluster.Overlaps(prefix) {
 		return false
 	}
-	first, address := 0, prefix.Masked().Addr().AsSlice()
-	for bit := p.Cluster.Bits(); bit < p.NodeBits; bit++ {
-		first = first<<1 | int(address[bit/8]>>(7-bit%8)&1)
-	}
+	first := p.firstPart(prefix)
 	for i := range 1 << max(p.NodeBits-max(prefix.Bits(), p.Cluster.Bits()), 0) {
 		p.taken[(first+i)/8] |= 1 << ((first + i) % 8)
 	}
 	return true
+}
+
+// firstPart returns the number of the first part that a prefix overlaps. The prefix must overlap the cluster's range.
+func (p *pool) firstPart(prefix netip.Prefix) int {
+	first, address := 0, prefix.Masked().Addr().AsSlice()
+	for bit := p.Cluster.Bits(); bit < p.NodeBits; bit++ {
+		first = first<<1 | int(address[bit/8]>>(7-bit%8)&1)
+	}
+	return first
+}
+
+// resumeAt makes the search go on from the highest of some ranges that lie in the pool.
+func (p *pool) resumeAt(ranges []netip.Prefix) {
+	for _, prefix := range ranges {
+		if p.Cluster.Overlaps(prefix) {
+			p.next = max(p.next, p.firstPart(prefix))
+		}
+	}
 }
 
 // seek moves next to a free part, if there is one.

@@ -36,6 +36,19 @@ func TestNetworkNodeIPAM(t *testing.T) {
 		lab.Stays(s.t, lab.Quiet, "one node goes without", func() error { return s.same(s.each("node", "", podCIDRs), want) })
 	})
 
+	withoutNodes(t, c, "BeyondUpstream: a restart does not hasten the reuse of a range", func(s stage, start func(...string) *lab.Manager) {
+		m := start("--cluster-cidr=10.244.0.0/22")
+		s.nodes("a")
+		s.await("node/a", podCIDRs, "10.244.0.0/24")
+		s.nodes("b")
+		s.await("node/b", podCIDRs, "10.244.1.0/24")
+		s.remove("node/a")
+		m.Kill()
+		start("--cluster-cidr=10.244.0.0/22")
+		s.nodes("c")
+		s.await("node/c", podCIDRs, "10.244.2.0/24")
+	})
+
 	withoutNodes(t, c, "both families are given and the service range is spared", func(s stage, start func(...string) *lab.Manager) {
 		start("--cluster-cidr=10.244.0.0/22,fd00:244::/79", "--node-cidr-mask-size-ipv4=24", "--node-cidr-mask-size-ipv6=80",
 			"--service-cluster-ip-range=10.244.0.0/23,fd00:96::/112")
