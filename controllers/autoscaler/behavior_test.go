@@ -15,7 +15,8 @@ func TestAPolicysRateHoldsAcrossLeadersAndLostReplies(t *testing.T) {
 		policy := v2.HPAScalingPolicy{Type: v2.PodsScalingPolicy, Value: 1 + random.Int32N(4), PeriodSeconds: 10 + random.Int32N(100)}
 		period, sign := time.Duration(policy.PeriodSeconds)*time.Second, int32(1-2*int(seed%2))
 		rules := &v2.HPAScalingRules{Policies: []v2.HPAScalingPolicy{policy}}
-		spec := &v2.HorizontalPodAutoscalerSpec{MaxReplicas: 9999, Behavior: &v2.HorizontalPodAutoscalerBehavior{ScaleUp: rules, ScaleDown: rules}}
+		behavior := &v2.HorizontalPodAutoscalerBehavior{ScaleUp: rules, ScaleDown: rules}
+		spec := &v2.HorizontalPodAutoscalerSpec{MaxReplicas: 9999, Behavior: behavior}
 		h, now, current := &history{}, time.Unix(1e9, 0), int32(5000)
 		var made []entry
 		var stored *metav1.Time

@@ -20,7 +20,8 @@ func zeroCondition(holds bool) condition {
 
 func mayReachZero(a *hpa) bool { return ptr.Deref(a.Spec.MinReplicas, 1) == 0 }
 
-// reportsZero reports whether a change of scale sets the condition. Upstream does so from 1.37, which is also when autoscalers gain a generation.
+// reportsZero reports whether a change of scale sets the condition.
+// Upstream does so from 1.37, which is also when autoscalers gain a generation.
 func reportsZero(a *hpa) bool {
 	return a.Generation > 0 || mayReachZero(a) || storedCondition(a, v2.ScaledToZero).Status != ""
 }

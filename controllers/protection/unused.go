@@ -49,7 +49,8 @@ func reportUse(l *loop.Loop, claims *loop.Kind[*pvc], pods *pod.Kind, users loop
 	})
 }
 
-// refersTo reports whether a pod counts as using a claim. Unlike for the finalizer, one that has no node yet does, and one that has ended does not.
+// refersTo reports whether a pod counts as using a claim.
+// Unlike for the finalizer, one that has no node yet does, and one that has ended does not.
 func refersTo(user *pod.Pod, claim *pvc) bool { return !user.Finished() && volume.Uses(user, claim) }
 
 func (r *useReporter) used(claim *pvc) bool {

@@ -39,8 +39,11 @@ func extendedNames(classes []*resourcev1.DeviceClass) map[string]string {
 	return byClass
 }
 
-// deviceTotal adds up the charges of claims. The function findPod returns a pod of their namespace, or nil.
-func deviceTotal(claims []*resourcev1.ResourceClaim, names map[string]string, findPod func(name string) *pod.Pod, now time.Time) corev1.ResourceList {
+// A podFinder returns the pod of a name in the quota's namespace, or nil.
+type podFinder func(name string) *pod.Pod
+
+// deviceTotal adds up the charges of claims.
+func deviceTotal(claims []*resourcev1.ResourceClaim, names map[string]string, findPod podFinder, now time.Time) corev1.ResourceList {
 	slices.SortFunc(claims, objects.ByAge)
 	total, served := corev1.ResourceList{}, map[types.UID]bool{}
 	for _, claim := range claims {
@@ -74,8 +77,9 @@ func asExtendedResources(charge corev1.ResourceList, names map[string]string) co
 	return extended
 }
 
-// madeFor returns the pod whose extended resources a claim stands for, or nil. Until the pod's status names a claim, each that it controls does.
-func madeFor(claim *resourcev1.ResourceClaim, findPod func(name string) *pod.Pod) *pod.Pod {
+// madeFor returns the pod whose extended resources a claim stands for, or nil.
+// Until the pod's status names a claim, each that it controls does.
+func madeFor(claim *resourcev1.ResourceClaim, findPod podFinder) *pod.Pod {
 	owner := loop.ControllerOf(claim)
 	if owner == nil || claim.Annotations[resourcev1.ExtendedResourceClaimAnnotation] != "true" {
 		return nil

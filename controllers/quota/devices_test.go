@@ -24,10 +24,12 @@ func TestTheNewestClassHasAnExtendedName(t *testing.T) {
 }
 
 func TestDevicesAreChargedOnceAsExtendedResources(t *testing.T) {
-	const scheduled = `annotations: {resource.kubernetes.io/extended-resource-claim: "true"}, ownerReferences: [{name: p, uid: p, controller: true}]`
+	const scheduled = `annotations: {resource.kubernetes.io/extended-resource-claim: "true"},
+		ownerReferences: [{name: p, uid: p, controller: true}]`
 	claim := func(name, metadata string, devices int) *resourcev1.ResourceClaim {
 		return parse[resourcev1.ResourceClaim](t, fmt.Sprintf(
-			"metadata: {name: %s, %s}, spec: {devices: {requests: [{exactly: {deviceClassName: gpu, count: %d}}]}}", name, metadata, devices))
+			"metadata: {name: %s, %s}, spec: {devices: {requests: [{exactly: {deviceClassName: gpu, count: %d}}]}}",
+			name, metadata, devices))
 	}
 	for name, c := range map[string]struct {
 		claims             []*resourcev1.ResourceClaim
@@ -38,14 +40,17 @@ func TestDevicesAreChargedOnceAsExtendedResources(t *testing.T) {
 		"the pod's claim":              {[]*resourcev1.ResourceClaim{claim("a", scheduled, 2)}, "", 0, 2},
 		"only the first of two claims": {[]*resourcev1.ResourceClaim{claim("b", scheduled, 3), claim("a", scheduled, 1)}, "", 3, 4},
 		"only the claim that it names": {
-			[]*resourcev1.ResourceClaim{claim("b", scheduled, 3), claim("a", scheduled, 1)}, "extendedResourceClaimStatus: {resourceClaimName: b}", 2, 4,
+			[]*resourcev1.ResourceClaim{claim("b", scheduled, 3), claim("a", scheduled, 1)},
+			"extendedResourceClaimStatus: {resourceClaimName: b}", 2, 4,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			user := pod.Project(parse[corev1.Pod](t,
-				"metadata: {name: p, uid: p}, spec: {containers: [{resources: {requests: {a.example/card: 2}}}]}, status: {"+c.podStatus+"}"))
+				"metadata: {name: p, uid: p}, spec: {containers: [{resources: {requests: {a.example/card: 2}}}]}, "+
+					"status: {"+c.podStatus+"}"))
 			total := deviceTotal(c.claims, map[string]string{"gpu": "a.example/card"}, func(string) *pod.Pod { return user }, time.Now())
-			expect(t, total, fmt.Sprintf("requests.a.example/card=%d requests.deviceclass.resource.kubernetes.io/gpu=%d", c.extended, c.implicit))
+			expect(t, total, fmt.Sprint("requests.a.example/card=", c.extended))
+			expect(t, total, fmt.Sprint("requests.deviceclass.resource.kubernetes.io/gpu=", c.implicit))
 		})
 	}
 }

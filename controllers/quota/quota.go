@@ -54,7 +54,8 @@ type subject struct {
 func (cfg Config) Setup(l *loop.Loop) {
 	c := &controller{
 		Config: cfg, quotas: loop.Watch(l, kinds.ResourceQuotas), pods: loop.Watch(l, pod.Resource), services: loop.Watch(l, kinds.Services),
-		volumes: loop.Watch(l, kinds.PersistentVolumeClaims), devices: loop.Watch(l, kinds.ResourceClaims), classes: loop.Watch(l, deviceClasses),
+		volumes: loop.Watch(l, kinds.PersistentVolumeClaims), devices: loop.Watch(l, kinds.ResourceClaims),
+		classes: loop.Watch(l, deviceClasses),
 	}
 	c.bySource, c.queue = loop.NewIndex(c.quotas, "source", subjectsOf), loop.NewQueue(l, "resourcequota_primary", c.sync)
 	c.quotas.OnChange(func(old, current *corev1.ResourceQuota) {

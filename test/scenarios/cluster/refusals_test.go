@@ -18,8 +18,8 @@ func TestNothingIsFinalThatMayChangeBeyondUpstream(t *testing.T) {
 	s := private(t)
 	proxy := s.NewProxy()
 	roots := s.Write("roots.crt", s.CA.CertPEM)
-	s.Manage(t, proxy.Flag(), "--root-ca-file="+roots)
-	// refuse answers the requests of a method for a path with a code, until they have been tried three times and lift is called.
+	s.Manage(t, proxy.Flag(), "--root-ca-file="+roots, "--controllers=*,-garbagecollector") // One pod's owner does not exist.
+	// refuse answers the requests of a method for a path with a code, until lift is called. Retried holds after several tries.
 	refuse := func(s stage, method, path string, code int32, reason metav1.StatusReason) (retried func() error, lift func()) {
 		var tries atomic.Int32
 		scene.Intercept(s.t, proxy, func(w http.ResponseWriter, r *http.Request, forward func(http.ResponseWriter)) {
@@ -30,7 +30,7 @@ func TestNothingIsFinalThatMayChangeBeyondUpstream(t *testing.T) {
 			tries.Add(1)
 			scene.Refuse(w, code, reason)
 		})
-		return func() error { return lab.Want(tries.Load() >= 3, "%d tries", tries.Load()) }, func() { proxy.Intercept(nil) }
+		return func() error { return lab.Want(tries.Load() >= 6, "%d tries", tries.Load()) }, func() { proxy.Intercept(nil) }
 	}
 
 	s.run("a token Secret that is refused as invalid is filled in later", func(s stage) {
@@ -49,6 +49,16 @@ func TestNothingIsFinalThatMayChangeBeyondUpstream(t *testing.T) {
 		lab.Eventually(s.t, "the patch is retried", retried)
 		lift()
 		s.await("pod/held", phase, "Failed")
+	})
+
+	s.run("a budget asks again for a scale whose path was not served", func(s stage) {
+		retried, lift := refuse(s, http.MethodGet, "/replicasets/absent/scale", http.StatusNotFound, metav1.StatusReasonNotFound)
+		absent := scene.OwnedBy("{apiVersion: apps/v1, kind: ReplicaSet, name: absent, uid: absent, controller: true}")
+		s.pod("web", pod{meta: absent})
+		s.budget("b", "maxUnavailable: 1")
+		lab.Eventually(s.t, "the read is retried", retried)
+		lift()
+		s.await("pdb/b", "{.status.conditions[0].message}", "the pods' owner ReplicaSet absent: it does not exist")
 	})
 
 	s.run("a CA that is added reaches token Secrets and ConfigMaps", func(s stage) {

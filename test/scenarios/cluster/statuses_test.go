@@ -75,7 +75,8 @@ func TestStorageClaimSaysWhetherItIsUnused(t *testing.T) {
 
 func TestPolicyQuotaRecountsDevicesAsExtendedResourcesBeyondUpstreamSince134(t *testing.T) {
 	s := shared(t)
-	const implicit, extended = `{.status.used.requests\.deviceclass\.resource\.kubernetes\.io/$NS}`, `{.status.used.requests\.$NS\.example/card}`
+	const implicit = `{.status.used.requests\.deviceclass\.resource\.kubernetes\.io/$NS}`
+	const extended = `{.status.used.requests\.$NS\.example/card}`
 	s.create("claim/pair", "spec: {devices: {requests: [{name: cards, exactly: {deviceClassName: $NS, count: 2}}]}}")
 	s.create("claim/spare", "spec: {devices: {requests: [{name: cards, exactly: {deviceClassName: $NS}}]}}")
 	s.create("quota/q", `spec: {hard: {requests.$NS.example/card: "9", requests.deviceclass.resource.kubernetes.io/$NS: "9"}}`)

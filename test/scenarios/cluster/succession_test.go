@@ -76,7 +76,8 @@ func TestANewLeaderIsNoHastierThanTheLastBeyondUpstream(t *testing.T) {
 	succession("an autoscaler keeps to its policy", []string{fastAutoscaling}, func(s stage, replace func(func())) {
 		s.fleet(2)
 		m.set(s, "cpu:app", "*", "500m")
-		s.autoscale("sts/web", "maxReplicas: 9, metrics: ["+halfTheCPU+"], behavior: {scaleUp: {policies: [{type: Pods, value: 1, periodSeconds: 600}]}}")
+		s.autoscale("sts/web", "maxReplicas: 9, metrics: ["+halfTheCPU+"], "+
+			"behavior: {scaleUp: {policies: [{type: Pods, value: 1, periodSeconds: 600}]}}")
 		s.await("hpa/web", "{.status.currentReplicas} "+condition("ScalingLimited"), "3 True ScaleUpLimit")
 		replace(func() { m.set(s, "cpu:app", "*", "600m") })
 		s.await("hpa/web", "{.status.currentMetrics[0].resource.current.averageUtilization}", "600")
@@ -85,7 +86,21 @@ func TestANewLeaderIsNoHastierThanTheLastBeyondUpstream(t *testing.T) {
 		s.await("sts/web", replicas, "9")
 	})
 
-	succession("the zone's ration of evictions goes on", []string{"--node-eviction-rate=0.001", "--node-monitor-period=1s"}, func(s stage, replace func(func())) {
+	succession("two autoscalers of one target stay out of it", []string{fastAutoscaling}, func(s stage, replace func(func())) {
+		s.fleet(1)
+		m.set(s, "cpu:app", "*", "50m")
+		spec := "maxReplicas: 3, metrics: [" + halfTheCPU + "]"
+		s.autoscale("sts/web", spec)
+		s.create("hpa/rival", "spec: {scaleTargetRef: {apiVersion: apps/v1, kind: StatefulSet, name: web}, "+spec+"}")
+		s.awaitEach("hpa", "", condition("ScalingActive"), "False AmbiguousSelector", "False AmbiguousSelector")
+		replace(func() { m.set(s, "cpu:app", "*", "500m") })
+		s.keep("sts/web", replicas, "1")
+		s.remove("hpa/rival")
+		s.await("sts/web", replicas, "3")
+	})
+
+	slowEviction := []string{"--node-eviction-rate=0.001", "--node-monitor-period=1s"}
+	succession("the zone's ration of evictions goes on", slowEviction, func(s stage, replace func(func())) {
 		const evicting = `{.spec.taints[?(@.effect=="NoExecute")].key}`
 		for _, name := range []string{"first", "second"} {
 			s.Nodes.Add(name, map[string]string{corev1.LabelTopologyZone: "rationed"})
@@ -115,11 +130,12 @@ func TestANewLeaderIsNoHastierThanTheLastBeyondUpstream(t *testing.T) {
 			_, err := s.Page(manager, "/readyz")
 			return err
 		})
-		added := time.Now().Add(time.Second).Truncate(time.Second)
+		added := time.Now().Add(time.Second).UTC().Format(time.RFC3339) // after the standby made contact
 		for name, key := range map[string]string{"recovered": corev1.TaintNodeUnreachable, "drained": "drain"} {
 			s.Nodes.Add(name, nil)
-			s.pod(name, pod{node: name, spec: "tolerations: [{key: " + key + ", operator: Exists, effect: NoExecute, tolerationSeconds: 0}]"})
-			s.patch("node/"+name, fmt.Sprintf("spec: {taints: [{key: %s, effect: NoExecute, timeAdded: %q}]}", key, added.UTC().Format(time.RFC3339)))
+			toleration := "{key: " + key + ", operator: Exists, effect: NoExecute, tolerationSeconds: 0}"
+			s.pod(name, pod{node: name, spec: "tolerations: [" + toleration + "]"})
+			s.patch("node/"+name, fmt.Sprintf("spec: {taints: [{key: %s, effect: NoExecute, timeAdded: %q}]}", key, added))
 		}
 		lab.Stays(t, lab.Quiet, "the standby evicts nothing", s.is("pod/drained", "{.metadata.deletionTimestamp}", ""))
 		lease("")

@@ -99,7 +99,8 @@ func TestEndpointsThatAreALockAreNoLeftovers(t *testing.T) {
 	lock := scene.Named(t, c, ns, "v1", "Endpoints", "lock", `annotations: {control-plane.alpha.kubernetes.io/leader: ""}`)
 	leftover := scene.Named(t, c, ns, "v1", "Endpoints", "leftover")
 	c.Manage(t, "--controllers=endpoint")
-	lab.Stays(t, time.Until(leftover.GetCreationTimestamp().Add(20*time.Second)), "new Endpoints may be ahead of their Service", leftover.Intact)
+	young := time.Until(leftover.GetCreationTimestamp().Add(20 * time.Second))
+	lab.Stays(t, young, "new Endpoints may be ahead of their Service", leftover.Intact)
 	lab.Within(t, lab.Startup, "the leftover is gone", leftover.Gone)
 	lab.Stays(t, lab.Quiet, "the lock remains", lock.Intact)
 }

@@ -150,11 +150,13 @@ func TestCSR(t *testing.T) {
 	// A new leader gives any certificate half a minute, so this waits for one whose time is up to go.
 	t.Run("BeyondUpstream: cleaner keeps a certificate that is issued long after its approval, under any leader", func(t *testing.T) {
 		first, _ := manage(t, c)
-		late := scene.Ask(scene.ClientSigner, person, scene.ClientUsages).Submit(t, c, c.Client).Decide(t, certv1.CertificateApproved, 2*time.Hour)
+		late := scene.Ask(scene.ClientSigner, person, scene.ClientUsages).Submit(t, c, c.Client).
+			Decide(t, certv1.CertificateApproved, 2*time.Hour)
 		late.Issued(t, c.CA.Cert)
 		lab.Stays(t, lab.Quiet, "it can be read", late.Intact)
 		first.Kill()
-		old := scene.Ask("example.com/signer", person, scene.ClientUsages).Submit(t, c, c.Client).Decide(t, certv1.CertificateApproved, 2*time.Hour)
+		old := scene.Ask("example.com/signer", person, scene.ClientUsages).Submit(t, c, c.Client).
+			Decide(t, certv1.CertificateApproved, 2*time.Hour)
 		scene.Edit(t, old.Object, func(r *certv1.CertificateSigningRequest) { _, r.Status.Certificate = expiring(year) }, "status")
 		manage(t, c)
 		lab.Eventually(t, "a certificate of long ago is gone", old.Gone)
