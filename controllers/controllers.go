@@ -110,6 +110,8 @@ func All(c Config) []loop.Spec {
 		{Name: "device-taint-eviction-controller"},
 		{Name: "kube-apiserver-serving-clustertrustbundle-publisher-controller"},
 		{Name: "podcertificaterequest-cleaner-controller"},
+		{Name: "podgroup-protection-controller"},
+		{Name: "resourcepoolstatusrequest-controller"},
 		{Name: "selinux-warning-controller", OffByDefault: true},
 		{Name: "storage-version-migrator-controller", Alias: "svm"},
 		{Name: "storageversion-garbage-collector-controller", Alias: "storage-version-gc"},

@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"net/url"
 	"slices"
 	"time"
 
@@ -203,7 +202,7 @@ func (f *Flags) settings() map[string]string {
 			values[flag.Name] = flag.Value.String()
 		}
 	})
-	if master, err := url.Parse(f.client.master); err == nil && master.User != nil {
+	if master, _, err := rest.DefaultServerUrlFor(&rest.Config{Host: f.client.master}); err == nil && master.User != nil {
 		values["master"] = master.Redacted()
 	}
 	return values

@@ -120,6 +120,7 @@ func TestFlagsReachTheirSettings(t *testing.T) {
 	gates := func(_ *Flags, c *Config) any {
 		return []bool{c.Election.Coordinated, c.Serving.Authentication.IgnoreCertificateUID, c.Serving.Authentication.IgnoreProxyUID}
 	}
+	master := func(_ *Flags, c *Config) any { return c.Serving.Settings["master"] }
 	open := func(_ *Flags, c *Config) any { return c.Serving.Authorization.AlwaysAllowPaths }
 	for _, tc := range []struct {
 		line string
@@ -149,7 +150,8 @@ func TestFlagsReachTheirSettings(t *testing.T) {
 		{"--address=127.0.0.1 --port=10252", func(_ *Flags, c *Config) any { return []any{c.Serving.HealthAddress, c.Serving.HealthPort} }, "[127.0.0.1 10252]"},
 		{"--tls-min-version=VersionTLS13", func(_ *Flags, c *Config) any { return tls.VersionName(c.Serving.TLS.MinVersion) }, "TLS 1.3"},
 		{"--tls-curve-preferences=29,23", func(_ *Flags, c *Config) any { return c.Serving.TLS.Curves }, "[X25519 CurveP256]"},
-		{"--master=https://me:secret@127.0.0.1:1", func(_ *Flags, c *Config) any { return c.Serving.Settings["master"] }, "https://me:xxxxx@127.0.0.1:1"},
+		{"--master=https://me:secret@127.0.0.1:1", master, "https://me:xxxxx@127.0.0.1:1"},
+		{"--master=me:secret@127.0.0.1:1", master, "http://me:xxxxx@127.0.0.1:1"},
 		{"--kube-api-content-type=application/json", func(_ *Flags, c *Config) any { return must(c.REST()).ContentType }, "application/json"},
 	} {
 		equal(t, tc.line, fmt.Sprint(tc.read(accepted(t, tc.line))), tc.want)
@@ -202,6 +204,8 @@ func TestBadValuesAreRefusedByFlagAndCause(t *testing.T) {
 func TestWarnings(t *testing.T) {
 	for line, want := range map[string]string{
 		"--cluster-name=kubernetes --min-resync-period=720m --emulated-version= --disabled-metrics=": "",
+		"--controller-shutdown-timeout=10s --concurrent-device-taint-eviction-syncs=8":               "",
+		"--controllers=*,-podgroup-protection-controller,-resourcepoolstatusrequest-controller":      "",
 
 		"--cluster-name=a --cluster-name=b":              "--cluster-name has no effect",
 		"--feature-gates=kube:A=true,B=false":            "--feature-gates has no effect",

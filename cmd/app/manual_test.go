@@ -34,8 +34,10 @@ The defaults are upstream's, bar the request rate and the numbers of workers.
 - SIGTERM or SIGINT stops the manager, with status 0. A second signal ends it at once, with status 1.
 - A switch takes its value after an equals sign: "--leader-elect=false". A duration needs a unit: "5s".
 - In "--controllers", the first mention of a loop decides, and "-NAME" needs a "*" to subtract from.
-- A file is not read, and a value's range is not enforced, if only loops that are off would use it. So it is for the secure port's files under "--secure-port=0".
-- Kubeconfigs, [keys and certificates](secure-port.md#pem-files) may have CRLF line ends or a byte order mark. Paths in a kubeconfig are relative to its folder.
+- A file is not read, and a value's range is not enforced, if only loops that are off would use it.
+  Nor are the secure port's files read under "--secure-port=0".
+- Kubeconfigs, [keys and certificates](secure-port.md#pem-files) may have CRLF line ends or a byte order mark.
+  Paths in a kubeconfig are relative to its folder.
 `
 
 func manual() string {
