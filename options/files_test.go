@@ -47,8 +47,8 @@ func TestKubeconfigsWorkAsPeopleSaveThem(t *testing.T) {
 				if err := rest.LoadTLSFiles(config); err != nil {
 					t.Fatal(err)
 				}
-				equal(t, file, strings.ReplaceAll(config.Host+string(slices.Concat(config.CAData, config.CertData, config.KeyData)), "\r", ""),
-					"https://127.0.0.1:2"+ca+crt+key)
+				got := config.Host + string(slices.Concat(config.CAData, config.CertData, config.KeyData))
+				equal(t, file, strings.ReplaceAll(got, "\r", ""), "https://127.0.0.1:2"+ca+crt+key)
 				equal(t, "published roots", string(must(f.loops.RootCA.Bundle())), ca)
 			}
 		})

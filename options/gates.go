@@ -43,8 +43,8 @@ func (f *Flags) resolveGates(cfg *Config) error {
 		}
 	}
 	if len(ignored) > 0 {
-		cfg.warn("--feature-gates has no effect on the loops (%s). A field that is present is honoured, and a loop runs if its API is served",
-			strings.Join(ignored, ", "))
+		cfg.warn("--feature-gates has no effect on the loops (%s). "+
+			"A field that is present is honoured, and a loop runs if its API is served", strings.Join(ignored, ", "))
 	}
 	return nil
 }

@@ -75,9 +75,11 @@ func TestAReviewIsRetried(t *testing.T) {
 				if sent <= row.times {
 					return row.fault(w, r)
 				}
-				return json.NewEncoder(w).Encode(authorizationv1.SubjectAccessReview{Status: authorizationv1.SubjectAccessReviewStatus{Allowed: true}})
+				_, err := io.WriteString(w, `{"status": {"allowed": true}}`)
+				return err
 			})
-			allowed, err := ok(newAuthorizer(Authorization{Kubeconfig: api.kubeconfig})).allows(t.Context(), user{name: "ann"}, "get", "/metrics")
+			authorizer := ok(newAuthorizer(Authorization{Kubeconfig: api.kubeconfig}))
+			allowed, err := authorizer.allows(t.Context(), user{name: "ann"}, "get", "/metrics")
 			lasted := time.Since(began)
 			if allowed != row.answered || (err == nil) != row.answered || sent != row.sent || lasted < row.least || lasted > row.most {
 				t.Errorf("%s: got %v and %v, after %d requests and %v", name, allowed, err, sent, lasted)
@@ -109,7 +111,8 @@ func TestReasonsGoOnlyToThoseWhoMayReadMetrics(t *testing.T) {
 	for _, open := range [][]string{nil, {"/readyz", "/healthz", "/livez"}, {"/*"}} {
 		guard := ok(newGuard(Authentication{Kubeconfig: api.kubeconfig}, Authorization{Kubeconfig: api.kubeconfig, AlwaysAllowPaths: open}))
 		handler := guard.protect(secureRoutes(Config{}, sources, newProbes(sources)))
-		for token, want := range map[string]string{"": "reason withheld", "bystander": "reason withheld", "unlucky": "reason withheld", "scraper": "the cause"} {
+		const withheld = "reason withheld"
+		for token, want := range map[string]string{"": withheld, "bystander": withheld, "unlucky": withheld, "scraper": "the cause"} {
 			for _, path := range []string{"/readyz", "/readyz/podgc", "/healthz", "/livez/podgc"} {
 				request, reply := httptest.NewRequest(http.MethodGet, path+"?verbose", nil), httptest.NewRecorder()
 				request.Header.Set("Authorization", "Bearer "+token)
@@ -135,7 +138,8 @@ func publishing(data map[string]string) fakeAPIServer {
 func TestHandshakeNamesTheCAsOfTheFilesAsTheyAreNow(t *testing.T) {
 	first, second, proxyCA := issue(nil, "first", asCA), issue(nil, "second", asCA), issue(nil, "proxy", asCA)
 	path := first.save(t)
-	address := serve(t, Config{Authentication: Authentication{ClientCA: ok(pemfile.NewBundle(path)), FrontProxy: FrontProxy{CA: proxyCA.bundle(t)}}})
+	files := Authentication{ClientCA: ok(pemfile.NewBundle(path)), FrontProxy: FrontProxy{CA: proxyCA.bundle(t)}}
+	address := serve(t, Config{Authentication: files})
 	for _, ca := range []*identity{first, second} {
 		ok(0, os.WriteFile(path, []byte(ca.pem()), 0o600))
 		var named []byte

@@ -55,7 +55,8 @@ func TestWhoACertificateIs(t *testing.T) {
 			request.TLS.PeerCertificates = append(request.TLS.PeerCertificates, link.certificate)
 		}
 		if len(row.chain) > 0 {
-			extra := fmt.Sprintf("map[authentication.kubernetes.io/credential-id:[X509SHA256=%x]]", sha256.Sum256(row.chain[0].certificate.Raw))
+			sum := sha256.Sum256(row.chain[0].certificate.Raw)
+			extra := fmt.Sprintf("map[authentication.kubernetes.io/credential-id:[X509SHA256=%x]]", sum)
 			row.want = strings.Replace(row.want, "FINGERPRINT", extra, 1)
 		}
 		got := refused

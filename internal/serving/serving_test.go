@@ -101,7 +101,8 @@ func TestCertDirKeepsItsPair(t *testing.T) {
 
 func TestSelfSignedCertificateNamesTheBindAddress(t *testing.T) {
 	for _, dir := range []string{"", t.TempDir()} {
-		leaf := ok(handshake(serve(t, Config{BindAddress: net.IPv4(127, 0, 0, 2), TLS: TLS{CertDir: dir}}), &tls.Config{})).PeerCertificates[0]
+		address := serve(t, Config{BindAddress: net.IPv4(127, 0, 0, 2), TLS: TLS{CertDir: dir}})
+		leaf := ok(handshake(address, &tls.Config{})).PeerCertificates[0]
 		for _, name := range []string{"127.0.0.2", "127.0.0.1", "localhost"} {
 			if _, err := leaf.Verify(x509.VerifyOptions{DNSName: name, Roots: pool([]*x509.Certificate{leaf})}); err != nil {
 				t.Errorf("in %q: %v", dir, err)

@@ -45,5 +45,6 @@ func TestInstallRefusesASystemdWithoutCredentials(t *testing.T) {
 	cmd := exec.Command(shipped("packaging/install"), lab.Subject())
 	cmd.Env = append(os.Environ(), "DESTDIR=", "PREFIX="+prefix, "PATH="+programs+string(os.PathListSeparator)+os.Getenv("PATH"))
 	out, err := cmd.CombinedOutput()
-	lab.Must(t, lab.Want(err != nil && strings.Contains(string(out), "needs systemd 247 or newer, and this host has 245"), "%v: %s", err, out))
+	const want = "needs systemd 247 or newer, and this host has 245"
+	lab.Must(t, lab.Want(err != nil && strings.Contains(string(out), want), "%v: %s", err, out))
 }

@@ -45,5 +45,5 @@ func TestLeaderMakesWayForAPreferredHolderSince133BeyondUpstream(t *testing.T) {
 	})
 	atWork(t, c)
 	metrics := string(lab.OK(c.Page(m, "/metrics"))(t))
-	lab.Must(t, lab.Want(strings.Contains(metrics, `minikcm_rebuilds_total{reason="lease_lost"} 0`), "stepping down counted as a lost Lease"))
+	lab.Must(t, lab.Want(strings.Contains(metrics, `minikcm_rebuilds_total{reason="lease_lost"} 0`), "a Lease counted as lost"))
 }

@@ -109,7 +109,8 @@ func TestTrustIsWhatTheFilesAndFlagsSay(t *testing.T) {
 			"--insecure-skip-tls-verify":                                         `"system:anonymous" cannot get`,
 		} {
 			lab.Eventually(t, "status reports what the port answered", func() error {
-				out, err := exec.CommandContext(t.Context(), lab.Subject(), "status", "--kubeconfig="+kubeconfig, "--manager="+m.URL, flag).CombinedOutput()
+				status := exec.CommandContext(t.Context(), lab.Subject(), "status", "--kubeconfig="+kubeconfig, "--manager="+m.URL, flag)
+				out, err := status.CombinedOutput()
 				return lab.Want(strings.Contains(string(out), want), "with %s: %v: %s", flag, err, out)
 			})
 		}
@@ -127,7 +128,8 @@ func testReviews(t *testing.T, c *lab.Cluster) {
 			t.Run(fmt.Sprint("a scrape survives one ", code, " on ", resource), func(t *testing.T) {
 				account := fmt.Sprint(resource, code) // a new caller, of whom nothing is remembered
 				c.Do(t, "default", "create", "serviceaccount", account)
-				c.Do(t, "default", "create", "clusterrolebinding", account, "--clusterrole=system:monitoring", "--serviceaccount=default:"+account)
+				c.Do(t, "default", "create", "clusterrolebinding", account,
+					"--clusterrole=system:monitoring", "--serviceaccount=default:"+account)
 				lab.Eventually(t, "the grant holds", func() error {
 					_, err := c.Kubectl("", "auth", "can-i", "get", "/metrics", "--as=system:serviceaccount:default:"+account)
 					return err
@@ -160,7 +162,8 @@ func testReviews(t *testing.T, c *lab.Cluster) {
 		holder := withUIDs(t, c.CA, "the-uid")
 		lab.Must(t, holder.gets(m, "/metrics", 200)())
 		block, _ := pem.Decode(holder.crt)
-		for _, want := range []string{"the-uid", "authentication.kubernetes.io/credential-id", fmt.Sprintf("X509SHA256=%x", sha256.Sum256(block.Bytes))} {
+		fingerprint := fmt.Sprintf("X509SHA256=%x", sha256.Sum256(block.Bytes))
+		for _, want := range []string{"the-uid", "authentication.kubernetes.io/credential-id", fingerprint} {
 			lab.Must(t, lab.Want(strings.Contains(*asked.Load(), want), "no %s in the review %q", want, *asked.Load()))
 		}
 		lab.Must(t, lab.All(withUIDs(t, c.CA, "1", "2").gets(m, "/metrics", 401), withUIDs(t, c.CA, "").gets(m, "/metrics", 401))())
