@@ -118,7 +118,7 @@ func (s *session) campaign(ctx, process context.Context) error {
 			logger.V(2).Info("Could not record the election's event", "err", err)
 		}
 	})
-	note, idle := s.manager.Lead(term, began, note)
+	note = s.manager.Lead(term, began, note)
 	stopHolding()
 	background.Wait()
 	var steppedDown error
@@ -128,12 +128,7 @@ func (s *session) campaign(ctx, process context.Context) error {
 	if lost != nil || process.Err() == nil && steppedDown == nil {
 		return lost
 	}
-	if !idle {
-		err = errors.New("a write is still in flight")
-	} else {
-		err = s.elector.Release(context.WithoutCancel(ctx), note)
-	}
-	if err != nil {
+	if err := s.elector.Release(context.WithoutCancel(ctx), note); err != nil {
 		logger.Error(err, "Leaving the Lease to lapse")
 	} else {
 		logger.Info("Released the Lease")

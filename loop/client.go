@@ -9,14 +9,16 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/minikcm/minikcm/internal/kube"
+	"github.com/minikcm/minikcm/internal/runtime/informer"
 )
 
-// Client reads and writes one kind on the API server, as the loop's account. Errors are the
-// server's own, for [k8s.io/apimachinery/pkg/api/errors] to classify.
+// Client reads and writes one kind on the API server, as the loop's account. Errors are the server's own, for
+// [k8s.io/apimachinery/pkg/api/errors] to classify, except that a webhook's denial is Forbidden whatever its code.
 type Client[T Object] struct {
 	loop   *Loop
-	source *source
-	cache  *informer // nil without a Kind
+	source *informer.Source
+	cache  *informer.Informer // nil without a Kind
+	shared bool               // Others write the same fields, so an undone write is no fight.
 }
 
 // Connect gives the loop a client with no cache, so no pass waits for its writes. It may be called at any time.
@@ -26,11 +28,11 @@ func Connect[T Object](l *Loop, r Resource[T]) *Client[T] {
 }
 
 // API says where the kind is served.
-func (c *Client[T]) API() API { return c.source.api() }
+func (c *Client[T]) API() API { return c.source.API() }
 
 func (c *Client[T]) request(method string, key Key, subresource string) kube.Request {
 	target := kube.Target{API: c.API(), Namespace: key.Namespace, Name: key.Name, Subresource: subresource}
-	return kube.Request{Method: method, Target: target, Accept: c.source.selection.Accept}
+	return kube.Request{Method: method, Target: target, Accept: c.source.Accept()}
 }
 
 func (c *Client[T]) decode(reply kube.Reply) (Object, error) {
@@ -38,7 +40,7 @@ func (c *Client[T]) decode(reply kube.Reply) (Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.loop.manager.decode(c.source, raw)
+	return c.loop.manager.informers.Decode(c.source, raw)
 }
 
 var errNoName = errors.New("an object's name may not be empty")
@@ -75,10 +77,10 @@ type Filter struct {
 // the whole list. Like the caches it uses the kubeconfig's identity, which may list everything.
 func (c *Client[T]) LiveEach(p *Pass, f Filter, each func(T)) error {
 	selection := kube.Selection{
-		API: c.API(), Namespace: f.Namespace, Labels: f.Labels, Fields: f.Fields, Accept: c.source.selection.Accept, PageTimeout: f.PageTimeout,
+		API: c.API(), Namespace: f.Namespace, Labels: f.Labels, Fields: f.Fields, Accept: c.source.Accept(), PageTimeout: f.PageTimeout,
 	}
 	_, err := c.loop.asManager.List(p.ctx, selection, f.Limit, func(raw kube.Raw) error {
-		o, err := c.loop.manager.decode(c.source, raw)
+		o, err := c.loop.manager.informers.Decode(c.source, raw)
 		if err == nil {
 			each(as[T](o))
 		}
@@ -98,7 +100,7 @@ func (c *Client[T]) LiveList(p *Pass, f Filter) ([]T, error) {
 
 // LiveByList is [Client.Live] for a loop whose account may not get the kind. It is slower.
 func (c *Client[T]) LiveByList(p *Pass, key Key) (object T, found bool, err error) {
-	err = c.LiveEach(p, Filter{Namespace: key.Namespace, Fields: withName("", key.Name)}, func(o T) {
+	err = c.LiveEach(p, Filter{Namespace: key.Namespace, Fields: informer.WithName("", key.Name)}, func(o T) {
 		if o.GetName() == key.Name { // an aggregated API may ignore the selector
 			object, found = o, true
 		}

@@ -21,7 +21,10 @@
 //   - Every write passes through a [Client], and none leaves a process that is not the leader.
 //   - A key's next pass sees what its last one wrote through a [Kind]. That includes a write whose
 //     reply was lost, and what a conflict showed to have changed. Other keys may not see it yet.
-//   - A pass that returns an error is tried again, for ever, after at most 30 seconds.
+//   - A pass that returns an error is tried again, for ever, after at most 30 seconds, or later if hundreds of keys fail.
+//     A write that has failed is not sent again before that, however often its key is woken.
+//   - Namespaces are served in turn, and a slow request delays only the passes that need the same. See [Postponed].
+//   - A change that something keeps undoing is repeated slowly.
 //   - A panic fails one pass.
 //   - No pass starts while one of the loop's caches is cut off from the API server.
 //

@@ -1,64 +1,57 @@
 package loop
 
 import (
-	"cmp"
 	"time"
+
+	"github.com/minikcm/minikcm/internal/runtime/informer"
 )
 
 // Kind is a shared cache together with one loop's client. What is written through it, the same key's next pass sees.
-type Kind[T Object] struct {
-	*Client[T]
-	informer *informer
-}
+type Kind[T Object] struct{ *Client[T] }
 
 // Watch gives the loop a cache of a resource. The loop starts when all its caches are filled. Call it in Setup.
 func Watch[T Object](l *Loop, r Resource[T]) *Kind[T] {
 	l.check(&r.source)
-	i := l.manager.informerFor(&r.source)
+	i := l.manager.informers.For(&r.source)
 	l.informers = append(l.informers, i)
 	return newKind[T](l, &r.source, i)
 }
 
-func newKind[T Object](l *Loop, s *source, i *informer) *Kind[T] {
-	return &Kind[T]{Client: &Client[T]{loop: l, source: s, cache: i}, informer: i}
+func newKind[T Object](l *Loop, s *informer.Source, i *informer.Informer) *Kind[T] {
+	return &Kind[T]{Client: &Client[T]{loop: l, source: s, cache: i}}
 }
 
 // Get returns a cached object.
 func (k *Kind[T]) Get(namespace, name string) (T, bool) {
-	o := k.informer.store.get(Key{namespace, name})
+	o := k.cache.Get(Key{Namespace: namespace, Name: name})
 	return as[T](o), o != nil
 }
 
 // List returns the cached objects of one namespace or, for "", of all. They are in no
 // particular order, and the slice is the caller's.
-func (k *Kind[T]) List(namespace string) []T { return collect[T](&k.informer.store, namespace, nil) }
+func (k *Kind[T]) List(namespace string) []T { return informer.List[T](k.cache, namespace) }
 
 // Count returns the length that List would have.
-func (k *Kind[T]) Count(namespace string) int { return k.informer.store.count(namespace) }
+func (k *Kind[T]) Count(namespace string) int { return k.cache.Count(namespace) }
 
 // Served is false for an [Resource.Optional] kind that the API server lacks.
-func (k *Kind[T]) Served() bool { return k.informer.link.get().served }
+func (k *Kind[T]) Served() bool { return k.cache.Served() }
 
 // Problem returns nil while the cache follows the API server, and otherwise why it does not.
-func (k *Kind[T]) Problem() error { return k.informer.link.problem() }
+func (k *Kind[T]) Problem() error { return k.cache.Problem() }
 
 // Filled reports whether the cache has ever held a complete list. If so, and it has a [Kind.Problem], it holds what was last seen.
-func (k *Kind[T]) Filled() bool { return !k.informer.link.get().listedAt.IsZero() }
+func (k *Kind[T]) Filled() bool { return k.cache.Filled() }
 
 // Reached reports whether the cache holds every change up to a resourceVersion. Only versions from one store compare.
-func (k *Kind[T]) Reached(resourceVersion string) bool {
-	return k.informer.waits.progress().reached >= parseRevision(resourceVersion)
-}
+func (k *Kind[T]) Reached(resourceVersion string) bool { return k.cache.Reached(resourceVersion) }
 
 // ConnectedFor returns for how long the cache has followed the API server without a break, time as a standby included.
 func (k *Kind[T]) ConnectedFor() time.Duration {
 	if k.loop.manager.rehearsal != nil {
 		return 365 * 24 * time.Hour // as a manager that has been running all along
 	}
-	if s := k.informer.link.get(); s.up {
-		return time.Since(s.upSince)
-	}
-	return 0
+	return k.cache.ConnectedFor()
 }
 
 // OnChange calls handle when an object is added (old is nil), changed, or removed (current is nil).
@@ -76,22 +69,36 @@ func (k *Kind[T]) OnLaterChange(handle func(old, current T)) {
 }
 
 func (k *Kind[T]) subscribe(replay bool, handle func(old, current Object)) {
-	k.loop.subscriptions = append(k.loop.subscriptions, func() { k.informer.subscribe(handle, replay) })
+	k.loop.subscriptions = append(k.loop.subscriptions, func() { k.cache.Subscribe(handle, replay) })
 }
 
 // Reconcile makes a queue, named for its metrics, that calls sync for each object of a kind:
 // when the loop starts, when the object changes, and when its key is woken. An object that is gone gets no pass.
+// A new generation of the object ends its back-off, since the edit may have mended what failed.
 func Reconcile[T Object](k *Kind[T], name string, sync func(*Pass, T) error) *Queue[Key] {
 	q := NewQueue(k.loop, name, func(p *Pass, key Key) error {
-		if o, ok := k.Get(key.Namespace, key.Name); ok {
-			return sync(p, o)
+		o, ok := k.Get(key.Namespace, key.Name)
+		if !ok {
+			return nil
 		}
-		return nil
+		p.warnSubject = func(reason, message string) { k.Warn(p, o, reason, "%s", message) }
+		return sync(p, o)
 	})
 	k.subscribe(true, func(old, current Object) {
-		q.Add(KeyOf(cmp.Or(current, old))) // a removal too, which cancels the key's timers
+		if old != nil && (current == nil || generationOf(old) != generationOf(current)) {
+			q.Reset(KeyOf(old)) // After a removal that also cancels the key's timers.
+		} else {
+			q.Add(KeyOf(current))
+		}
 	})
 	return q
+}
+
+func generationOf(o Object) int64 {
+	if counted, ok := o.(interface{ GetGeneration() int64 }); ok {
+		return counted.GetGeneration()
+	}
+	return 0
 }
 
 // Wake wakes the keys of an object's old and new state whenever it changes.
@@ -119,7 +126,7 @@ func ControllerKey[T Object](owner API) func(T) []Key {
 		if !owner.Namespaced {
 			return []Key{{Name: ref.Name}}
 		}
-		return []Key{{o.GetNamespace(), ref.Name}}
+		return []Key{{Namespace: o.GetNamespace(), Name: ref.Name}}
 	}
 }
 

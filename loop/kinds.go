@@ -2,12 +2,15 @@ package loop
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/minikcm/minikcm/internal/runtime/informer"
 )
 
 // A loop that watches every kind waits this long for their first lists at its start. The kinds that some loop
@@ -26,6 +29,8 @@ const (
 type Kinds struct {
 	*Discovery
 	handle func(k *Kind[Object], old, current Object)
+	// subscribed is set once the loop has started. The discovery's lock guards it.
+	subscribed bool
 
 	mu    sync.RWMutex
 	kinds map[schema.GroupResource]*Kind[Object]
@@ -35,20 +40,19 @@ type Kinds struct {
 // its objects count as removed, and its Problem is not nil. Call WatchAll in Setup.
 func WatchAll(l *Loop, handle func(k *Kind[Object], old, current Object)) *Kinds {
 	ks := &Kinds{Discovery: Discover(l), handle: handle, kinds: map[schema.GroupResource]*Kind[Object]{}}
-	all := &ks.shared.everyKind
-	all.users = append(all.users, ks)
+	ks.shared.WatchAll(ks.set)
 	l.prerequisites = append(l.prerequisites, func(ctx context.Context) bool {
 		began := time.Now()
 		ks.awaitLists(ctx, began.Add(firstListsPatience), func(*Kind[Object]) bool { return true })
-		ks.awaitLists(ctx, began.Add(declaredListsPatience), func(k *Kind[Object]) bool { return !k.informer.discovered })
+		ks.awaitLists(ctx, began.Add(declaredListsPatience), func(k *Kind[Object]) bool { return !k.cache.Discovered() })
 		return ctx.Err() == nil
 	})
-	l.subscriptions = append(l.subscriptions, func() {
-		ks.shared.mu.Lock()
-		defer ks.shared.mu.Unlock()
-		all.subscribed = append(all.subscribed, ks)
-		for _, k := range ks.All() {
-			ks.subscribe(k)
+	ks.OnChange(func() {
+		if !ks.subscribed {
+			ks.subscribed = true
+			for _, k := range ks.All() {
+				ks.subscribe(k)
+			}
 		}
 	})
 	return ks
@@ -58,9 +62,9 @@ func WatchAll(l *Loop, handle func(k *Kind[Object], old, current Object)) *Kinds
 func (ks *Kinds) awaitLists(ctx context.Context, deadline time.Time, matters func(*Kind[Object]) bool) {
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	ks.loop.manager.changes.await(ctx, func() bool {
+	ks.loop.manager.changes.Await(ctx, func() bool {
 		return !slices.ContainsFunc(ks.All(), func(k *Kind[Object]) bool {
-			return matters(k) && k.Problem() == errNotListed //nolint:errorlint // never wrapped
+			return matters(k) && errors.Is(k.Problem(), informer.ErrNotListed)
 		})
 	})
 }
@@ -81,87 +85,25 @@ func (ks *Kinds) All() []*Kind[Object] {
 }
 
 func (ks *Kinds) subscribe(k *Kind[Object]) {
-	k.informer.subscribe(func(old, current Object) {
+	k.cache.Subscribe(func(old, current Object) {
 		if known, _ := ks.Of(k.API().GroupResource()); known == k || current == nil {
 			ks.handle(k, old, current)
 		}
 	}, true)
 }
 
-// everyKind keeps one cache for each resource in the catalog. The discovery's lock guards it.
-type everyKind struct {
-	users, subscribed []*Kinds
-	caches            map[schema.GroupResource]kindCache
-}
-
-type kindCache struct {
-	offered  API
-	informer *informer
-	stop     func() // nil for a cache that a loop declared
-}
-
-func (e *everyKind) follow(m *Manager, catalog *Catalog) {
-	if len(e.users) == 0 {
-		return
+// set gives the loop the cache of a resource, or takes it away.
+func (ks *Kinds) set(resource schema.GroupResource, i *informer.Informer) {
+	var k *Kind[Object]
+	ks.mu.Lock()
+	if i == nil {
+		delete(ks.kinds, resource)
+	} else {
+		k = newKind[Object](ks.loop, new(informer.Metadata(i.API())), i)
+		ks.kinds[resource] = k
 	}
-	wanted := map[schema.GroupResource]API{}
-	for _, offer := range catalog.Offers {
-		if isEvents := offer.Resource == "events" && (offer.Group == "" || offer.Group == "events.k8s.io"); !isEvents && offer.Allows("list", "watch") {
-			wanted[offer.GroupResource()] = offer.API
-		}
+	ks.mu.Unlock()
+	if k != nil && ks.subscribed {
+		ks.subscribe(k)
 	}
-	for resource, c := range e.caches {
-		unavailable := slices.Contains(catalog.Unavailable, c.offered.GroupVersion())
-		if api, ok := wanted[resource]; api == c.offered || !ok && unavailable {
-			delete(wanted, resource)
-			continue
-		}
-		e.set(resource, nil)
-		if delete(e.caches, resource); c.stop != nil {
-			c.stop()
-		}
-	}
-	if e.caches == nil {
-		e.caches = map[schema.GroupResource]kindCache{}
-	}
-	for resource, api := range wanted {
-		e.caches[resource] = m.cacheOf(api)
-		e.set(resource, e.caches[resource].informer)
-	}
-}
-
-// set gives each user the cache of a resource, or takes it away.
-func (e *everyKind) set(resource schema.GroupResource, i *informer) {
-	for _, ks := range e.users {
-		var k *Kind[Object]
-		ks.mu.Lock()
-		if delete(ks.kinds, resource); i != nil {
-			k = newKind[Object](ks.loop, new(Metadata(i.source.api()).source), i)
-			ks.kinds[resource] = k
-		}
-		ks.mu.Unlock()
-		if k != nil && slices.Contains(e.subscribed, ks) {
-			ks.subscribe(k)
-		}
-	}
-}
-
-// cacheOf reuses a declared cache only if it is sure to hold the metadata of every object.
-func (m *Manager) cacheOf(api API) kindCache {
-	for _, i := range m.informers {
-		if s := i.source; s.api() == api && s.holdsAllMetadata() {
-			return kindCache{offered: api, informer: i}
-		}
-	}
-	i := newInformer(m, new(Metadata(api).source))
-	i.discovered = true
-	ctx, cancel := context.WithCancel(m.life)
-	m.fill(ctx, i, func() {
-		i.link.fail(context.Canceled)
-		if m.life.Err() == nil {
-			i.forget()
-			i.waits.advance(never, false)
-		}
-	})
-	return kindCache{offered: api, informer: i, stop: cancel}
 }

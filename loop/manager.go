@@ -12,51 +12,54 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"golang.org/x/time/rate"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
 
 	"github.com/minikcm/minikcm/internal/kube"
+	"github.com/minikcm/minikcm/internal/runtime/events"
+	"github.com/minikcm/minikcm/internal/runtime/informer"
+	"github.com/minikcm/minikcm/internal/runtime/queue"
+	"github.com/minikcm/minikcm/internal/runtime/signal"
 )
 
 const (
-	// Each loop's retries, after their back-off, are held to this rate.
-	retryRate, retryBurst = 50, 200
-	// How long a leader that stops waits for its passes, and then for the caches and for its events.
-	drainTime, settleTime, flushTime = 10 * time.Second, 500 * time.Millisecond, 200 * time.Millisecond
+	defaultWorkers = 5
+	// drainTime is how long a leader that stops waits for its writes. One that takes longer hangs in a webhook,
+	// which can hold it for longer than the Lease lasts, so waiting would only delay everybody else.
+	drainTime = 2 * time.Second
+	// It then waits for the caches to show those writes, and for its events.
+	settleTime, flushTime = 500 * time.Millisecond, 200 * time.Millisecond
 )
+
+// Clock is the source of [Pass.Now] and of the deadlines that loops wake at. k8s.io/utils/clock/testing has one that a test can step.
+type Clock = clock.WithDelayedExecution
+
+// ErrRestored ends a manager whose API server has gone back in time, as after a restore of etcd.
+var ErrRestored = informer.ErrRestored
 
 // Manager runs loops on shared caches, for one term as leader at most.
 // It is the runtime's side of package minikcm, which is the way to start one.
 type Manager struct {
-	reader    *kube.Client
+	cluster   *kube.Cluster
 	clock     Clock
 	logger    klog.Logger
 	registry  prometheus.Registerer
 	metrics   *metrics
 	loops     []*Loop
-	informers map[sourceID]*informer // those that loops declared
-	discovery *discovery             // nil unless a loop uses it
-	events    recorder
-	outgrown  sync.Map   // the APIs whose objects have had fields that their Go types lack
+	informers *informer.Factory
+	events    *events.Recorder
 	rehearsal *rehearsal // nil for a manager that acts
 
 	life    context.Context
 	fail    context.CancelCauseFunc
 	running sync.WaitGroup
-	changes broadcast // of links, loops and discovery
+	changes signal.Broadcast // of caches, loops and discovery
 
-	term          term
-	leading       atomic.Bool
-	passes, debts tally
-	listing       tally // a rehearsal's lists
-	complaints    rate.Sometimes
-}
-
-type term struct {
-	ctx       context.Context
-	began     time.Time
-	inherited handover
+	term    context.Context
+	leading atomic.Bool
+	// These count the passes that run, those whose writes the caches have yet to show, and the senders of events.
+	passes, unsettled, sending *signal.Tally
 }
 
 // NewManager sets the loops up and begins to fill their caches. It writes nothing until Lead is called.
@@ -65,37 +68,25 @@ func NewManager(ctx context.Context, cluster *kube.Cluster, specs []Spec, c Cloc
 }
 
 func newManager(ctx context.Context, cluster *kube.Cluster, specs []Spec, c Clock, registry prometheus.Registerer, r *rehearsal) (*Manager, error) {
-	m := &Manager{
-		rehearsal: r, logger: klog.FromContext(ctx),
-		reader: cluster.Unfenced("shared-informers"), clock: c, registry: registry, informers: map[sourceID]*informer{},
-		complaints: rate.Sometimes{First: 3, Interval: 30 * time.Second},
+	m := &Manager{cluster: cluster, rehearsal: r, logger: klog.FromContext(ctx), clock: c, registry: registry, metrics: newMetrics(registry)}
+	m.life, m.fail = context.WithCancelCause(context.WithoutCancel(ctx))
+	m.passes, m.unsettled, m.sending = m.changes.NewTally(), m.changes.NewTally(), m.changes.NewTally()
+	caches := informer.Options{
+		Reader: cluster.Unfenced("shared-informers"), Logger: m.logger, Metrics: registry,
+		Life: m.life, Fail: m.fail, Running: &m.running, Changes: &m.changes,
 	}
-	m.metrics = newMetrics(registry)
-	m.passes.changed, m.debts.changed, m.listing.changed = m.changes.announce, m.changes.announce, m.changes.announce
+	if r != nil {
+		caches.Snapshot = r.snapshot
+	}
+	m.informers = informer.NewFactory(caches)
 	for _, spec := range specs {
-		if slices.ContainsFunc(m.loops, func(l *Loop) bool { return l.spec.Name == spec.Name }) {
-			return nil, fmt.Errorf("two loops are named %q", spec.Name)
+		if err := m.add(spec); err != nil {
+			return nil, err
 		}
-		l := &Loop{
-			spec: spec, manager: m, logger: m.logger.WithName(spec.Name), component: spec.Name,
-			workers: cmp.Or(spec.Workers, defaultWorkers), retries: rate.NewLimiter(retryRate, retryBurst), debug: map[string]http.Handler{},
-		}
-		l.asLoop, l.asManager = cluster.ForLoop(spec.Name, spec.Account, spec.Urgent)
-		if err := l.setUp(); err != nil {
-			return nil, fmt.Errorf("setting up the loop %s: %w", spec.Name, err)
-		}
-		m.metrics.declare(spec.Name)
-		m.loops = append(m.loops, l)
 	}
 	m.metrics.loads.source.Store(m)
-	m.life, m.fail = context.WithCancelCause(context.WithoutCancel(ctx))
-	m.events.start(m)
-	for _, i := range m.informers {
-		m.fill(m.life, i, func() {})
-	}
-	if m.discovery != nil && r == nil {
-		m.running.Go(func() { m.discovery.run(m.life) })
-	}
+	m.events = events.Start(m.life, m.sending)
+	m.informers.Start()
 	if r == nil {
 		for _, l := range m.loops {
 			l.startBackground()
@@ -104,30 +95,22 @@ func newManager(ctx context.Context, cluster *kube.Cluster, specs []Spec, c Cloc
 	return m, nil
 }
 
-// fill keeps a cache up to date until ctx ends, and then calls stopped. A rehearsal lists it once.
-func (m *Manager) fill(ctx context.Context, i *informer, stopped func()) {
-	if m.rehearsal == nil {
-		m.running.Go(func() { i.run(ctx); stopped() })
-		return
+func (m *Manager) add(spec Spec) error {
+	if slices.ContainsFunc(m.loops, func(l *Loop) bool { return l.spec.Name == spec.Name }) {
+		return fmt.Errorf("two loops are named %q", spec.Name)
 	}
-	m.listing.add()
-	m.running.Go(func() { m.rehearsal.snapshot(ctx, i); m.listing.done() })
-}
-
-func (m *Manager) informerFor(s *source) *informer {
-	i := m.informers[s.sourceID]
-	if i == nil {
-		i = newInformer(m, s)
-		m.informers[s.sourceID] = i
-	}
-	return i
-}
-
-// complain logs that a cache is cut off. In an outage all are, and a few lines say as much as sixty.
-func (m *Manager) complain(ctx context.Context, i *informer, err error) {
-	m.complaints.Do(func() {
-		klog.FromContext(ctx).Error(err, "Cannot list or watch; the work that needs it waits", "resource", i.String())
+	l := &Loop{spec: spec, manager: m, logger: m.logger.WithName(spec.Name), debug: map[string]http.Handler{}}
+	l.asLoop, l.asManager = m.cluster.ForLoop(spec.Name, spec.Account, spec.Urgent)
+	l.reporter = &events.Reporter{Component: spec.Name, Client: l.asLoop, Logger: l.logger}
+	l.pool = queue.NewPool(queue.Options{
+		Workers: cmp.Or(spec.Workers, defaultWorkers), Clock: m.clock, AwaitReady: l.awaitContact, Busy: m.passes, Hasty: m.rehearsal != nil,
 	})
+	if err := l.setUp(); err != nil {
+		return fmt.Errorf("setting up the loop %s: %w", spec.Name, err)
+	}
+	m.metrics.declare(spec.Name)
+	m.loops = append(m.loops, l)
+	return nil
 }
 
 // Failed is closed when the manager cannot go on. Close then tells why.
@@ -136,6 +119,7 @@ func (m *Manager) Failed() <-chan struct{} { return m.life.Done() }
 // Close stops the caches. It returns [ErrRestored] if that is what ended the manager.
 func (m *Manager) Close() error {
 	m.fail(nil)
+	m.events.Stop()
 	m.running.Wait()
 	m.metrics.loads.source.CompareAndSwap(m, nil)
 	if err := context.Cause(m.life); !errors.Is(err, context.Canceled) {
@@ -145,61 +129,61 @@ func (m *Manager) Close() error {
 }
 
 // Lead runs the loops until ctx ends or the manager fails. The term began at the given time, and note is
-// what the last leader's Lead returned, if it is known. Idle reports that no write is in flight any more.
-func (m *Manager) Lead(ctx context.Context, began time.Time, note string) (nextNote string, idle bool) {
+// what the last leader's Lead returned, if it is known. When it returns, each write has ended or has been abandoned.
+func (m *Manager) Lead(ctx context.Context, began time.Time, note string) (nextNote string) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(m.life, cancel)()
-	m.term = term{ctx: ctx, began: began, inherited: parseHandover(note)}
+	m.term = ctx
 	m.leading.Store(true)
 	var loops sync.WaitGroup
 	for _, l := range m.loops {
-		loops.Go(func() { l.run(ctx) })
+		loops.Go(func() { l.run(ctx, informer.Term{Began: began, Note: note}) })
 	}
 	<-ctx.Done()
 	loops.Wait()
-	if !m.within(drainTime, m.passes.zero) {
-		return "", false
+	defer m.events.Stop()
+	if !m.within(drainTime, m.passes.Zero) {
+		m.cluster.AbandonWrites()
+		m.within(settleTime, m.passes.Zero)
+		return ""
 	}
-	settled := m.within(settleTime, m.debts.zero)
-	m.within(flushTime, m.events.pending.zero)
-	m.events.stop()
+	settled := m.within(settleTime, m.unsettled.Zero)
+	m.within(flushTime, m.sending.Zero)
 	if !settled {
-		return "", true
+		return ""
 	}
-	return m.handover().String(), true
+	return m.handover()
 }
 
 func (m *Manager) within(d time.Duration, holds func() bool) bool {
 	ctx, cancel := context.WithTimeout(m.life, d)
 	defer cancel()
-	return m.changes.await(ctx, holds)
+	return m.changes.Await(ctx, holds)
 }
 
 // handover lists only caches that have caught up, and so also hold what earlier leaders wrote.
-func (m *Manager) handover() handover {
-	h := handover{}
+func (m *Manager) handover() string {
+	var caughtUp []*informer.Informer
 	for _, l := range m.loops {
-		for _, i := range l.informers {
-			if l.started.Load() && !i.source.filtered() && i.link.get().served {
-				h[i.String()] = max(h[i.String()], i.waits.progress().changed)
-			}
+		if l.started.Load() {
+			caughtUp = append(caughtUp, l.informers...)
 		}
 	}
-	return h
+	return informer.Handover(caughtUp)
 }
 
 // AwaitLoops waits until every loop is at work. It fails when ctx ends, or as soon as a cache is refused.
 func (m *Manager) AwaitLoops(ctx context.Context) error {
 	var problem error
-	m.changes.await(ctx, func() bool {
+	m.changes.Await(ctx, func() bool {
 		problem = nil
 		for _, l := range m.loops {
 			if !l.started.Load() {
-				problem = fmt.Errorf("the loop %s has not started: %w", l.spec.Name, cmp.Or(l.problem(true), errNotListed))
+				problem = fmt.Errorf("the loop %s has not started: %w", l.spec.Name, cmp.Or(l.problem(true), informer.ErrNotListed))
 			}
 			for _, i := range l.informers {
-				if err := i.link.problem(); apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) || apierrors.IsBadRequest(err) {
+				if err := i.Problem(); apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) || apierrors.IsBadRequest(err) {
 					problem = fmt.Errorf("the loop %s cannot start: %w", l.spec.Name, err)
 					return true
 				}
@@ -227,19 +211,4 @@ func (m *Manager) DebugPage(loop, page string) http.Handler {
 		}
 	}
 	return nil
-}
-
-// tally counts work in progress. Unlike a WaitGroup, it can be waited for with a deadline.
-type tally struct {
-	n       atomic.Int64
-	changed func()
-}
-
-func (t *tally) add()       { t.n.Add(1) }
-func (t *tally) zero() bool { return t.n.Load() == 0 }
-
-func (t *tally) done() {
-	if t.n.Add(-1) == 0 {
-		t.changed()
-	}
 }

@@ -2,10 +2,10 @@ package loop
 
 import (
 	"sync/atomic"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/minikcm/minikcm/internal/runtime/queue"
 	"github.com/minikcm/minikcm/internal/telemetry"
 )
 
@@ -31,6 +31,7 @@ func newMetrics(r prometheus.Registerer) *metrics {
 		loads: telemetry.Register(r, &loadCollector{
 			unfinished: prometheus.NewDesc("workqueue_unfinished_work_seconds", "The summed age of the passes that are running.", []string{"name"}, nil),
 			depth:      prometheus.NewDesc("minikcm_loop_queue_depth", "Keys that are waiting for a pass, over all of a loop's queues.", []string{"loop"}, nil),
+			failing:    prometheus.NewDesc("minikcm_loop_failing_keys", "Keys whose last pass failed or was refused.", []string{"loop", "result"}, nil),
 			lastPass:   prometheus.NewDesc("minikcm_loop_last_pass_timestamp_seconds", "When a loop last ended a pass; 0 for never.", []string{"loop"}, nil),
 			longest:    prometheus.NewDesc("workqueue_longest_running_processor_seconds", "The age of the oldest running pass.", []string{"name"}, nil),
 		}),
@@ -43,31 +44,17 @@ func (m *metrics) declare(loop string) {
 	m.panics.WithLabelValues(loop)
 }
 
-type queueMetrics struct {
-	name           string
-	adds, retries  prometheus.Counter
-	depth          prometheus.Gauge
-	waited, worked prometheus.Observer
-}
-
-func (m *metrics) forQueue(name string) queueMetrics {
-	return queueMetrics{
-		name: name, adds: m.adds.WithLabelValues(name), retries: m.retries.WithLabelValues(name), depth: m.depth.WithLabelValues(name),
-		waited: m.waited.WithLabelValues(name), worked: m.worked.WithLabelValues(name),
+func (m *metrics) forQueue(name string) *queue.Metrics {
+	return &queue.Metrics{
+		Name: name, Adds: m.adds.WithLabelValues(name), Retries: m.retries.WithLabelValues(name), Depth: m.depth.WithLabelValues(name),
+		Waited: m.waited.WithLabelValues(name), Worked: m.worked.WithLabelValues(name),
 	}
-}
-
-type queueLoad struct {
-	name                string
-	waiting             int
-	unfinished, longest time.Duration // of running passes
-	longestWait         time.Duration // for the caches
 }
 
 // loadCollector works its series out when they are scraped, where upstream runs a ticker for each queue.
 type loadCollector struct {
-	source                               atomic.Pointer[Manager]
-	unfinished, longest, depth, lastPass *prometheus.Desc
+	source                                        atomic.Pointer[Manager]
+	unfinished, longest, depth, lastPass, failing *prometheus.Desc
 }
 
 func (c *loadCollector) Describe(to chan<- *prometheus.Desc) {
@@ -75,6 +62,7 @@ func (c *loadCollector) Describe(to chan<- *prometheus.Desc) {
 	to <- c.longest
 	to <- c.depth
 	to <- c.lastPass
+	to <- c.failing
 }
 
 func (c *loadCollector) Collect(to chan<- prometheus.Metric) {
@@ -82,20 +70,21 @@ func (c *loadCollector) Collect(to chan<- prometheus.Metric) {
 	if m == nil {
 		return
 	}
-	byName := map[string]queueLoad{} // queues may share a name
+	byName := map[string]queue.Load{} // Queues may share a name.
 	for _, l := range m.loops {
-		waiting := 0
-		for _, q := range l.queues {
-			load := q.load()
-			waiting += load.waiting
-			sum := byName[load.name]
-			byName[load.name] = queueLoad{unfinished: sum.unfinished + load.unfinished, longest: max(sum.longest, load.longest)}
+		waiting, failing, refused := 0, 0, 0
+		for _, load := range l.pool.Loads() {
+			waiting, failing, refused = waiting+load.Waiting, failing+load.Failing, refused+load.Refused
+			sum := byName[load.Name]
+			byName[load.Name] = queue.Load{Unfinished: sum.Unfinished + load.Unfinished, Longest: max(sum.Longest, load.Longest)}
 		}
+		to <- prometheus.MustNewConstMetric(c.failing, prometheus.GaugeValue, float64(failing), l.spec.Name, resultLabels[queue.Failed])
+		to <- prometheus.MustNewConstMetric(c.failing, prometheus.GaugeValue, float64(refused), l.spec.Name, resultLabels[queue.Refused])
 		to <- prometheus.MustNewConstMetric(c.depth, prometheus.GaugeValue, float64(waiting), l.spec.Name)
 		to <- prometheus.MustNewConstMetric(c.lastPass, prometheus.GaugeValue, float64(l.lastPass.Load()), l.spec.Name)
 	}
 	for name, load := range byName {
-		to <- prometheus.MustNewConstMetric(c.unfinished, prometheus.GaugeValue, load.unfinished.Seconds(), name)
-		to <- prometheus.MustNewConstMetric(c.longest, prometheus.GaugeValue, load.longest.Seconds(), name)
+		to <- prometheus.MustNewConstMetric(c.unfinished, prometheus.GaugeValue, load.Unfinished.Seconds(), name)
+		to <- prometheus.MustNewConstMetric(c.longest, prometheus.GaugeValue, load.Longest.Seconds(), name)
 	}
 }

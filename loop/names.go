@@ -3,10 +3,15 @@ package loop
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/rand"
+
+	"github.com/minikcm/minikcm/internal/kube"
+	"github.com/minikcm/minikcm/internal/runtime/informer"
 )
 
 const (
@@ -17,47 +22,93 @@ const (
 )
 
 // names picks the names of generated objects, which the API server would otherwise do.
-// Knowing the name, a loop can look for a create whose reply was lost. That create may also land
-// later still, so the next one of its sort uses the same name, and only one of the two succeeds.
+//
+// If a create times out, the next create for the same owner and prefix reuses the name. Should the first land late, one of the two
+// gets AlreadyExists, so there is no duplicate. The doubt ends only when an object of that name is known to have been stored.
 type names struct {
-	mu       sync.Mutex
-	doubtful []doubtfulName
+	mu     sync.Mutex
+	doubts map[siblings][]*doubt
 }
 
-type doubtfulName struct {
-	sort  nameSort
-	name  string
-	since time.Time
-}
-
-type nameSort struct {
+// siblings are the objects that can stand in for each other.
+type siblings struct {
 	namespace, prefix string
 	controller        types.UID
 }
 
-func sortOf(o Whole) nameSort {
-	s := nameSort{namespace: o.GetNamespace(), prefix: o.GetGenerateName()}
+type doubt struct {
+	name     string
+	since    time.Time                 // when its last create failed
+	inUse    bool                      // by a create that is under way
+	cachedAt atomic.Pointer[time.Time] // when the cache showed the object
+	expiry   *time.Timer
+	unwatch  func()
+}
+
+func siblingsOf(o Whole) siblings {
+	s := siblings{namespace: o.GetNamespace(), prefix: o.GetGenerateName()}
 	if ref := ControllerOf(o); ref != nil {
 		s.controller = ref.UID
 	}
 	return s
 }
 
-func (n *names) pick(o Whole) string {
+// pick returns a name for a create by a pass that began at the given time. The pass's own failed creates were for other objects.
+// An object that the cache showed only later may be the very one that the pass finds missing, so its name is still used.
+func (n *names) pick(o Whole, passBegan time.Time) string {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.doubtful = slices.DeleteFunc(n.doubtful, func(d doubtfulName) bool { return time.Since(d.since) > doubtLifetime })
-	sort := sortOf(o)
-	if i := slices.IndexFunc(n.doubtful, func(d doubtfulName) bool { return d.sort == sort }); i >= 0 {
-		name := n.doubtful[i].name
-		n.doubtful = slices.Delete(n.doubtful, i, i+1)
-		return name
+	s := siblingsOf(o)
+	for _, d := range n.doubts[s] {
+		cachedAt := d.cachedAt.Load()
+		if !d.inUse && d.since.Before(passBegan) && (cachedAt == nil || !cachedAt.Before(passBegan)) {
+			d.inUse = true
+			return d.name
+		}
 	}
-	return sort.prefix[:min(len(sort.prefix), maxNamePrefix)] + rand.String(nameSuffixLength)
+	return s.prefix[:min(len(s.prefix), maxNamePrefix)] + rand.String(nameSuffixLength)
 }
 
-func (n *names) doubt(o Whole) {
+// noteOutcome takes the error of a create whose name pick gave. The cache may be nil.
+func (n *names) noteOutcome(o Whole, err error, cache *informer.Informer) {
+	s, d := siblingsOf(o), (*doubt)(nil)
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.doubtful = append(n.doubtful, doubtfulName{sortOf(o), o.GetName(), time.Now()})
+	if i := slices.IndexFunc(n.doubts[s], func(d *doubt) bool { return d.name == o.GetName() }); i >= 0 {
+		d = n.doubts[s][i]
+		d.inUse, d.since = false, time.Now()
+	}
+	switch {
+	case d != nil && (err == nil || apierrors.IsAlreadyExists(err)):
+		n.end(s, d)
+	case d != nil && kube.Uncertain(err):
+		d.expiry.Reset(doubtLifetime)
+	case kube.Uncertain(err):
+		n.begin(s, KeyOf(o), cache)
+	}
+}
+
+func (n *names) begin(s siblings, key Key, cache *informer.Informer) {
+	d := &doubt{name: key.Name, since: time.Now(), unwatch: func() {}}
+	if cache != nil {
+		d.unwatch = cache.WhenCached(key, func() { d.cachedAt.Store(new(time.Now())) })
+	}
+	d.expiry = time.AfterFunc(doubtLifetime, func() {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		n.end(s, d)
+	})
+	if n.doubts == nil {
+		n.doubts = map[siblings][]*doubt{}
+	}
+	n.doubts[s] = append(n.doubts[s], d)
+}
+
+func (n *names) end(s siblings, d *doubt) {
+	d.expiry.Stop()
+	d.unwatch()
+	n.doubts[s] = slices.DeleteFunc(n.doubts[s], func(other *doubt) bool { return other == d })
+	if len(n.doubts[s]) == 0 {
+		delete(n.doubts, s)
+	}
 }

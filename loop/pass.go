@@ -2,32 +2,34 @@ package loop
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"runtime/debug"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/klog/v2"
+
+	"github.com/minikcm/minikcm/internal/runtime/informer"
+	"github.com/minikcm/minikcm/internal/runtime/queue"
 )
 
 // Pass is one sync of one key. Its methods, and the writes that take it, may be used
 // from several goroutines until the sync returns.
 type Pass struct {
-	ctx  context.Context
-	loop *Loop
-	key  any
-	debt *debt
+	ctx   context.Context
+	loop  *Loop
+	key   any
+	began time.Time // on the real clock
+	// turn and pending are nil in a rehearsal, and record is nil outside one.
+	turn    *queue.Turn
+	pending *informer.Pending
+	record  *record
+	// warnSubject sends a warning about the object that the pass is for, if that is known.
+	warnSubject func(reason, message string)
 
 	mu     sync.Mutex
 	wakeAt time.Time
 	rest   time.Duration
-	wrote  atomic.Bool
-	record *record // nil outside a rehearsal
+	brake  time.Duration
+	writes writeLog
 }
 
 // Context ends when the loop is stopped.
@@ -58,71 +60,4 @@ func (p *Pass) Rest(d time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.rest = d
-}
-
-// Parallel calls do for every item, several at a time, and joins the errors. A panic becomes an error.
-func Parallel[T any](items []T, do func(T) error) error {
-	const atOnce = 16
-	if len(items) == 1 {
-		return protect(func() error { return do(items[0]) })
-	}
-	errs := make([]error, len(items))
-	var group errgroup.Group
-	group.SetLimit(atOnce)
-	for i, item := range items {
-		group.Go(func() error {
-			errs[i] = protect(func() error { return do(item) })
-			return nil
-		})
-	}
-	_ = group.Wait() // the errors are in errs
-	return errors.Join(errs...)
-}
-
-// Routine reports whether err only shows a race that the next pass settles: a conflict, an object that has just come
-// or gone, a namespace that is terminating, or a manager that is stopping or cut off. Such an error deserves no event.
-func Routine(err error) bool {
-	return every(err, func(err error) bool {
-		return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) ||
-			namespaceTerminating(err) || errors.Is(err, errCutOff) || errors.Is(err, context.Canceled)
-	})
-}
-
-func namespaceTerminating(err error) bool {
-	return apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
-}
-
-// every reports whether each of the errors that are joined in err passes the test.
-func every(err error, test func(error) bool) bool {
-	joined, ok := errors.AsType[interface {
-		error
-		Unwrap() []error
-	}](err)
-	if !ok {
-		return err != nil && test(err)
-	}
-	for _, err := range joined.Unwrap() {
-		if !every(err, test) {
-			return false
-		}
-	}
-	return true
-}
-
-var errPanic = errors.New("panic")
-
-func protect(f func() error) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%w: %v\n%s", errPanic, cause, debug.Stack())
-		}
-	}()
-	return f()
-}
-
-// logPanic, when deferred, keeps one object from ending a cache that all loops share.
-func logPanic(logger klog.Logger) {
-	if cause := recover(); cause != nil {
-		logger.Error(nil, "A loop panicked on a change", "cause", cause, "stack", string(debug.Stack()))
-	}
 }

@@ -7,14 +7,16 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/clock"
 
 	"github.com/minikcm/minikcm/internal/kube"
+	"github.com/minikcm/minikcm/internal/panics"
 	"github.com/minikcm/minikcm/internal/report"
+	"github.com/minikcm/minikcm/internal/runtime/informer"
 )
 
 // Finding is something that a loop has to say about an object, for minikcm explain, status and plan: its Text,
@@ -62,16 +64,14 @@ func (p *Pass) pretend(method string, target kube.Target, before, after any) {
 const rehearsalPasses = 3
 
 type rehearsal struct {
-	report.Scope
+	snapshot *informer.Snapshot
 
-	mu         sync.Mutex
-	records    map[rehearsedKey]*record
-	unreadable map[schema.GroupResource]error
+	mu      sync.Mutex
+	records map[rehearsedKey]*record
 }
 
 type rehearsedKey struct {
-	queue queue
-	key   any
+	queue, key any
 }
 
 // record is what the last pass of a key found.
@@ -83,34 +83,34 @@ type record struct {
 // Rehearse lists each cache once, runs the loops over what it finds, and reports what they would do. It sends no write.
 // It is the runtime's side of the commands plan, explain and status.
 func Rehearse(ctx context.Context, cluster *kube.Cluster, specs []Spec, scope report.Scope) (*report.Report, error) {
-	r := &rehearsal{Scope: scope, records: map[rehearsedKey]*record{}, unreadable: map[schema.GroupResource]error{}}
-	m, err := newManager(ctx, cluster, specs, realClock, prometheus.NewRegistry(), r)
+	r := &rehearsal{
+		snapshot: &informer.Snapshot{Namespace: scope.Namespace, Lenient: scope.Lenient, Unreadable: map[schema.GroupResource]error{}},
+		records:  map[rehearsedKey]*record{},
+	}
+	m, err := newManager(ctx, cluster, specs, clock.RealClock{}, prometheus.NewRegistry(), r)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = m.Close() }() // it can only tell of a restore, which one list cannot meet
 	ctx, stop := context.WithCancel(ctx)
-	m.term = term{ctx: ctx}
+	m.term = ctx
 	var loops sync.WaitGroup
 	defer loops.Wait()
 	defer stop()
 
-	if m.discovery != nil {
-		if err := m.discovery.refresh(ctx); err != nil {
-			return nil, err
-		}
+	if err := m.informers.AwaitSnapshot(ctx); err != nil {
+		return nil, err
 	}
-	m.changes.await(ctx, m.listing.zero)
-	result := &report.Report{Unreadable: r.unreadable}
+	result := &report.Report{Unreadable: r.snapshot.Unreadable}
 	for _, l := range m.loops {
 		if l.cutOff() != nil {
 			result.Skipped = append(result.Skipped, l.spec.Name)
 			continue
 		}
-		loops.Go(func() { l.run(ctx) })
+		loops.Go(func() { l.run(ctx, informer.Term{}) })
 	}
-	finished := m.changes.await(ctx, func() bool {
-		return !slices.ContainsFunc(m.loops, func(l *Loop) bool { return !l.started.Load() && l.cutOff() == nil }) && m.passes.zero()
+	finished := m.changes.Await(ctx, func() bool {
+		return !slices.ContainsFunc(m.loops, func(l *Loop) bool { return !l.started.Load() && l.cutOff() == nil }) && m.passes.Zero()
 	})
 	if !finished {
 		return nil, ctx.Err()
@@ -122,28 +122,8 @@ func Rehearse(ctx context.Context, cluster *kube.Cluster, specs []Spec, scope re
 	return result, nil
 }
 
-// snapshot stands in for an informer's run.
-func (r *rehearsal) snapshot(ctx context.Context, i *informer) {
-	if selection := &i.selection; selection.API.Namespaced && selection.Namespace == "" {
-		selection.Namespace = r.Namespace
-	}
-	_, err := i.list(ctx)
-	if kube.Uncertain(err) && kube.Sleep(ctx, time.Second) {
-		_, err = i.list(ctx)
-	}
-	if err == nil || i.unserved(err) {
-		return
-	}
-	if i.link.fail(err); r.Lenient && !i.discovered {
-		i.link.listed(time.Now())
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.unreadable[i.selection.API.GroupResource()] = err
-}
-
 // pass runs sync, unless the key has had its share, and keeps what it finds in place of what an earlier pass found.
-func (r *rehearsal) pass(q queue, p *Pass, sync func() error) {
+func (r *rehearsal) pass(q any, p *Pass, sync func() error) {
 	key := rehearsedKey{q, p.key}
 	p.record = &record{passes: 1}
 	r.mu.Lock()
@@ -154,8 +134,8 @@ func (r *rehearsal) pass(q queue, p *Pass, sync func() error) {
 	if p.record.passes > rehearsalPasses {
 		return
 	}
-	if err := protect(sync); err != nil {
-		unanswered := kube.Uncertain(err) || apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) || errors.Is(err, errPanic)
+	if err := panics.Catch(sync); err != nil {
+		unanswered := kube.Uncertain(err) || apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) || errors.Is(err, panics.Err)
 		p.record.Failures = []report.Failure{{Loop: p.loop.spec.Name, Key: fmt.Sprint(p.key), Err: err, Unanswered: unanswered}}
 	}
 	r.mu.Lock()

@@ -24,8 +24,11 @@ func SetScale(p *Pass, api API, scale *autoscalingv1.Scale, replicas int32) erro
 	if err := p.loop.cutOff(); err != nil {
 		return err
 	}
-	_, err := kube.Exchange(p.ctx, p.loop.asLoop, http.MethodPut, scaleOf(api, KeyOf(scale)), &changed)
-	return err
+	target := scaleOf(api, KeyOf(scale))
+	return p.attempt(write{id: func() string { return writeID(http.MethodPut, target, scale.UID) }}, func() error {
+		_, err := kube.Exchange(p.ctx, p.loop.asLoop, http.MethodPut, target, &changed)
+		return err
+	})
 }
 
 func scaleOf(api API, key Key) kube.Target {

@@ -9,23 +9,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/minikcm/minikcm/internal/overlay"
+	"github.com/minikcm/minikcm/internal/runtime/informer"
 )
 
 // An update replaces the whole object, so it would erase the fields that the Go type lacks: those of another
 // Kubernetes release, or those of a custom resource that its struct leaves out. A patch is no way round that, since
 // stock RBAC allows many loops only to update. This file keeps such fields, at the cost of a read before each update.
-
-func (m *Manager) noteUnknownFields(api API) {
-	if _, known := m.outgrown.LoadOrStore(api, true); !known {
-		m.logger.V(1).Info("Some objects have fields that this program does not know; updates will keep them", "resource", api.GroupResource())
-	}
-}
-
-// mayLackFields reports whether any object of a source has had fields that its Go type lacks.
-func (m *Manager) mayLackFields(s *source) bool {
-	_, outgrown := m.outgrown.Load(s.api())
-	return outgrown
-}
 
 // withUnknownFields returns, as JSON, the stored object with the changes that turn original into edited.
 func (c *Client[T]) withUnknownFields(p *Pass, original T, edited runtime.Object) ([]byte, error) {
@@ -42,11 +31,11 @@ func (c *Client[T]) withUnknownFields(p *Pass, original T, edited runtime.Object
 	case !found:
 		err = apierrors.NewNotFound(c.API().GroupResource(), key.Name)
 	case stored.GetResourceVersion() != original.GetResourceVersion():
-		err = apierrors.NewConflict(c.API().GroupResource(), key.Name, errStale)
+		err = apierrors.NewConflict(c.API().GroupResource(), key.Name, informer.ErrStale)
 	}
 	if err != nil {
 		if c.cache != nil {
-			c.cache.failed(p.debt, key, original, err)
+			c.cache.ExpectAfterFailure(p.pending, key, original, err)
 		}
 		return nil, err
 	}

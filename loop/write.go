@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"github.com/minikcm/minikcm/internal/kube"
+	"github.com/minikcm/minikcm/internal/runtime/informer"
 )
 
 // A Whole is an object in the form that the API server takes.
@@ -29,22 +29,30 @@ func (c *Client[T]) Create(p *Pass, o Whole) (T, error) {
 	var none T
 	generated := o.GetName() == "" && o.GetGenerateName() != ""
 	if generated {
-		o.SetName(c.loop.names.pick(o))
+		o.SetName(c.loop.names.pick(o, p.began))
 	}
 	request := c.request(http.MethodPost, Key{Namespace: o.GetNamespace()}, "")
 	var err error
-	if request.Body, request.ContentType, err = c.source.encode(o, c.loop.asLoop); err != nil {
+	if request.Body, request.ContentType, err = c.source.Encode(o, c.loop.asLoop); err != nil {
 		return none, err
 	}
+	named := request.Target
+	named.Name = o.GetName()
 	if p.Rehearsal() {
-		request.Target.Name = o.GetName()
-		p.pretend(request.Method, request.Target, nil, o)
+		p.pretend(request.Method, named, nil, o)
 		o.SetUID(uuid.NewUUID())
-		return as[T](c.source.project(o)), nil
+		return as[T](c.source.Project(o)), nil
 	}
-	created, err := c.write(p, request, KeyOf(o), nil)
-	if generated && kube.Uncertain(err) {
-		c.loop.names.doubt(o)
+	w := write{id: func() string { return writeID(request.Method, named, "") }}
+	if generated {
+		// The content stands for the name, so that the pod of a mended template is no repeat of the last.
+		w.id = func() string { return writeID(request.Method, request.Target, contentID(request.Body, o.GetName())) }
+	} else {
+		w.change = func() any { return "create" }
+	}
+	created, err := c.write(p, request, KeyOf(o), nil, w)
+	if generated {
+		c.loop.names.noteOutcome(o, err, c.cache)
 	}
 	return created, err
 }
@@ -63,17 +71,17 @@ func (c *Client[T]) UpdateStatus(p *Pass, o T, edit func(T)) (T, error) {
 // UpdateSubresource is [Client.Update] for a subresource that takes the whole object.
 func (c *Client[T]) UpdateSubresource(p *Pass, o T, subresource string, edit func(T)) (T, error) {
 	whole, ok := Object(o).(runtime.Object)
-	if !ok || c.source.partial() {
+	if !ok || c.source.Partial() {
 		return o, fmt.Errorf("only part of each %s is cached, so it can be patched but not updated", c.API().Kind)
 	}
 	edited := whole.DeepCopyObject()
-	before, _, err := c.source.encode(edited, c.loop.asLoop)
+	before, _, err := c.source.Encode(edited, c.loop.asLoop)
 	if err != nil {
 		return o, err
 	}
 	edit(edited.(T))
 	request := c.request(http.MethodPut, KeyOf(o), subresource)
-	request.Body, request.ContentType, err = c.source.encode(edited, c.loop.asLoop)
+	request.Body, request.ContentType, err = c.source.Encode(edited, c.loop.asLoop)
 	if err != nil || bytes.Equal(before, request.Body) {
 		return o, err
 	}
@@ -82,18 +90,18 @@ func (c *Client[T]) UpdateSubresource(p *Pass, o T, subresource string, edit fun
 		return edited.(T), nil
 	}
 	put := func() (T, error) {
-		if c.loop.manager.mayLackFields(c.source) {
+		if c.loop.manager.informers.MayLackFields(c.API()) {
 			request.ContentType = kube.JSON
 			if request.Body, err = c.withUnknownFields(p, o, edited); err != nil {
 				return o, err
 			}
 		}
-		return c.write(p, request, KeyOf(o), o)
+		return c.write(p, request, KeyOf(o), o, writeOf(request, o, func() any { return difference(whole, edited) }))
 	}
 	if c.cache == nil {
 		return put()
 	}
-	return takeTurn(c.cache, p, o, put)
+	return informer.TakeTurn(c.cache, p.pending, o, put)
 }
 
 // Fields is a JSON object in a patch.
@@ -127,7 +135,8 @@ func (c *Client[T]) Patch(p *Pass, o T, patch Patch) (T, error) {
 	body["metadata"] = meta
 
 	request := c.request(http.MethodPatch, KeyOf(o), patch.Subresource)
-	if request.ContentType = string(types.MergePatchType); patch.Strategic {
+	request.ContentType = string(types.MergePatchType)
+	if patch.Strategic {
 		request.ContentType = string(types.StrategicMergePatchType)
 	}
 	var err error
@@ -138,7 +147,7 @@ func (c *Client[T]) Patch(p *Pass, o T, patch Patch) (T, error) {
 		p.pretend(request.Method, request.Target, nil, patch.Fields)
 		return o, nil
 	}
-	return c.write(p, request, KeyOf(o), o)
+	return c.write(p, request, KeyOf(o), o, writeOf(request, o, func() any { return patch.Fields }))
 }
 
 // A DeleteOption refines a delete.
@@ -193,7 +202,8 @@ func (c *Client[T]) DeleteAll(p *Pass, namespace string) (some bool, err error) 
 
 func (c *Client[T]) remove(p *Pass, key Key, o Object, d *metav1.DeleteOptions) (reply kube.Reply, err error) {
 	request := c.request(http.MethodDelete, key, "")
-	if request.Accept = kube.Metadata; o == nil {
+	request.Accept = kube.Metadata
+	if o == nil {
 		request.Accept = kube.MetadataList
 	}
 	d.APIVersion, d.Kind = "v1", "DeleteOptions"
@@ -204,48 +214,51 @@ func (c *Client[T]) remove(p *Pass, key Key, o Object, d *metav1.DeleteOptions) 
 		p.pretend(request.Method, request.Target, nil, nil)
 		return reply, nil
 	}
-	if reply, err = c.send(p, request, key, o); err == nil && o != nil && c.cache != nil {
-		c.cache.deleted(p.debt, o)
+	reply, err = c.send(p, request, key, o, writeOf(request, o, nil))
+	if err == nil && o != nil && c.cache != nil {
+		c.cache.ExpectDeleted(p.pending, o)
 	}
 	return reply, err
 }
 
 // write sends a request that answers with the object. On failure it returns base, the object as it was read.
-func (c *Client[T]) write(p *Pass, request kube.Request, key Key, base Object) (T, error) {
-	reply, err := c.send(p, request, key, base)
+func (c *Client[T]) write(p *Pass, request kube.Request, key Key, base Object, w write) (T, error) {
+	reply, err := c.send(p, request, key, base, w)
 	if err != nil {
 		return as[T](base), err
 	}
 	written, err := c.decode(reply)
 	if err != nil {
 		if c.cache != nil {
-			c.cache.inDoubt(p.debt, key)
+			c.cache.ExpectUnknown(p.pending, key)
 		}
 		return as[T](base), err
 	}
 	if c.cache != nil {
-		c.cache.written(p.debt, written)
+		c.cache.ExpectWritten(p.pending, written)
+	}
+	if w.change != nil && !c.shared {
+		c.watchForFight(p, as[T](written), request, w.change)
 	}
 	return as[T](written), nil
 }
 
-func (c *Client[T]) send(p *Pass, request kube.Request, key Key, base Object) (kube.Reply, error) {
+func (c *Client[T]) send(p *Pass, request kube.Request, key Key, base Object, w write) (reply kube.Reply, err error) {
 	if err := c.loop.cutOff(c.cache); err != nil {
-		return kube.Reply{}, err
+		return reply, err
 	}
-	p.wrote.Store(true)
-	reply, err := c.loop.asLoop.Do(p.ctx, request)
+	if base != nil {
+		w.warn = func(reason, message string) { c.Warn(p, as[T](base), reason, "%s", message) }
+	}
+	err = p.attempt(w, func() (err error) {
+		reply, err = c.loop.asLoop.Do(p.ctx, request)
+		return err
+	})
 	if err != nil && c.cache != nil && key.Name != "" {
-		c.cache.failed(p.debt, key, base, err)
+		c.cache.ExpectAfterFailure(p.pending, key, base, err)
 	}
-	if base != nil && tooLarge(err) { // a status that cannot be written cannot tell of it either
-		c.Warn(p, as[T](base), "ObjectTooLarge", "It cannot be changed, since it would be too large to store. Make it smaller: %v", err)
+	if base != nil && kube.TooLarge(err) { // A status that cannot be written cannot tell of it either.
+		w.warn("ObjectTooLarge", fmt.Sprint("It cannot be changed, since it would be too large to store. Make it smaller: ", err))
 	}
 	return reply, err
-}
-
-// tooLarge has to go by the text for the limits of etcd and of its client, which the API server passes on as internal errors.
-func tooLarge(err error) bool {
-	return apierrors.IsRequestEntityTooLargeError(err) ||
-		err != nil && (strings.Contains(err.Error(), "etcdserver: request is too large") || strings.Contains(err.Error(), "message larger than max"))
 }

@@ -57,6 +57,7 @@ func (cfg Config) Setup(l *loop.Loop) {
 		volumes: loop.Watch(l, kinds.PersistentVolumeClaims), devices: loop.Watch(l, kinds.ResourceClaims),
 		classes: loop.Watch(l, deviceClasses),
 	}
+	c.quotas.ExpectOtherWriters() // The API server raises the same figures that a recount lowers.
 	c.bySource, c.queue = loop.NewIndex(c.quotas, "source", subjectsOf), loop.NewQueue(l, "resourcequota_primary", c.sync)
 	c.quotas.OnChange(func(old, current *corev1.ResourceQuota) {
 		if old == nil || current == nil || !reflect.DeepEqual(old.Spec, current.Spec) {

@@ -14,7 +14,6 @@ import (
 
 	"golang.org/x/time/rate"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/minikcm/minikcm/internal/version"
 )
@@ -34,7 +33,8 @@ type Client struct {
 	account *account // nil for the kubeconfig's identity
 	rate    *rate.Limiter
 	fence   func() error
-	urgent  bool
+	// writes and reads are nil for a client that meets no limit.
+	writes, reads *gate
 }
 
 // Request is one call. Path, if it is set, stands in for Target.
@@ -54,14 +54,6 @@ type Reply struct {
 	Body []byte
 	ETag string
 }
-
-// uncertainError marks a write that the server may have carried out, or may yet.
-type uncertainError struct{ error }
-
-func (e uncertainError) Unwrap() error { return e.error }
-
-// Uncertain reports whether the write that failed with err may have happened all the same.
-func Uncertain(err error) bool { return errors.As(err, new(uncertainError)) }
 
 // Protobuf reports whether bodies may be in protobuf.
 func (c *Client) Protobuf() bool { return !c.cluster.jsonOnly }
@@ -102,7 +94,7 @@ func (c *Client) stream(ctx context.Context, r Request, timeout time.Duration, r
 			return err
 		case apierrors.IsUnauthorized(err) && token != "" && refused == "":
 			refused = token
-		case apierrors.IsTooManyRequests(err) && retryAfter(err) > 0 && try < throttledTries:
+		case apierrors.IsTooManyRequests(err) && retryAfter(err) > 0 && try < throttledTries && !r.Query.Has("watch"):
 			if !Sleep(ctx, retryAfter(err)) {
 				return err
 			}
@@ -114,27 +106,29 @@ func (c *Client) stream(ctx context.Context, r Request, timeout time.Duration, r
 
 // admit calls send when the limits allow. The fence comes last, since the limits take time.
 func (c *Client) admit(ctx context.Context, r Request, send func(context.Context) error) (err error) {
-	if c.rate != nil {
-		if err := c.rate.Wait(ctx); err != nil {
-			return err
-		}
-	}
-	if r.Method == http.MethodGet {
-		return send(ctx)
-	}
-	if c.cluster.options.ReadOnly {
+	writing := r.Method != http.MethodGet
+	if writing && c.cluster.options.ReadOnly {
 		return errors.New("this connection only reads")
 	}
-	if !c.urgent {
-		if err := c.cluster.writes.enter(ctx); err != nil {
+	if g, flow := c.gateFor(r), flowOf(r); g != nil {
+		if c.rate != nil && g.refuses(flow) { // A request that will not be sent must not use up the loop's rate.
+			return callerOf(ctx).turnAway(g, flow)
+		}
+		if c.rate != nil {
+			if err := c.rate.Wait(ctx); err != nil {
+				return err
+			}
+		}
+		var s *seat
+		if s, err = g.enter(ctx, flow); err != nil {
 			return err
 		}
-		defer func() { c.cluster.writes.leave(overloaded(err)) }()
+		defer func() { s.leave(overloaded(err)) }()
 	}
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if c.fence == nil {
+	if !writing || c.fence == nil {
 		return send(ctx)
 	}
 	if err := c.fence(); err != nil {
@@ -143,9 +137,15 @@ func (c *Client) admit(ctx context.Context, r Request, send func(context.Context
 	return send(c.cluster.life)
 }
 
-func overloaded(err error) bool {
-	return apierrors.IsTooManyRequests(err) || apierrors.IsTimeout(err) || apierrors.IsServerTimeout(err) ||
-		errors.Is(err, context.DeadlineExceeded)
+func (c *Client) gateFor(r Request) *gate {
+	switch {
+	case r.Method == http.MethodGet:
+		return c.reads
+	case c.writes != nil && r.Target.API == Events:
+		return c.cluster.events
+	default:
+		return c.writes
+	}
 }
 
 func (c *Client) send(ctx context.Context, r Request, token string, read func(*http.Response) error) error {
@@ -181,11 +181,7 @@ func (c *Client) send(ctx context.Context, r Request, token string, read func(*h
 		return nil
 	}
 	body, _ := io.ReadAll(io.LimitReader(response.Body, 1<<20)) // what did arrive is enough to go by
-	err = refusal(r, response, body)
-	if code >= http.StatusInternalServerError || code == http.StatusRequestTimeout {
-		return uncertainError{err}
-	}
-	return err
+	return failure(r, response, body)
 }
 
 func (c *Client) build(ctx context.Context, r Request) (*http.Request, error) {
@@ -214,28 +210,4 @@ func (c *Client) build(ctx context.Context, r Request) (*http.Request, error) {
 		request.Header.Set("If-None-Match", r.IfNoneMatch)
 	}
 	return request, nil
-}
-
-// refusal turns a failed response into a StatusError, also where a proxy answered in plain text.
-func refusal(r Request, response *http.Response, body []byte) error {
-	seconds, _ := strconv.ParseInt(response.Header.Get("Retry-After"), 10, 32)
-	if err := decodeStatus(body); err != nil && int(err.ErrStatus.Code) == response.StatusCode {
-		if status := &err.ErrStatus; seconds > 0 {
-			status.Details = cmp.Or(status.Details, &metav1.StatusDetails{})
-			status.Details.RetryAfterSeconds = int32(seconds)
-		}
-		return err
-	}
-	text := strings.TrimSpace(string(body[:min(len(body), 256)]))
-	return apierrors.NewGenericServerResponse(response.StatusCode, r.Method, r.Target.API.GroupResource(), r.Target.Name, text, int(seconds), true)
-}
-
-// Absent reports whether err says that an object does not exist. A 404 also comes for a
-// resource that is not served, or from a proxy, and that proves nothing about the object.
-func Absent(err error) bool {
-	status, ok := errors.AsType[*apierrors.StatusError](err)
-	if !ok || !apierrors.IsNotFound(err) || apierrors.IsUnexpectedServerError(err) {
-		return false
-	}
-	return status.ErrStatus.Details != nil && status.ErrStatus.Details.Name != ""
 }

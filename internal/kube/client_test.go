@@ -2,7 +2,7 @@ package kube
 
 import (
 	"errors"
-	"math/rand/v2"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"sync/atomic"
@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 )
@@ -82,26 +83,31 @@ func TestNamesCannotLeadElsewhere(t *testing.T) {
 	}
 }
 
-func TestWindowKeepsItsBoundAndRecovers(t *testing.T) {
-	random, w, inFlight := rand.New(rand.NewPCG(1, 1)), newWindow(), 0
-	fill := func() {
-		for w.seats.TryAcquire(1) {
-			if inFlight++; inFlight > w.size {
-				t.Fatalf("%d writes were let in under a bound of %d", inFlight, w.size)
-			}
+func TestWhoseFaultAFailureIs(t *testing.T) {
+	const denial = `admission webhook "a" denied the request`
+	for _, c := range []struct {
+		code                int
+		message             string
+		refused, overloaded bool
+	}{
+		{404, denial, true, false},
+		{409, denial, true, false},
+		{429, denial, true, false},
+		{503, denial, true, false},
+		{500, `Internal error occurred: failed calling webhook "a": context deadline exceeded`, true, false},
+		{403, `pods "a" is forbidden: exceeded quota`, true, false},
+		{422, `Pod "a" is invalid`, true, false},
+		{403, `pods is forbidden: User "a" cannot create resource "pods"`, false, false},
+		{504, "Timeout: request did not complete within requested timeout", false, false},
+		{429, "Too many requests", false, true},
+	} {
+		client := clientOf(t, nil, func(w http.ResponseWriter, _ *http.Request) {
+			http.Error(w, fmt.Sprintf(`{"kind":"Status","status":"Failure","code":%d,"message":%q,"details":{"name":"a"}}`, c.code, c.message), c.code)
+		})
+		_, err := client.Do(t.Context(), Request{Method: http.MethodPost, Target: Target{API: pods}})
+		if Refused(err) != c.refused || overloaded(err) != c.overloaded || c.refused && (Uncertain(err) || Absent(err) || apierrors.IsConflict(err)) {
+			t.Errorf("%d %s: refused is %v, overloaded %v, and uncertain %v", c.code, c.message, Refused(err), overloaded(err), Uncertain(err))
 		}
-	}
-	for step := range 4000 {
-		if fill(); inFlight == 0 {
-			t.Fatal("no write can start")
-		}
-		for range 1 + random.IntN(inFlight) {
-			w.leave(step < 2000 && random.IntN(20) == 0)
-			inFlight--
-		}
-	}
-	if fill(); inFlight != maxWindow {
-		t.Errorf("after a calm stretch %d writes fit", inFlight)
 	}
 }
 

@@ -45,12 +45,13 @@ type Cluster struct {
 	jsonOnly bool
 	// A client certificate outranks a token, so tokens need a connection without one.
 	own, bearer *http.Client
-	writes      *window
-	life        context.Context
-	end         context.CancelFunc
-	requests    *prometheus.CounterVec
-	latency     *prometheus.HistogramVec
-	overtaken   sync.Map // the Selections whose last list ran out of pages
+	// Urgent loops and events have gates of their own, so that they neither wait for the others nor hold them up.
+	writes, urgentWrites, events, reads, urgentReads *gate
+	life                                             context.Context
+	end                                              context.CancelFunc
+	requests                                         *prometheus.CounterVec
+	latency                                          *prometheus.HistogramVec
+	overtaken                                        sync.Map // the Selections whose last list ran out of pages
 
 	mu           sync.Mutex
 	accounts     map[string]*account
@@ -67,7 +68,9 @@ func Connect(config *rest.Config, o Options) (*Cluster, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the API server's address: %w", err)
 	}
-	c := &Cluster{options: o, base: base, jsonOnly: config.ContentType == JSON, writes: newWindow(), accounts: map[string]*account{}}
+	c := &Cluster{options: o, base: base, jsonOnly: config.ContentType == JSON, accounts: map[string]*account{}}
+	c.writes, c.urgentWrites, c.events = newGate(false), newGate(false), newGate(false)
+	c.reads, c.urgentReads = newGate(true), newGate(true)
 	if c.own, err = httpClient(config); err != nil {
 		return nil, err
 	}
@@ -93,6 +96,9 @@ func httpClient(config *rest.Config) (*http.Client, error) {
 	return &http.Client{Transport: transport, CheckRedirect: stay}, nil
 }
 
+// AbandonWrites cancels the loops' writes in flight, which the API server then gives up on unless it is storing them already.
+func (c *Cluster) AbandonWrites() { c.end() }
+
 // Close abandons the writes in flight and drops idle connections.
 func (c *Cluster) Close() {
 	c.end()
@@ -103,14 +109,17 @@ func (c *Cluster) Close() {
 // Unfenced returns a client with the kubeconfig's identity that meets no fence and no limit.
 // It is for caches, reviews and the Lease.
 func (c *Cluster) Unfenced(purpose string) *Client {
-	return &Client{cluster: c, purpose: purpose, urgent: true}
+	return &Client{cluster: c, purpose: purpose}
 }
 
 // ForLoop returns a loop's two clients, which share its rate limit: one with the loop's
 // account, if it has one and accounts are in use, and one with the kubeconfig's identity.
-// An urgent loop's writes never wait behind those of others.
+// An urgent loop's requests never wait behind those of others.
 func (c *Cluster) ForLoop(name, accountName string, urgent bool) (asLoop, asManager *Client) {
-	asManager = &Client{cluster: c, purpose: name, urgent: urgent, fence: c.options.Fence}
+	asManager = &Client{cluster: c, purpose: name, fence: c.options.Fence, writes: c.writes, reads: c.reads}
+	if urgent {
+		asManager.writes, asManager.reads = c.urgentWrites, c.urgentReads
+	}
 	if c.options.QPS > 0 {
 		asManager.rate = rate.NewLimiter(rate.Limit(c.options.QPS), max(c.options.Burst, 1))
 	}
@@ -120,7 +129,7 @@ func (c *Cluster) ForLoop(name, accountName string, urgent bool) (asLoop, asMana
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.accounts[accountName] == nil {
-		issuer := &Client{cluster: c, purpose: "tokens", urgent: true, fence: c.options.Fence}
+		issuer := &Client{cluster: c, purpose: "tokens", fence: c.options.Fence}
 		c.accounts[accountName] = &account{name: accountName, issuer: issuer}
 	}
 	asLoop = new(*asManager)

@@ -9,29 +9,16 @@ import (
 
 	apidiscoveryv2 "k8s.io/api/apidiscovery/v2"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/minikcm/minikcm/loop/meta"
 )
 
 // Every supported API server answers discovery in one document for /api and one for /apis.
 const aggregatedDiscovery = JSON + ";g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
 
-// Offer is a resource that the server serves, in the most preferred version that has it.
-type Offer struct {
-	API
-	Verbs []string
-	// Names holds what else the resource may be called: its singular and its short names.
-	Names []string
-	// Scalable is set if it has a scale subresource.
-	Scalable bool
-}
-
-// Allows reports whether the resource supports all the verbs.
-func (o Offer) Allows(verbs ...string) bool {
-	return !slices.ContainsFunc(verbs, func(verb string) bool { return !slices.Contains(o.Verbs, verb) })
-}
-
 // Document is what one discovery path says.
 type Document struct {
-	Offers []Offer
+	Offers []meta.Offer
 	// Unavailable lists the aggregated APIs that do not answer.
 	Unavailable []schema.GroupVersion
 	etag        string
@@ -76,7 +63,7 @@ func (d *Document) add(group apidiscoveryv2.APIGroupDiscovery) {
 				continue
 			}
 			seen[r.Resource] = true
-			d.Offers = append(d.Offers, Offer{
+			d.Offers = append(d.Offers, meta.Offer{
 				API: API{
 					Group: group.Name, Version: version.Version, Kind: r.ResponseKind.Kind, Resource: r.Resource,
 					Namespaced: r.Scope == apidiscoveryv2.ScopeNamespace,

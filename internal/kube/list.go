@@ -22,7 +22,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-const pageSize = 500
+const (
+	pageSize = 500
+	// throttledPages is how often a list that has begun waits out a 429.
+	throttledPages = 5
+)
 
 // Selection is the part of a resource that is listed or watched.
 type Selection struct {
@@ -56,7 +60,7 @@ func (c *Client) List(ctx context.Context, s Selection, limit int, each func(Raw
 	if s.Accept == Metadata {
 		request.Accept = MetadataList
 	}
-	for seen := 0; ; {
+	for seen, throttled := 0, 0; ; {
 		size := pageSize
 		if limit > 0 {
 			size = min(size, limit-seen)
@@ -73,7 +77,13 @@ func (c *Client) List(ctx context.Context, s Selection, limit int, each func(Raw
 			return read(response.Body, &page, func(raw Raw) error { seen++; return each(raw) })
 		})
 		if limit == 0 && apierrors.IsResourceExpired(err) {
-			c.cluster.overtaken.Store(s, nil)
+			c.ListInOnePiece(s)
+		}
+		if seen > 0 && apierrors.IsTooManyRequests(err) && !Uncertain(err) && throttled < throttledPages {
+			throttled++ // Starting over would cost the server more than waiting for this page.
+			if Sleep(ctx, BackoffAfter(err, throttled, time.Second, maxRetryAfter)) {
+				continue
+			}
 		}
 		if err != nil {
 			return "", err
@@ -84,6 +94,9 @@ func (c *Client) List(ctx context.Context, s Selection, limit int, each func(Raw
 		request.Query.Set("continue", page.Continue)
 	}
 }
+
+// ListInOnePiece makes the next list of a selection do without pages.
+func (c *Client) ListInOnePiece(s Selection) { c.cluster.overtaken.Store(s, nil) }
 
 // HasItems reports whether a reply is a list with something in it.
 func HasItems(reply Reply) (some bool) {

@@ -5,14 +5,12 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/minikcm/minikcm/loop/meta"
 )
 
 // API says where a kind is served.
-type API struct {
-	Group, Version, Kind, Resource string
-	Namespaced                     bool
-}
+type API = meta.API
 
 // The kinds that the runtime itself reads and writes.
 var (
@@ -20,19 +18,6 @@ var (
 	Leases          = API{Group: "coordination.k8s.io", Version: "v1", Kind: "Lease", Resource: "leases", Namespaced: true}
 	ServiceAccounts = API{Version: "v1", Kind: "ServiceAccount", Resource: "serviceaccounts", Namespaced: true}
 )
-
-// GroupVersion returns the apiVersion of the kind's objects.
-func (a API) GroupVersion() schema.GroupVersion {
-	return schema.GroupVersion{Group: a.Group, Version: a.Version}
-}
-
-// GroupResource names the resource whatever its version.
-func (a API) GroupResource() schema.GroupResource {
-	return schema.GroupResource{Group: a.Group, Resource: a.Resource}
-}
-
-// GroupKind names the kind whatever its version.
-func (a API) GroupKind() schema.GroupKind { return schema.GroupKind{Group: a.Group, Kind: a.Kind} }
 
 // Target is a collection, an object or a subresource.
 type Target struct {

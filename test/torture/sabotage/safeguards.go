@@ -15,23 +15,23 @@ var safeguards = []safeguard{
 		"StaleViews/held/^pods$/namesake",
 	},
 	{
-		"wait-for-own-writes", "loop/wait.go",
+		"wait-for-own-writes", "internal/runtime/informer/expectations.go",
 		"if d.open.Add(-1) == 0 {", "if d.open.Swap(-1e6) > 0 {",
 		"StaleViews/held/^pods$/job",
 	},
 	{
-		"wait-after-lost-reply", "loop/outcome.go",
-		"i.expect(d, key, doubtPatience, func(Object) bool { return false })", "",
+		"wait-after-lost-reply", "internal/runtime/informer/outcome.go",
+		"i.expect(d, key, doubtPatience, func(meta.Object) bool { return false })", "",
 		"StaleViews/lossy/^pods$/second-thoughts",
 	},
 	{
-		"reuse-of-doubtful-names", "loop/write.go",
-		"if generated && kube.Uncertain(err) {", "if false {",
+		"reuse-of-doubtful-names", "loop/names.go",
+		"n.begin(s, KeyOf(o), cache)", "",
 		"EveryWrite/land-late/^job$",
 	},
 	{
 		"catching-up-after-failover", "loop/loop.go",
-		"case <-i.caughtUp():", "case <-time.After(time.Duration(len(i.String()))):",
+		"case <-i.CatchUp(term):", "case <-time.After(time.Duration(len(i.String()))):",
 		"Failover/killed",
 	},
 	{

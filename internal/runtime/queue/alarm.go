@@ -1,4 +1,4 @@
-package loop
+package queue
 
 import (
 	"sync"
@@ -7,10 +7,7 @@ import (
 	"k8s.io/utils/clock"
 )
 
-// Clock is the source of [Pass.Now] and of the deadlines that loops wake at. k8s.io/utils/clock/testing has one that a test can step.
-type Clock = clock.WithDelayedExecution
-
-var realClock Clock = clock.RealClock{}
+var realClock clock.WithDelayedExecution = clock.RealClock{}
 
 // alarm is a timer that never rings once it has been cancelled or started again.
 // Its owner's lock guards it, and is held while it rings.
@@ -21,7 +18,7 @@ type alarm struct {
 
 func (a *alarm) set() bool { return a.timer != nil }
 
-func (a *alarm) start(c Clock, d time.Duration, owner sync.Locker, ring func()) {
+func (a *alarm) start(c clock.WithDelayedExecution, d time.Duration, owner sync.Locker, ring func()) {
 	a.cancel()
 	var timer clock.Timer
 	expire := func() {

@@ -1,4 +1,4 @@
-package loop
+package informer
 
 import (
 	"cmp"
@@ -13,22 +13,25 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/minikcm/minikcm/internal/kube"
+	"github.com/minikcm/minikcm/loop/meta"
 )
 
-// A debt counts what the caches have yet to show, and calls settled when nothing is left.
-// It starts at one, for whoever is still adding to it.
-type debt struct {
+// Pending counts the writes of one sync that the informers have not seen yet, and calls settled when none is left.
+// It starts at one, so that it cannot reach zero while the sync still runs.
+type Pending struct {
 	open    atomic.Int32
 	settled func()
 }
 
-func newDebt(settled func()) *debt {
-	d := &debt{settled: settled}
+// NewPending returns a count of one, which its maker takes back with Done.
+func NewPending(settled func()) *Pending {
+	d := &Pending{settled: settled}
 	d.open.Store(1)
 	return d
 }
 
-func (d *debt) pay() {
+// Done counts one less.
+func (d *Pending) Done() {
 	if d.open.Add(-1) == 0 {
 		d.settled()
 	}
@@ -37,9 +40,10 @@ func (d *debt) pay() {
 // A wait ends when the cache reaches a revision or, if until is set, when that accepts what is under key.
 type wait struct {
 	revision revision
-	key      Key
-	until    func(cached Object) bool
-	debt     *debt
+	key      meta.Key
+	until    func(cached meta.Object) bool
+	pending  *Pending
+	doubtful bool // It may never happen, so a cache that does not show it is not behind.
 }
 
 // waits holds what is expected of one cache. Its methods are called after the handlers of
@@ -48,7 +52,7 @@ type waits struct {
 	mu         sync.Mutex
 	at         progress
 	byRevision []*wait // sorted
-	byKey      map[Key][]*wait
+	byKey      map[meta.Key][]*wait
 }
 
 type progress struct {
@@ -75,15 +79,27 @@ func (w *waits) advance(to revision, changed bool) {
 	ended := slices.Clone(w.byRevision[:n])
 	w.byRevision = slices.Delete(w.byRevision, 0, n)
 	w.mu.Unlock()
-	pay(ended)
+	finish(ended)
 }
 
-func (w *waits) observe(key Key, cached Object) {
-	pay(w.take(key, func(c *wait) bool { return c.until(cached) }))
+// any reports whether the cache has yet to show something.
+func (w *waits) any() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, open := range w.byKey {
+		if slices.ContainsFunc(open, func(c *wait) bool { return !c.doubtful }) {
+			return true
+		}
+	}
+	return len(w.byRevision) > 0
+}
+
+func (w *waits) observe(key meta.Key, cached meta.Object) {
+	finish(w.take(key, func(c *wait) bool { return c.until(cached) }))
 }
 
 // take removes and returns some of the waits on a key.
-func (w *waits) take(key Key, ends func(*wait) bool) (ended []*wait) {
+func (w *waits) take(key meta.Key, ends func(*wait) bool) (ended []*wait) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	open, waiting := w.byKey[key]
@@ -114,18 +130,18 @@ func (w *waits) reset() {
 	w.at, w.byKey = progress{}, nil
 	w.mu.Unlock()
 	for _, ended := range open {
-		pay(ended)
+		finish(ended)
 	}
 }
 
-func pay(ended []*wait) {
+func finish(ended []*wait) {
 	for _, w := range ended {
-		w.debt.pay()
+		w.pending.Done()
 	}
 }
 
 // awaitRevision adds to d unless the cache has reached r. The cache must be sure to reach it.
-func (i *informer) awaitRevision(d *debt, r revision) {
+func (i *Informer) awaitRevision(d *Pending, r revision) {
 	w := &i.waits
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -134,12 +150,12 @@ func (i *informer) awaitRevision(d *debt, r revision) {
 	}
 	d.open.Add(1)
 	at, _ := slices.BinarySearchFunc(w.byRevision, r, func(c *wait, r revision) int { return cmp.Compare(c.revision, r) })
-	w.byRevision = slices.Insert(w.byRevision, at, &wait{revision: r, debt: d})
+	w.byRevision = slices.Insert(w.byRevision, at, &wait{revision: r, pending: d})
 }
 
 // awaitObject adds to d until the cache's object under key, which may be nil, is accepted.
 // It returns nil if that is so already.
-func (i *informer) awaitObject(d *debt, key Key, until func(cached Object) bool) *wait {
+func (i *Informer) awaitObject(d *Pending, key meta.Key, until func(cached meta.Object) bool) *wait {
 	i.delivery.Lock()
 	defer i.delivery.Unlock()
 	w := &i.waits
@@ -149,39 +165,52 @@ func (i *informer) awaitObject(d *debt, key Key, until func(cached Object) bool)
 		return nil
 	}
 	if w.byKey == nil {
-		w.byKey = map[Key][]*wait{}
+		w.byKey = map[meta.Key][]*wait{}
 	}
 	d.open.Add(1)
-	added := &wait{key: key, until: until, debt: d}
+	added := &wait{key: key, until: until, pending: d}
 	w.byKey[key] = append(w.byKey[key], added)
 	return added
 }
 
 // expect is awaitObject for what is only likely to happen. If it has not after patience,
 // the API server is asked what is under key, and the cache has to show that instead.
-func (i *informer) expect(d *debt, key Key, patience time.Duration, until func(cached Object) bool) {
+func (i *Informer) expect(d *Pending, key meta.Key, patience time.Duration, until func(cached meta.Object) bool) {
 	added := i.awaitObject(d, key, until)
 	if added == nil {
 		return
 	}
 	time.AfterFunc(patience, func() {
-		if len(i.waits.take(key, func(w *wait) bool { return w == added })) > 0 && i.compare(i.manager.life, d, &key) {
-			d.pay()
+		if len(i.waits.take(key, func(w *wait) bool { return w == added })) > 0 && i.compare(i.factory.Life, d, &key) {
+			d.Done()
 		}
 	})
 }
 
-func goneOrReplaced(uid types.UID) func(Object) bool {
-	return func(cached Object) bool { return cached == nil || cached.GetUID() != uid }
+// WhenCached calls f once the cache has an object under key, unless cancel is called first.
+func (i *Informer) WhenCached(key meta.Key, f func()) (cancel func()) {
+	d := NewPending(f)
+	defer d.Done()
+	added := i.awaitObject(d, key, func(cached meta.Object) bool { return cached != nil })
+	if added != nil {
+		i.waits.mu.Lock()
+		added.doubtful = true
+		i.waits.mu.Unlock()
+	}
+	return func() { i.waits.take(key, func(w *wait) bool { return w == added }) }
+}
+
+func goneOrReplaced(uid types.UID) func(meta.Object) bool {
+	return func(cached meta.Object) bool { return cached == nil || cached.GetUID() != uid }
 }
 
 // compare lists one object, or all, and adds to d what the cache has yet to show of the answer.
 // It tries until it succeeds or ctx ends. The list's own revision would be no use to wait for:
 // a quiet cache reaches it only by a bookmark, a minute later.
-func (i *informer) compare(ctx context.Context, d *debt, only *Key) bool {
+func (i *Informer) compare(ctx context.Context, d *Pending, only *meta.Key) bool {
 	for failures := 1; i.waits.progress().reached != never; failures++ {
 		err := i.compareOnce(ctx, d, only)
-		if err == nil {
+		if err == nil || !i.Served() {
 			break
 		}
 		if !kube.Sleep(ctx, kube.BackoffAfter(err, failures, firstReconnect, maxReconnect)) {
@@ -191,19 +220,19 @@ func (i *informer) compare(ctx context.Context, d *debt, only *Key) bool {
 	return true
 }
 
-func (i *informer) compareOnce(ctx context.Context, d *debt, only *Key) error {
-	s := Metadata(i.source.api()).source
+func (i *Informer) compareOnce(ctx context.Context, d *Pending, only *meta.Key) error {
+	s := Metadata(i.source.API())
 	s.selection.Namespace, s.selection.Fields = i.source.selection.Namespace, i.source.selection.Fields
 	if only != nil {
 		if s.selection.Namespace != "" && s.selection.Namespace != only.Namespace {
 			return nil
 		}
-		s.selection.Namespace, s.selection.Fields = only.Namespace, withName(s.selection.Fields, only.Name)
+		s.selection.Namespace, s.selection.Fields = only.Namespace, WithName(s.selection.Fields, only.Name)
 	}
 	var newest revision
 	live := map[types.UID]bool{}
-	version, err := i.manager.reader.List(ctx, s.selection, 0, func(raw kube.Raw) error {
-		o, err := i.manager.decode(&s, raw)
+	version, err := i.factory.Reader.List(ctx, s.selection, 0, func(raw kube.Raw) error {
+		o, err := i.factory.Decode(&s, raw)
 		if err == nil {
 			live[o.GetUID()], newest = true, max(newest, revisionOf(o))
 		}
@@ -213,21 +242,22 @@ func (i *informer) compareOnce(ctx context.Context, d *debt, only *Key) error {
 		return err
 	}
 	i.awaitRevision(d, newest)
-	var cached []Object
+	var cached []meta.Object
 	if only == nil {
-		cached = collect[Object](&i.store, "", nil)
+		cached = collect[meta.Object](&i.store, "", nil)
 	} else if o := i.store.get(*only); o != nil {
 		cached = append(cached, o)
 	}
 	for _, o := range cached {
 		if !live[o.GetUID()] && revisionOf(o) <= parseRevision(version) {
-			i.awaitObject(d, KeyOf(o), goneOrReplaced(o.GetUID()))
+			i.awaitObject(d, meta.KeyOf(o), goneOrReplaced(o.GetUID()))
 		}
 	}
 	return nil
 }
 
-func withName(selector, name string) string {
+// WithName narrows a field selector, which may be empty, to one name.
+func WithName(selector, name string) string {
 	if selector != "" {
 		selector += ","
 	}

@@ -1,4 +1,4 @@
-package loop
+package informer
 
 import (
 	"errors"
@@ -13,36 +13,50 @@ import (
 	strictjson "sigs.k8s.io/json"
 
 	"github.com/minikcm/minikcm/internal/kube"
+	"github.com/minikcm/minikcm/internal/panics"
+	"github.com/minikcm/minikcm/loop/meta"
 )
 
 var scratch = sync.Pool{New: func() any { return new([]byte) }}
 
-// decode turns an encoded object into the form that a source asks for.
+// Decode turns an encoded object into the form that a source asks for.
 // It notes whether the Go type had room for all of it, which an update needs to know.
-func (m *Manager) decode(s *source, raw kube.Raw) (Object, error) {
+func (f *Factory) Decode(s *Source, raw kube.Raw) (meta.Object, error) {
 	wire := reflect.New(s.wire).Interface().(runtime.Object)
 	decode := s.decodeJSON
 	if raw.Protobuf {
 		decode = s.decodeProtobuf
 	}
 	unknownFields, err := decode(raw.Data, wire)
-	var object Object
+	var object meta.Object
 	if err == nil {
-		err = protect(func() error {
+		err = panics.Catch(func() error {
 			object = s.project(wire)
 			return nil
 		})
 	}
 	if err != nil {
-		return nil, fmt.Errorf("decoding a %s: %w", s.api().Kind, err)
+		return nil, fmt.Errorf("decoding a %s: %w", s.API().Kind, err)
 	}
 	if unknownFields {
-		m.noteUnknownFields(s.api())
+		f.noteUnknownFields(s.API())
 	}
 	return object, nil
 }
 
-func (s *source) decodeProtobuf(data []byte, wire runtime.Object) (unknownFields bool, err error) {
+func (f *Factory) noteUnknownFields(api meta.API) {
+	if _, known := f.outgrown.LoadOrStore(api, true); !known {
+		f.Logger.V(1).Info("Some objects have fields that this program does not know; updates will keep them", "resource", api.GroupResource())
+	}
+}
+
+// MayLackFields reports whether any object of a kind has had fields that its Go type lacks.
+func (f *Factory) MayLackFields(api meta.API) bool {
+	_, outgrown := f.outgrown.Load(api)
+	return outgrown
+}
+
+func (s *Source) decodeProtobuf(data []byte, wire runtime.Object) (unknownFields bool, err error) {
 	message, ok := wire.(kube.Message)
 	if !ok || !builtIn(s.wire) {
 		return false, errors.New("the server sent protobuf where JSON was asked for")
@@ -56,37 +70,37 @@ func (s *source) decodeProtobuf(data []byte, wire runtime.Object) (unknownFields
 	if *buffer, err = mask.Append((*buffer)[:0], data); err != nil {
 		return false, err
 	}
-	return !s.partial() && !s.schema().Covers(*buffer), message.Unmarshal(*buffer)
+	return !s.Partial() && !s.schema().Covers(*buffer), message.Unmarshal(*buffer)
 }
 
-func (s *source) decodeJSON(data []byte, wire runtime.Object) (unknownFields bool, err error) {
+func (s *Source) decodeJSON(data []byte, wire runtime.Object) (unknownFields bool, err error) {
 	if _, err := s.mask(); err != nil {
 		return false, err
 	}
 	var unknown []error
 	if u, ok := wire.(*unstructured.Unstructured); ok {
 		err = json.Unmarshal(data, &u.Object) // Its own method insists on a kind, which the items of built-in lists lack.
-		u.SetGroupVersionKind(s.api().GroupVersion().WithKind(s.api().Kind))
+		u.SetGroupVersionKind(s.API().GroupVersion().WithKind(s.API().Kind))
 	} else {
 		unknown, err = strictjson.UnmarshalStrict(data, wire, strictjson.DisallowUnknownFields)
 	}
-	if meta, ok := wire.(metav1.Object); ok {
-		meta.SetManagedFields(nil)
+	if o, ok := wire.(metav1.Object); ok {
+		o.SetManagedFields(nil)
 	}
-	return len(unknown) > 0 && !s.partial(), err
+	return len(unknown) > 0 && !s.Partial(), err
 }
 
-// encode returns a request body and its media type. It may set the object's kind.
-func (s *source) encode(o runtime.Object, via *kube.Client) ([]byte, string, error) {
+// Encode returns a request body and its media type. It may set the object's kind.
+func (s *Source) Encode(o runtime.Object, via *kube.Client) ([]byte, string, error) {
 	if message, ok := o.(kube.Message); ok && via.Protobuf() && builtIn(reflect.TypeOf(o).Elem()) {
 		payload, err := message.Marshal()
 		if err != nil {
 			return nil, "", err
 		}
-		body, err := kube.Seal(s.api(), payload)
+		body, err := kube.Seal(s.API(), payload)
 		return body, kube.Protobuf, err
 	}
-	o.GetObjectKind().SetGroupVersionKind(s.api().GroupVersion().WithKind(s.api().Kind))
+	o.GetObjectKind().SetGroupVersionKind(s.API().GroupVersion().WithKind(s.API().Kind))
 	body, err := json.Marshal(o)
 	return body, kube.JSON, err
 }

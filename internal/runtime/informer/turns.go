@@ -1,17 +1,19 @@
-package loop
+package informer
 
 import (
 	"errors"
 	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/minikcm/minikcm/loop/meta"
 )
 
 // turns keeps two loops that update one object, as those of a Deployment and its ReplicaSet do, from
 // provoking conflicts. They take turns, and an update that the first has made stale is never sent.
 type turns struct {
 	mu    sync.Mutex
-	byKey map[Key]*turn // until the cache shows the last update
+	byKey map[meta.Key]*turn // until the cache shows the last update
 }
 
 type turn struct {
@@ -20,11 +22,11 @@ type turn struct {
 	written revision
 }
 
-func (ts *turns) join(key Key) *turn {
+func (ts *turns) join(key meta.Key) *turn {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
 	if ts.byKey == nil {
-		ts.byKey = map[Key]*turn{}
+		ts.byKey = map[meta.Key]*turn{}
 	}
 	if ts.byKey[key] == nil {
 		ts.byKey[key] = &turn{}
@@ -33,7 +35,7 @@ func (ts *turns) join(key Key) *turn {
 	return ts.byKey[key]
 }
 
-func (ts *turns) leave(key Key) {
+func (ts *turns) leave(key meta.Key) {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
 	if ts.byKey[key].users--; ts.byKey[key].users == 0 {
@@ -41,14 +43,15 @@ func (ts *turns) leave(key Key) {
 	}
 }
 
-var errStale = errors.New("the object has been changed since it was read")
+// ErrStale is the cause of a conflict that was found without asking the API server.
+var ErrStale = errors.New("the object has been changed since it was read")
 
-// takeTurn calls update, unless o is already known to be stale.
-func takeTurn[T Object](i *informer, p *Pass, o T, update func() (T, error)) (T, error) {
-	key := KeyOf(o)
+// TakeTurn calls update, unless o is already known to be stale.
+func TakeTurn[T meta.Object](i *Informer, pending *Pending, o T, update func() (T, error)) (T, error) {
+	key := meta.KeyOf(o)
 	t := i.turns.join(key)
-	shown := newDebt(func() { i.turns.leave(key) })
-	defer shown.pay()
+	shown := NewPending(func() { i.turns.leave(key) })
+	defer shown.Done()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 
@@ -57,12 +60,12 @@ func takeTurn[T Object](i *informer, p *Pass, o T, update func() (T, error)) (T,
 		latest = max(latest, revisionOf(cached))
 	}
 	if read := revisionOf(o); read != 0 && read < latest {
-		err := apierrors.NewConflict(i.source.api().GroupResource(), key.Name, errStale)
-		i.failed(p.debt, key, o, err)
+		err := apierrors.NewConflict(i.source.API().GroupResource(), key.Name, ErrStale)
+		i.ExpectAfterFailure(pending, key, o, err)
 		return o, err
 	}
 	written, err := update()
-	if err == nil && !i.source.filtered() {
+	if err == nil && !i.source.Filtered() {
 		t.written = revisionOf(written)
 		i.awaitRevision(shown, t.written)
 	}

@@ -1,38 +1,34 @@
-package loop
+package informer
 
 import (
 	"slices"
 	"sync"
 
 	"k8s.io/klog/v2"
+
+	"github.com/minikcm/minikcm/internal/panics"
+	"github.com/minikcm/minikcm/loop/meta"
 )
 
 // store holds one resource's objects and their indexes.
 type store struct {
 	mu      sync.RWMutex
 	spaces  map[string]map[string]*entry // by namespace, then by name
-	indexes map[indexID]indexer
+	indexes map[any]indexer              // by an ID of the caller's choice
 	logger  klog.Logger
 }
 
 // An entry outlasts the versions of its object, so that an index changes only when its keys do.
 type entry struct {
-	object Object
+	object meta.Object
 	listed uint32 // the last list that showed it
 }
 
-// An indexID is a loop and a name, a shared definition, or only a name for the runtime's own indexes.
-type indexID struct {
-	loop       *Loop
-	name       string
-	definition *definition
-}
-
 type indexer interface {
-	update(e *entry, old, current Object)
+	update(e *entry, old, current meta.Object)
 }
 
-func (s *store) get(key Key) Object {
+func (s *store) get(key meta.Key) meta.Object {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	if e := s.spaces[key.Namespace][key.Name]; e != nil {
@@ -42,7 +38,7 @@ func (s *store) get(key Key) Object {
 }
 
 // put stores current under key, or removes the key if current is nil.
-func (s *store) put(key Key, current Object, listed uint32) {
+func (s *store) put(key meta.Key, current meta.Object, listed uint32) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	space := s.spaces[key.Namespace]
@@ -69,7 +65,7 @@ func (s *store) put(key Key, current Object, listed uint32) {
 }
 
 // collect returns the objects that keep accepts, from one namespace or, for "", from all.
-func collect[T Object](s *store, namespace string, keep func(*entry) bool) []T {
+func collect[T meta.Object](s *store, namespace string, keep func(*entry) bool) []T {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	var found []T
@@ -105,14 +101,14 @@ func (s *store) count(namespace string) int {
 
 // table is one index of a store.
 type table[K comparable] struct {
-	keys    func(Object) []K
-	same    func(old, current Object) bool // optional: a quick way to tell that the keys have not changed
+	keys    func(meta.Object) []K
+	same    func(old, current meta.Object) bool // optional: a quick way to tell that the keys have not changed
 	buckets map[K]bucket
 	logger  klog.Logger
 }
 
 // tableOf returns the store's index with that ID, and builds it if it is new.
-func tableOf[K comparable](s *store, id indexID, keys func(Object) []K, same func(old, current Object) bool) *table[K] {
+func tableOf[K comparable](s *store, id any, keys func(meta.Object) []K, same func(old, current meta.Object) bool) *table[K] {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if known, ok := s.indexes[id]; ok {
@@ -128,7 +124,7 @@ func tableOf[K comparable](s *store, id indexID, keys func(Object) []K, same fun
 	return t
 }
 
-func (t *table[K]) update(e *entry, old, current Object) {
+func (t *table[K]) update(e *entry, old, current meta.Object) {
 	if old != nil && current != nil && t.same != nil && t.same(old, current) {
 		return
 	}
@@ -149,11 +145,11 @@ func (t *table[K]) update(e *entry, old, current Object) {
 }
 
 // keysOf leaves an object out of the index if the loop's function panics on it.
-func (t *table[K]) keysOf(o Object) []K {
+func (t *table[K]) keysOf(o meta.Object) []K {
 	if o == nil {
 		return nil
 	}
-	defer logPanic(t.logger)
+	defer panics.Log(t.logger)
 	return t.keys(o)
 }
 
@@ -193,7 +189,7 @@ func (b bucket) without(e *entry) bucket {
 }
 
 // appendObjects needs the store's read lock.
-func appendObjects[T Object](to []T, b bucket) []T {
+func appendObjects[T meta.Object](to []T, b bucket) []T {
 	to = slices.Grow(to, b.len())
 	for _, e := range b.few {
 		to = append(to, as[T](e.object))

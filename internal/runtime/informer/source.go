@@ -1,0 +1,172 @@
+package informer
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/minikcm/minikcm/internal/intern"
+	"github.com/minikcm/minikcm/internal/kube"
+	"github.com/minikcm/minikcm/internal/protomask"
+	"github.com/minikcm/minikcm/loop/meta"
+)
+
+// Source describes a resource, and the form in which its objects are held. Package loop documents the ways to make one.
+type Source struct {
+	sourceID
+	keep, drop []string
+	project    func(wire runtime.Object) meta.Object
+	mask       func() (*protomask.Mask, error)
+	schema     func() *protomask.Schema
+}
+
+// sourceID is equal for sources that can share a cache. It holds everything that bears on what the cache contains.
+type sourceID struct {
+	selection     kube.Selection
+	wire          reflect.Type // the struct that is decoded
+	projection    *definition  // nil if the decoded object is cached as it is
+	dropped       string       // the arguments of Without
+	optional      bool
+	keepsMetadata bool
+}
+
+// A definition's address stands for a function, since Go cannot compare functions.
+type definition struct{ _ byte }
+
+// The runtime needs identityFields of every object. Loops that watch every kind need lifecycleFields too.
+var (
+	identityFields  = []string{"metadata.name", "metadata.namespace", "metadata.uid", "metadata.resourceVersion"}
+	lifecycleFields = []string{"metadata.ownerReferences", "metadata.finalizers", "metadata.deletionTimestamp", "metadata.deletionGracePeriodSeconds"}
+)
+
+// Typed describes a kind that is held as it is decoded. Wire is a pointer type.
+func Typed(api meta.API, wire reflect.Type) Source {
+	s := newSource(api, wire)
+	s.keepsMetadata = true
+	s.project = func(wire runtime.Object) meta.Object {
+		intern.PodTemplate(wire)
+		return wire.(meta.Object)
+	}
+	return s.Without()
+}
+
+// Projected describes a kind that is held as project returns it.
+func Projected(api meta.API, wire reflect.Type, project func(runtime.Object) meta.Object, fields []string) Source {
+	s := newSource(api, wire)
+	s.projection, s.project, s.keep = new(definition), project, fields
+	return s.Without()
+}
+
+func newSource(api meta.API, wire reflect.Type) Source {
+	var s Source
+	s.wire = wire.Elem()
+	s.selection = kube.Selection{API: api, Accept: kube.JSON}
+	if builtIn(s.wire) {
+		s.selection.Accept = kube.AnyEncoding
+	}
+	s.schema = sync.OnceValue(func() *protomask.Schema { return protomask.SchemaOf(wire) })
+	return s
+}
+
+var anyMetadata = Typed(meta.API{}, reflect.TypeFor[*metav1.PartialObjectMetadata]()).
+	Without("metadata.labels", "metadata.annotations", "metadata.generateName")
+
+// Metadata describes a kind that is held as a part of its PartialObjectMetadata.
+func Metadata(api meta.API) Source {
+	s := anyMetadata
+	s.selection = kube.Selection{API: api, Accept: kube.Metadata}
+	return s
+}
+
+// builtIn reports whether a type has a protobuf encoding.
+// It goes by the package, since a custom type can inherit Marshal from a field that it embeds.
+func builtIn(t reflect.Type) bool {
+	return strings.HasPrefix(t.PkgPath(), "k8s.io/api/") || t == reflect.TypeFor[metav1.PartialObjectMetadata]()
+}
+
+// Without leaves more fields out.
+func (s Source) Without(fields ...string) Source {
+	s.drop = slices.Concat(s.drop, fields)
+	s.dropped = strings.Join(s.drop, ",")
+	s.mask = sync.OnceValues(s.newMask)
+	return s
+}
+
+// Where narrows the source to a namespace and a field selector.
+func (s Source) Where(namespace, fieldSelector string) Source {
+	s.selection.Namespace, s.selection.Fields = namespace, fieldSelector
+	return s
+}
+
+// Optional lets the API server lack the resource.
+func (s Source) Optional() Source {
+	s.optional = true
+	return s
+}
+
+// KeepsMetadata takes it that the projection keeps every object with its metadata.
+func (s Source) KeepsMetadata() Source {
+	s.keepsMetadata = true
+	return s
+}
+
+// Check returns an error if a field's name is wrong.
+func (s *Source) Check() error {
+	_, err := s.mask()
+	return err
+}
+
+func (s *Source) newMask() (*protomask.Mask, error) {
+	for _, field := range identityFields {
+		if s.drops(field) {
+			return nil, fmt.Errorf("%s cannot be left out", field)
+		}
+	}
+	switch {
+	case s.wire == reflect.TypeFor[unstructured.Unstructured]():
+		return nil, nil // It may have any field, and is never masked.
+	case !builtIn(s.wire):
+		return protomask.New(s.wire, s.keep, s.drop) // This only checks the names.
+	}
+	keep := s.keep
+	if len(keep) > 0 {
+		keep = slices.Concat(keep, identityFields, lifecycleFields)
+	}
+	return protomask.New(s.wire, keep, slices.Concat(s.drop, []string{"metadata.managedFields"}))
+}
+
+// drops reports whether a field, or a part of it, is left out.
+func (s *Source) drops(field string) bool {
+	return slices.ContainsFunc(s.drop, func(path string) bool {
+		return strings.HasPrefix(field+".", path+".") || strings.HasPrefix(path, field+".")
+	})
+}
+
+// API says where the kind is served.
+func (s *Source) API() meta.API { return s.selection.API }
+
+// Accept returns the header that asks for the source's form.
+func (s *Source) Accept() string { return s.selection.Accept }
+
+// Project turns a whole object into the source's form. It may take its argument apart.
+func (s *Source) Project(whole runtime.Object) meta.Object { return s.project(whole) }
+
+// Filtered reports whether the source leaves some objects out.
+func (s *Source) Filtered() bool { return s.selection.Namespace != "" || s.selection.Fields != "" }
+
+// Partial reports whether the loop has asked for less than the whole of each object.
+func (s *Source) Partial() bool {
+	return s.projection != nil || len(s.drop) > 0 || s.wire == reflect.TypeFor[metav1.PartialObjectMetadata]()
+}
+
+// holdsAllMetadata reports whether a cache has every object of its kind, with its owners and finalizers.
+// One that decodes JSON into a custom type leaves out the objects that do not fit.
+func (s *Source) holdsAllMetadata() bool {
+	return s.keepsMetadata && builtIn(s.wire) && !s.Filtered() && !slices.ContainsFunc(lifecycleFields, s.drops)
+}

@@ -1,0 +1,60 @@
+package informer
+
+import (
+	"reflect"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/minikcm/minikcm/loop/meta"
+)
+
+func projection(fields ...string) Source {
+	return Projected(configMaps.API(), reflect.TypeFor[*corev1.ConfigMap](), func(o runtime.Object) meta.Object { return o.(meta.Object) }, fields)
+}
+
+func TestWhichCachesAreShared(t *testing.T) {
+	api := configMaps.API()
+	projected := projection()
+	for name, c := range map[string]struct {
+		first, second Source
+		shared        bool
+	}{
+		"two whole ones":          {configMaps, Typed(api, reflect.TypeFor[*corev1.ConfigMap]()), true},
+		"the same projection":     {projected.Where("a", ""), projected.Where("a", ""), true},
+		"the same fields dropped": {configMaps.Without("data"), configMaps.Without("data"), true},
+		"projected and whole":     {projected, configMaps, false},
+		"two projections":         {projected, projection(), false},
+		"other fields dropped":    {configMaps.Without("data"), configMaps.Without("binaryData"), false},
+		"optional and required":   {configMaps.Optional(), configMaps, false},
+	} {
+		if shared := c.first.sourceID == c.second.sourceID; shared != c.shared {
+			t.Errorf("%s: shared is %v", name, shared)
+		}
+	}
+}
+
+func TestWhichCachesServeTheCollector(t *testing.T) {
+	api := configMaps.API()
+	for name, c := range map[string]struct {
+		source Source
+		serves bool
+	}{
+		"whole":                    {configMaps, true},
+		"metadata":                 {Metadata(api), true},
+		"without data":             {configMaps.Without("data"), true},
+		"a projection's promise":   {projection("immutable").KeepsMetadata(), true},
+		"a projection":             {projection(), false},
+		"without owners":           {configMaps.Without("metadata.ownerReferences"), false},
+		"without a part of owners": {configMaps.Without("metadata.ownerReferences.uid"), false},
+		"without finalizers":       {configMaps.Without("metadata.finalizers"), false},
+		"one namespace":            {configMaps.Where("a", ""), false},
+		"not a built-in type":      {Typed(api, reflect.TypeFor[*unstructured.Unstructured]()), false},
+	} {
+		if serves := c.source.holdsAllMetadata(); serves != c.serves {
+			t.Errorf("%s: serves is %v", name, serves)
+		}
+	}
+}
