@@ -32,6 +32,12 @@ func (c *Client[T]) Warn(p *Pass, o T, reason, format string, args ...any) {
 	}
 }
 
+// About names the object that a pass is for, which gets a warning if the pass keeps being refused and the loop sends none.
+// [Reconcile] does that by itself.
+func (c *Client[T]) About(p *Pass, o T) {
+	p.warnSubject = func(reason, message string) { c.Warn(p, o, reason, "%s", message) }
+}
+
 func (c *Client[T]) record(p *Pass, o T, severity, reason, message string) {
 	about := corev1.ObjectReference{
 		APIVersion: c.API().GroupVersion().String(), Kind: c.API().Kind,

@@ -75,9 +75,7 @@ func (f *fight) count(change func() any) {
 	}
 }
 
-func (c *Client[T]) watchForFight(p *Pass, written T, request kube.Request, change func() any) {
-	target := request.Target
-	target.Name = written.GetName()
+func (c *Client[T]) watchForFight(p *Pass, written T, target kube.Target, change func() any) {
 	rounds := c.loop.fights.round(target, func(f *fight) { f.count(change) })
 	c.brake(p, written, rounds, "Something, such as a webhook or another controller, keeps undoing the same change")
 }

@@ -81,7 +81,7 @@ func Reconcile[T Object](k *Kind[T], name string, sync func(*Pass, T) error) *Qu
 		if !ok {
 			return nil
 		}
-		p.warnSubject = func(reason, message string) { k.Warn(p, o, reason, "%s", message) }
+		k.About(p, o)
 		return sync(p, o)
 	})
 	k.subscribe(true, func(old, current Object) {

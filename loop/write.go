@@ -36,6 +36,7 @@ func (c *Client[T]) Create(p *Pass, o Whole) (T, error) {
 	if request.Body, request.ContentType, err = c.source.Encode(o, c.loop.asLoop); err != nil {
 		return none, err
 	}
+	request.Owner = firstOwner(o)
 	named := request.Target
 	named.Name = o.GetName()
 	if p.Rehearsal() {
@@ -237,8 +238,9 @@ func (c *Client[T]) write(p *Pass, request kube.Request, key Key, base Object, w
 	if c.cache != nil {
 		c.cache.ExpectWritten(p.pending, written)
 	}
-	if w.change != nil && !c.shared {
-		c.watchForFight(p, as[T](written), request, w.change)
+	if w.change != nil && !c.shared && key.Name != "" { // A review has no name, and stores nothing.
+		request.Target.Name = key.Name
+		c.watchForFight(p, as[T](written), request.Target, w.change)
 	}
 	return as[T](written), nil
 }
@@ -248,6 +250,7 @@ func (c *Client[T]) send(p *Pass, request kube.Request, key Key, base Object, w 
 		return reply, err
 	}
 	if base != nil {
+		request.Owner = firstOwner(base)
 		w.warn = func(reason, message string) { c.Warn(p, as[T](base), reason, "%s", message) }
 	}
 	err = p.attempt(w, func() (err error) {
@@ -261,4 +264,11 @@ func (c *Client[T]) send(p *Pass, request kube.Request, key Key, base Object, w 
 		w.warn("ObjectTooLarge", fmt.Sprint("It cannot be changed, since it would be too large to store. Make it smaller: ", err))
 	}
 	return reply, err
+}
+
+func firstOwner(o Object) types.UID {
+	if owners := o.GetOwnerReferences(); len(owners) > 0 {
+		return owners[0].UID
+	}
+	return ""
 }

@@ -122,6 +122,9 @@ func (c *collector) count(p *loop.Pass, s *census, k *kind) error {
 			found = append(found, o)
 		}
 	})
+	if loop.Postponed(err) {
+		return err
+	}
 	following := k.Problem() == nil
 	if err != nil && following && !p.Rehearsal() && !c.outages.established(k, p.Now()) {
 		return fmt.Errorf("looking for dependents among %s: %w", k.API().GroupResource(), err)

@@ -17,6 +17,7 @@ func (c *collector) collect(p *loop.Pass, a address) error {
 	if !ok || loop.Terminating(o) {
 		return nil
 	}
+	o.kind.About(p, o.Object)
 	owners := map[verdict][]types.UID{}
 	var errs []error
 	for _, ref := range o.GetOwnerReferences() {

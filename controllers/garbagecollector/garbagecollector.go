@@ -38,6 +38,9 @@ func (o object) address() address { return address{o.kind, loop.KeyOf(o)} }
 
 func (a address) String() string { return a.kind.API().GroupResource().String() + "/" + a.key.String() }
 
+// Tenant lets the queues serve namespaces in turn.
+func (a address) Tenant() string { return a.key.Namespace }
+
 func (a address) cached() (object, bool) {
 	o, ok := a.kind.Get(a.key.Namespace, a.key.Name)
 	return object{o, a.kind}, ok

@@ -68,6 +68,7 @@ func (o *outages) list(p *loop.Pass, k *kind, scope string, each func(loop.Objec
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	switch {
+	case loop.Postponed(err):
 	case err == nil:
 		delete(o.byKind, k)
 	case last.err == nil:

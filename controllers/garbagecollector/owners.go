@@ -119,7 +119,7 @@ func (c *collector) judge(p *loop.Pass, dependent object, ref metav1.OwnerRefere
 		if v := max(c.owners.recall(id, since), c.owners.recall(namespaced, since)); v != unknown {
 			return v, nil
 		}
-		return unknown, fmt.Errorf("the owner %q is of the kind %q, which the API server does not serve", ref.Name, id.kind)
+		return unknown, loop.BadInput(fmt.Errorf("the owner %q is of the kind %q, which the API server does not serve", ref.Name, id.kind))
 	}
 	if api.Namespaced && dependent.GetNamespace() == "" {
 		reference{dependent, ref}.warn(p)

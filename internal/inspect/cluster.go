@@ -36,7 +36,7 @@ type Cluster struct {
 
 	connection *kube.Cluster
 	reader     *kube.Client
-	offers     []kube.Offer
+	offers     []loop.Offer
 }
 
 // Connect reads what the API server serves.
@@ -161,7 +161,7 @@ type Object struct {
 // objectOf adds the group to the kind only where the bare word means another.
 func (c *Cluster) objectOf(ref report.Ref) Object {
 	kind := strings.ToLower(ref.API.Kind)
-	if i := slices.IndexFunc(c.offers, func(o kube.Offer) bool { return o.Kind == ref.API.Kind }); i >= 0 && c.offers[i].Group != ref.API.Group {
+	if i := slices.IndexFunc(c.offers, func(o loop.Offer) bool { return o.Kind == ref.API.Kind }); i >= 0 && c.offers[i].Group != ref.API.Group {
 		kind += "." + ref.API.Group
 	}
 	return Object{kind, ref.Namespace, ref.Name}

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/time/rate"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/minikcm/minikcm/internal/version"
 )
@@ -47,6 +48,8 @@ type Request struct {
 	ContentType string
 	IfNoneMatch string
 	Body        []byte
+	// Owner, if it is known, is the UID of the object's owner. A webhook may be slow for one workload of a namespace alone.
+	Owner types.UID
 }
 
 // Reply is a whole answer.
@@ -111,7 +114,7 @@ func (c *Client) admit(ctx context.Context, r Request, send func(context.Context
 		return errors.New("this connection only reads")
 	}
 	if g, flow := c.gateFor(r), flowOf(r); g != nil {
-		if c.rate != nil && g.refuses(flow) { // A request that will not be sent must not use up the loop's rate.
+		if c.rate != nil && g.refuses(flow, r.Owner) { // A request that will not be sent must not use up the loop's rate.
 			return callerOf(ctx).turnAway(g, flow)
 		}
 		if c.rate != nil {
@@ -120,7 +123,7 @@ func (c *Client) admit(ctx context.Context, r Request, send func(context.Context
 			}
 		}
 		var s *seat
-		if s, err = g.enter(ctx, flow); err != nil {
+		if s, err = g.enter(ctx, flow, r.Owner); err != nil {
 			return err
 		}
 		defer func() { s.leave(overloaded(err)) }()

@@ -3,8 +3,11 @@ package kube
 import (
 	"context"
 	"maps"
+	"slices"
 	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/types"
 )
 
 const (
@@ -24,10 +27,11 @@ type flow struct {
 	slow   bool // A request has been out for slowAfter, and no quick answer has come since.
 	proven bool // It has had a quick answer.
 
-	inFlight, overdue int
-	promised          int
-	latency           time.Duration // of its last slow request
-	usedAt            time.Time
+	owners   []types.UID // one for each request in flight
+	overdue  int
+	promised int
+	latency  time.Duration // of its last slow request
+	usedAt   time.Time
 
 	sleepers []Waker // who was turned away, the earliest first
 	sleeping map[Waker]bool
@@ -56,7 +60,7 @@ func (g *gate) flow(id flowID) *flow {
 	if now.Sub(g.sweptAt) > flowLifetime/10 {
 		g.sweptAt = now
 		maps.DeleteFunc(g.flows, func(_ flowID, f *flow) bool {
-			return f.inFlight+f.promised+len(f.sleepers) == 0 && now.Sub(f.usedAt) > flowLifetime
+			return len(f.owners)+f.promised+len(f.sleepers) == 0 && now.Sub(f.usedAt) > flowLifetime
 		})
 	}
 	f := g.flows[id]
@@ -74,13 +78,18 @@ func (g *gate) suspect(f *flow) bool {
 }
 
 func (g *gate) hasSlowSeatFor(f *flow) bool {
-	return g.slowSeats < g.window || f.inFlight+f.promised == 0 && g.slowSeats < 2*g.window
+	return g.slowSeats < g.window || len(f.owners)+f.promised == 0 && g.slowSeats < 2*g.window
 }
 
-// claimSlowSeat cannot jump the line, since a seat that a parked flow could take has been promised to it already.
-func (g *gate) claimSlowSeat(f *flow) bool {
+// admitsAtOnce lets a few requests try whose owners have none in flight, since the flow may be slow for other owners only.
+// It takes no seat from a parked flow: one that it could take has been promised to it already.
+func (g *gate) admitsAtOnce(f *flow, owner types.UID) bool {
+	return g.hasSlowSeatFor(f) || g.slowSeats < g.window+g.window/2 && !slices.Contains(f.owners, owner)
+}
+
+func (g *gate) claimSlowSeat(f *flow, owner types.UID) bool {
 	if f.promised == 0 {
-		return g.hasSlowSeatFor(f)
+		return g.admitsAtOnce(f, owner)
 	}
 	f.promised--
 	g.slowSeats--
@@ -98,7 +107,8 @@ func (g *gate) moveToSlowSeat(s *seat) {
 // noteAnswer frees a request's slow seat. A quick answer heals the flow, unless an overdue request is still out.
 func (g *gate) noteAnswer(s *seat) {
 	f := s.flow
-	f.inFlight--
+	i := slices.Index(f.owners, s.owner)
+	f.owners = slices.Delete(f.owners, i, i+1)
 	if s.slow {
 		g.slowSeats--
 		g.slowByClass[f.class]--
@@ -119,11 +129,11 @@ func (g *gate) noteAnswer(s *seat) {
 }
 
 // refuses reports whether a request would be turned away now.
-func (g *gate) refuses(id flowID) bool {
+func (g *gate) refuses(id flowID, owner types.UID) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	f := g.flow(id)
-	return !g.forReads && g.suspect(f) && f.promised == 0 && !g.hasSlowSeatFor(f)
+	return !g.forReads && g.suspect(f) && f.promised == 0 && !g.admitsAtOnce(f, owner)
 }
 
 // park wakes w once, when the flow has a seat for it.

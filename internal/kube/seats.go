@@ -5,6 +5,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/minikcm/minikcm/internal/fair"
 )
 
@@ -48,6 +50,7 @@ func newGate(forReads bool) *gate {
 type seat struct {
 	gate     *gate
 	flow     *flow
+	owner    types.UID
 	caller   *Caller
 	began    time.Time
 	timer    *time.Timer
@@ -60,16 +63,17 @@ type seat struct {
 // A waiter is a request that waits for a seat in the window.
 type waiter struct {
 	id       flowID
+	owner    types.UID
 	caller   *Caller
 	answer   chan *seat // nil if the flow has turned slow meanwhile
 	canceled bool
 }
 
 // enter returns a seat, ErrNoSeat, or the error of ctx.
-func (g *gate) enter(ctx context.Context, id flowID) (*seat, error) {
+func (g *gate) enter(ctx context.Context, id flowID, owner types.UID) (*seat, error) {
 	caller := callerOf(ctx)
 	for {
-		s, w := g.tryToEnter(id, caller)
+		s, w := g.tryToEnter(id, owner, caller)
 		switch {
 		case w != nil:
 			s = g.await(ctx, w)
@@ -95,24 +99,24 @@ func (s *seat) startsSlow() bool {
 }
 
 // tryToEnter returns a seat, or a place in the window's line, or neither if the flow is slow and has no seat.
-func (g *gate) tryToEnter(id flowID, caller *Caller) (*seat, *waiter) {
+func (g *gate) tryToEnter(id flowID, owner types.UID, caller *Caller) (*seat, *waiter) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	f := g.flow(id)
 	switch {
 	case g.suspect(f):
-		if !g.claimSlowSeat(f) {
+		if !g.claimSlowSeat(f, owner) {
 			return nil, nil
 		}
-		s := g.newSeat(f, caller)
+		s := g.newSeat(f, owner, caller)
 		g.moveToSlowSeat(s)
 		return s, nil
 	case g.forReads:
-		return g.newSeat(f, caller), nil
+		return g.newSeat(f, owner, caller), nil
 	case g.hasRoomFor(id.namespace):
-		return g.newWindowSeat(f, caller), nil
+		return g.newWindowSeat(f, owner, caller), nil
 	default:
-		w := &waiter{id: id, caller: caller, answer: make(chan *seat, 1)}
+		w := &waiter{id: id, owner: owner, caller: caller, answer: make(chan *seat, 1)}
 		g.line.Push(id.namespace, w)
 		return nil, w
 	}
@@ -140,15 +144,15 @@ func (g *gate) await(ctx context.Context, w *waiter) *seat {
 	}
 }
 
-func (g *gate) newSeat(f *flow, caller *Caller) *seat {
-	s := &seat{gate: g, flow: f, caller: caller, began: time.Now()}
+func (g *gate) newSeat(f *flow, owner types.UID, caller *Caller) *seat {
+	s := &seat{gate: g, flow: f, owner: owner, caller: caller, began: time.Now()}
 	s.timer = time.AfterFunc(slowAfter, s.turnSlow)
-	f.inFlight++
+	f.owners = append(f.owners, owner)
 	return s
 }
 
-func (g *gate) newWindowSeat(f *flow, caller *Caller) *seat {
-	s := g.newSeat(f, caller)
+func (g *gate) newWindowSeat(f *flow, owner types.UID, caller *Caller) *seat {
+	s := g.newSeat(f, owner, caller)
 	s.inWindow = true
 	g.taken++
 	g.seated[f.namespace]++
@@ -174,7 +178,7 @@ func (g *gate) vacateWindow(s *seat) {
 		if f := g.flow(w.id); w.canceled || g.suspect(f) {
 			w.answer <- nil
 		} else {
-			w.answer <- g.newWindowSeat(f, w.caller)
+			w.answer <- g.newWindowSeat(f, w.owner, w.caller)
 		}
 	}
 }

@@ -30,7 +30,7 @@ func (tr *traffic) send(namespace string, latency time.Duration, overloaded bool
 	began := time.Now()
 	for {
 		caller := &Caller{}
-		s, err := tr.gate.enter(WithCaller(tr.t.Context(), caller), podCreates(namespace))
+		s, err := tr.gate.enter(WithCaller(tr.t.Context(), caller), podCreates(namespace), "")
 		if errors.Is(err, ErrNoSeat) {
 			woken := make(wakeChannel)
 			caller.WakeWhenSeated(woken)
@@ -113,6 +113,20 @@ func TestAFlowThatWasSlowOnceGoesBeforeThoseThatHang(t *testing.T) {
 	})
 }
 
+func TestAnotherOwnerOfASlowFlowIsTried(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		tr := &traffic{t: t, gate: newGate(false)}
+		tr.flood(1, 200, time.Minute)
+		time.Sleep(5 * slowAfter)
+		s, err := tr.gate.enter(t.Context(), podCreates("tenant-0"), "another")
+		if err != nil {
+			t.Fatal(err)
+		}
+		s.leave(false)
+		tr.finish()
+	})
+}
+
 func TestOnlyOverloadShrinksTheWindow(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		tr := &traffic{t: t, gate: newGate(false)}
@@ -149,10 +163,10 @@ func TestASlowRequestGivesBackItsWorker(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var yields atomic.Int32
 		g, ctx := newGate(false), WithCaller(t.Context(), &Caller{Yield: func() { yields.Add(1) }})
-		first, _ := g.enter(ctx, podCreates("a"))
+		first, _ := g.enter(ctx, podCreates("a"), "")
 		atOnce := yields.Load()
 		time.Sleep(2 * slowAfter)
-		second, _ := g.enter(ctx, podCreates("a"))
+		second, _ := g.enter(ctx, podCreates("a"), "")
 		if atOnce != 0 || yields.Load() != 2 {
 			t.Errorf("the worker was given back %d times at once, and %d times in all", atOnce, yields.Load())
 		}
