@@ -27,6 +27,10 @@ linters:
         everywhere:
           deny:
             - {pkg: k8s.io/kubernetes, desc: minikcm shares no code with upstream}
+        runtime:
+          files: ["**/internal/runtime/**", "**/internal/kube/**"]
+          deny:
+            - {pkg: github.com/minikcm/minikcm/loop$, desc: the runtime lies below package loop}
         binary:
           files: ["!$test", "!**/test/**", "!**/packaging/**", "!**/examples/**"]
           deny:

@@ -22,6 +22,11 @@ groups:
         for: 30m
         labels: {severity: warning}
         annotations: {summary: "{{ $labels.loop }} keeps failing: run minikcm status"}
+      - alert: MinikcmResourceUnreadable
+        expr: minikcm_resource_unreadable > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.resource }} cannot be read, and the work that needs it waits"}
       - alert: MinikcmLoopPanicked
         expr: increase(minikcm_loop_panics_total[1h]) > 0
         labels: {severity: warning}
@@ -36,7 +41,7 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "{{ $labels.loop }} is falling behind"}
       - alert: MinikcmRequestsRefused
-        expr: sum by (instance, code) (rate(rest_client_requests_total{job="kube-controller-manager", code=~"401|429|5.."}[5m])) > 0.1
+        expr: sum by (instance, code) (rate(rest_client_requests_total{job="kube-controller-manager", code=~"401|429|502|503"}[5m])) > 0.1
         for: 15m
         labels: {severity: warning}
         annotations: {summary: "The API server keeps answering {{ $labels.code }}"}

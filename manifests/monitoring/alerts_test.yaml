@@ -35,6 +35,8 @@ tests:
   - interval: 1m
     input_series:
       - {series: 'minikcm_loop_passes_total{loop="job-controller", result="error"}', values: 0+2x40}
+      - {series: 'minikcm_loop_passes_total{loop="replicaset-controller", result="refused"}', values: 0+2x40}
+      - {series: 'minikcm_loop_passes_total{loop="replicaset-controller", result="retry"}', values: 0+2x40}
     alert_rule_test:
       - {eval_time: 20m, alertname: MinikcmLoopFailing}
       - eval_time: 35m
@@ -92,3 +94,13 @@ tests:
         exp_alerts:
           - exp_labels: {zone: "a", severity: "critical"}
             exp_annotations: {summary: "Most of a zone's nodes are unready, so evictions there may have slowed or stopped"}
+  - interval: 1m
+    input_series:
+      - {series: 'minikcm_resource_unreadable{resource="widgets.example.com"}', values: 1x20}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: MinikcmResourceUnreadable}
+      - eval_time: 16m
+        alertname: MinikcmResourceUnreadable
+        exp_alerts:
+          - exp_labels: {resource: "widgets.example.com", severity: "warning"}
+            exp_annotations: {summary: "widgets.example.com cannot be read, and the work that needs it waits"}

@@ -120,7 +120,7 @@ type Load struct {
 func (q *Queue[K]) load() Load {
 	load := Load{Name: q.metrics.Name}
 	for _, it := range q.items {
-		if it.priority != idle {
+		if it.priority != idle && it.phase == ready {
 			load.Waiting++
 		}
 		switch {

@@ -30,6 +30,9 @@ func TestMonitoringBeyondUpstream(t *testing.T) {
 	}
 
 	c.Nodes.AddThree()
+	crd := scene.NewCRD(t, c, "example.com", "Widget")
+	scene.Named(t, c, "default", "example.com/v1", "Widget", "unreadable")
+	scene.MakeUnlistable(t, c, crd)
 	manager := c.Manage(t, "--leader-elect=true")
 	crt, key := c.CA.Issue("scraper", "system:monitoring")
 	config := c.Write("prometheus.yaml", fmt.Appendf(nil, `
