@@ -90,7 +90,7 @@ func (c *collector) fill(p *loop.Pass, s *census, pointless func() bool) error {
 			others = append(others, k)
 		}
 	}
-	if len(empty) > maxEmptyLists {
+	if _, thorough := c.unrecordable.Load(s.scope); len(empty) > maxEmptyLists && !thorough {
 		s.presumed, empty = empty, nil
 	}
 	count := func(k *kind) error { return c.count(p, s, k) }

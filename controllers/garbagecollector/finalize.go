@@ -27,6 +27,7 @@ func (c *collector) finalize(p *loop.Pass, scope string) error {
 	waitingOn, err := c.release(p, scope, ready)
 	if err == nil && !p.Rehearsal() { // a rehearsal keeps only the findings of a key's last pass
 		again = waitingOn
+		c.unrecordable.Delete(scope)
 	}
 	return err
 }
@@ -112,7 +113,11 @@ func (c *collector) orphan(p *loop.Pass, owner object, live *census) error {
 	if live.complete() {
 		return nil
 	}
-	return c.recordUnfinished(p, owner)
+	err := c.recordUnfinished(p, owner)
+	if err != nil {
+		c.unrecordable.Store(live.scope, true)
+	}
+	return err
 }
 
 func (c *collector) disownAll(p *loop.Pass, owner types.UID, dependents []object) error {

@@ -58,6 +58,8 @@ type collector struct {
 	outages   *outages
 	// namespaces carry the records of unfinished orphanings.
 	namespaces *loop.Kind[*corev1.Namespace]
+	// unrecordable holds the scopes whose last record was refused. Their next census lists every kind, and so needs none.
+	unrecordable sync.Map
 	// dependents holds objects that may have lost an owner. Scopes holds the namespaces,
 	// and "" for the cluster, in which an owner waits for its finalizer to be removed.
 	dependents *loop.Queue[address]

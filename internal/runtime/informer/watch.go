@@ -83,9 +83,8 @@ func (f *follower) follow(ctx context.Context) (err error) {
 		}
 		f.justListed, f.brokenAt, f.outOfReach = true, time.Time{}, false
 	}
-	from := f.version
 	worked, err := f.watch(ctx)
-	if apierrors.IsResourceExpired(err) && f.justListed && f.version == from {
+	if apierrors.IsResourceExpired(err) && f.justListed && !worked {
 		f.factory.Reader.ListInOnePiece(f.selection) // The pages took longer than the server keeps its history.
 	}
 	if worked {

@@ -1,9 +1,14 @@
 package core
 
 import (
+	"fmt"
+	"net/http"
+	"path"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/minikcm/minikcm/test/lab"
 	"github.com/minikcm/minikcm/test/scene"
@@ -11,7 +16,8 @@ import (
 
 func TestGarbageCollectorBesideKindsThatCannotBeListedBeyondUpstream(t *testing.T) {
 	c := scene.Private(t)
-	_, ns := manage(t, c)
+	proxy := c.NewProxy()
+	_, ns := manage(t, c, proxy.Flag())
 
 	t.Run("a dead conversion webhook holds up the owners that may have dependents behind it, and no others", func(t *testing.T) {
 		crd := scene.NewCRD(t, c, "example.com", "Widget")
@@ -56,5 +62,34 @@ func TestGarbageCollectorBesideKindsThatCannotBeListedBeyondUpstream(t *testing.
 		lab.Eventually(t, "the owner goes", lab.All(owner.Gone, recorded(true), scene.HasEvent(t, c, owner, "DependentsNotChecked")))
 		api.Delete(t, scene.Background)
 		lab.Eventually(t, "the record goes", recorded(false))
+	})
+
+	t.Run("many empty CRDs cost a deletion no lists, unless its record is refused", func(t *testing.T) {
+		const kinds = 14
+		for i := range kinds {
+			scene.NewCRD(t, c, fmt.Sprint("empty-", i, ".example.com"), "Thing")
+		}
+		listsToDelete := func(policy metav1.DeletionPropagation) (lists int) {
+			ns, since := c.Namespace(t), time.Now()
+			owner := scene.ConfigMap(t, c, ns, "owner")
+			owner.Delete(t, policy)
+			lab.Eventually(t, "the owner goes", owner.Gone)
+			for _, r := range c.Requests(since) {
+				if r.ObjectRef.Resource == "things" && r.ObjectRef.Namespace == ns {
+					lists++
+				}
+			}
+			return lists
+		}
+		lab.Eventually(t, "no empty kind is listed", func() error { return lab.Want(listsToDelete(scene.Foreground) == 0, "lists") })
+		scene.Intercept(t, proxy, func(w http.ResponseWriter, r *http.Request, forward func(http.ResponseWriter)) {
+			if r.Method == http.MethodPatch && path.Dir(r.URL.Path) == "/api/v1/namespaces" {
+				scene.Refuse(w, http.StatusForbidden, metav1.StatusReasonForbidden)
+				return
+			}
+			forward(w)
+		})
+		lists := listsToDelete(scene.Orphan)
+		lab.Must(t, lab.Want(lists > 0, "an orphan deletion with neither a record nor a list"))
 	})
 }
