@@ -106,9 +106,11 @@ func (p *process) run(ctx context.Context, s *session) error {
 			klog.FromContext(ctx).Error(err, "Stopped all loops, and starting afresh")
 		}
 		kube.Sleep(ctx, time.Second)
+		previous := s.manager
 		if s, err = p.newSession(ctx); err != nil {
 			return err
 		}
+		s.manager.Succeed(previous)
 	}
 }
 

@@ -26,6 +26,7 @@ type session struct {
 	cluster *kube.Cluster
 	manager *loop.Manager
 	elector *leaderelection.Elector // nil without leader election
+	hangUp  func()
 	guest   bool
 	misfit  atomic.Pointer[error] // set if the credentials cannot do the loops' work
 }
@@ -35,6 +36,10 @@ func (p *process) newSession(ctx context.Context) (_ *session, err error) {
 	s := &session{config: config, metrics: metrics, guest: p.guest}
 	if s.rest, err = config.REST(); err != nil {
 		return nil, err
+	}
+	s.hangUp = func() {}
+	if !p.guest { // The next session must not inherit a connection to an API server that has frozen.
+		s.rest, s.hangUp = withOwnConnections(s.rest)
 	}
 	s.cluster, err = kube.Connect(s.rest, kube.Options{
 		UseServiceAccounts: config.UseServiceAccounts, QPS: config.QPS, Burst: config.Burst, Fence: s.fence, Metrics: metrics,
@@ -60,6 +65,7 @@ func (s *session) fence() error {
 
 // run returns why the session ended.
 func (s *session) run(parent context.Context) error {
+	defer s.hangUp()
 	ctx, end := context.WithCancelCause(parent)
 	var chores sync.WaitGroup
 	chores.Go(func() { end(s.watchCredentials(ctx)) })

@@ -207,6 +207,35 @@ func TestCreatesInDoubtMakeNoTwinAndStallNothing(t *testing.T) {
 	}
 }
 
+func TestACreateThatAFrozenServerCarriesOutMakesNoTwinOfTheNextSessions(t *testing.T) {
+	inWorld(t, func(w *world) {
+		var frozen atomic.Bool
+		w.admit = func(r *http.Request, m *configMap) (*http.Response, error) {
+			if frozen.Swap(true) {
+				return nil, nil
+			}
+			time.AfterFunc(30*time.Second, func() { w.store(m) })
+			<-r.Context().Done()
+			return nil, r.Context().Err()
+		}
+		keepOneChild := func(p *Pass, maps *Kind[*configMap], owner *configMap) (err error) {
+			if maps.Count("") == 1 {
+				_, err = maps.Create(p, child(owner))
+			}
+			return err
+		}
+		w.reconcile(keepOneChild)
+		w.store(newConfigMap("ns", "owner"))
+		w.pass(10 * time.Second)
+		w.stop()
+		w.pass(time.Second)
+		w.reconcile(keepOneChild)
+		if w.pass(time.Minute); len(w.objects) != 2 || w.writes != 2 {
+			t.Errorf("%d children from %d creates", len(w.objects)-1, w.writes)
+		}
+	})
+}
+
 func TestSlowItemsHoldUpNoOthers(t *testing.T) {
 	inWorld(t, func(*world) {
 		began, items := time.Now(), append(slices.Repeat([]time.Duration{time.Minute}, atOnce), 0)

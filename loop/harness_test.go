@@ -35,7 +35,7 @@ type world struct {
 	log     ktesting.Underlier
 	// admit sees each create and update before it is stored. It may change the object, or answer in the server's place.
 	admit func(*http.Request, *configMap) (*http.Response, error)
-	// stop ends the term, and returns when Lead has.
+	// stop ends the term, and closes the manager. A later run succeeds it.
 	stop func()
 
 	mu       sync.Mutex
@@ -67,22 +67,25 @@ func (w *world) setUp(setups ...func(*Loop)) (err error) {
 }
 
 func (w *world) run(setups ...func(*Loop)) {
+	previous := w.manager
 	if err := w.setUp(setups...); err != nil {
 		w.t.Fatal(err)
 	}
+	manager := w.manager
+	if previous != nil {
+		manager.Succeed(previous)
+	}
 	ctx, cancel := context.WithCancel(context.Background())
 	var leading sync.WaitGroup
-	leading.Go(func() { w.manager.Lead(ctx, time.Time{}, "") })
+	leading.Go(func() { manager.Lead(ctx, time.Time{}, "") })
 	w.stop = func() {
 		cancel()
 		leading.Wait()
-	}
-	w.t.Cleanup(func() {
-		w.stop()
-		if err := w.manager.Close(); err != nil {
+		if err := manager.Close(); err != nil {
 			w.t.Error(err)
 		}
-	})
+	}
+	w.t.Cleanup(w.stop)
 	synctest.Wait()
 }
 

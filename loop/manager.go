@@ -113,6 +113,14 @@ func (m *Manager) add(spec Spec) error {
 	return nil
 }
 
+// Succeed takes over the names of the creates whose outcome a closed manager never learnt. An API server that
+// was frozen may still carry those out, and must then find the names taken. Call Succeed before Lead.
+func (m *Manager) Succeed(previous *Manager) {
+	for i, l := range previous.loops { // Both have the same loops.
+		m.loops[i].names.inherited = l.names.bequeath()
+	}
+}
+
 // Failed is closed when the manager cannot go on. Close then tells why.
 func (m *Manager) Failed() <-chan struct{} { return m.life.Done() }
 

@@ -28,6 +28,8 @@ const (
 type names struct {
 	mu     sync.Mutex
 	doubts map[siblings][]*doubt
+	// inherited holds the names that an earlier manager of this process left in doubt, and no cache has been asked about yet.
+	inherited map[siblings][]string
 }
 
 // siblings are the objects that can stand in for each other.
@@ -55,10 +57,16 @@ func siblingsOf(o Whole) siblings {
 
 // pick returns a name for a create by a pass that began at the given time. The pass's own failed creates were for other objects.
 // An object that the cache showed only later may be the very one that the pass finds missing, so its name is still used.
-func (n *names) pick(o Whole, passBegan time.Time) string {
+func (n *names) pick(o Whole, passBegan time.Time, cache *informer.Informer) string {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	s := siblingsOf(o)
+	for _, name := range n.inherited[s] {
+		if key := (Key{Namespace: s.namespace, Name: name}); cache == nil || cache.Get(key) == nil {
+			n.begin(s, key, cache).since = time.Time{}
+		}
+	}
+	delete(n.inherited, s)
 	for _, d := range n.doubts[s] {
 		cachedAt := d.cachedAt.Load()
 		if !d.inUse && d.since.Before(passBegan) && (cachedAt == nil || !cachedAt.Before(passBegan)) {
@@ -88,7 +96,7 @@ func (n *names) noteOutcome(o Whole, err error, cache *informer.Informer) {
 	}
 }
 
-func (n *names) begin(s siblings, key Key, cache *informer.Informer) {
+func (n *names) begin(s siblings, key Key, cache *informer.Informer) *doubt {
 	d := &doubt{name: key.Name, since: time.Now(), unwatch: func() {}}
 	if cache != nil {
 		d.unwatch = cache.WhenCached(key, func() { d.cachedAt.Store(new(time.Now())) })
@@ -102,6 +110,23 @@ func (n *names) begin(s siblings, key Key, cache *informer.Informer) {
 		n.doubts = map[siblings][]*doubt{}
 	}
 	n.doubts[s] = append(n.doubts[s], d)
+	return d
+}
+
+// bequeath returns the names that are still in doubt.
+func (n *names) bequeath() map[siblings][]string {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	open := map[siblings][]string{}
+	for s, doubts := range n.doubts {
+		for _, d := range slices.Clone(doubts) {
+			if d.cachedAt.Load() == nil {
+				open[s] = append(open[s], d.name)
+			}
+			n.end(s, d)
+		}
+	}
+	return open
 }
 
 func (n *names) end(s siblings, d *doubt) {

@@ -29,7 +29,7 @@ func (c *Client[T]) Create(p *Pass, o Whole) (T, error) {
 	var none T
 	generated := o.GetName() == "" && o.GetGenerateName() != ""
 	if generated {
-		o.SetName(c.loop.names.pick(o, p.began))
+		o.SetName(c.loop.names.pick(o, p.began, c.cache))
 	}
 	request := c.request(http.MethodPost, Key{Namespace: o.GetNamespace()}, "")
 	var err error
