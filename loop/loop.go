@@ -80,6 +80,9 @@ func (l *Loop) Metrics() prometheus.Registerer { return l.manager.registry }
 // ReportAs sets the component that the loop's events name as their source, in place of its name. Call it in Setup.
 func (l *Loop) ReportAs(component string) { l.reporter.Component = component }
 
+// ReportWithoutAccount sends the loop's events with the kubeconfig's identity, for an account that may not create any. Call it in Setup.
+func (l *Loop) ReportWithoutAccount() { l.reporter.Client = l.asManager }
+
 // Debug serves a page at /debug/controllers/<the loop's name>/<page> on the secure port. Call it in Setup.
 func (l *Loop) Debug(page string, handler http.Handler) { l.debug[page] = handler }
 

@@ -43,7 +43,7 @@ func (q *Queue[K]) AddAfter(key K, d time.Duration) { q.keys.AddAfter(key, d) }
 func (q *Queue[K]) Reset(key K) { q.keys.Reset(key) }
 
 func (q *Queue[K]) pass(key K, turn *queue.Turn) queue.Result {
-	m, caller := q.loop.manager, &kube.Caller{Yield: turn.Yield}
+	m, caller := q.loop.manager, &kube.Caller{Yield: turn.Yield, Tenant: turn.Tenant()}
 	var release func()
 	m.unsettled.Add()
 	p := &Pass{ctx: kube.WithCaller(m.term, caller), loop: q.loop, key: key, began: time.Now(), turn: turn}

@@ -3,11 +3,12 @@ package aggregation
 
 import (
 	"cmp"
-	"reflect"
+	"fmt"
 	"slices"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
 	"github.com/minikcm/minikcm/controllers/internal/objects"
@@ -18,6 +19,7 @@ type role = rbacv1.ClusterRole
 
 // Setup is the loop.
 func Setup(l *loop.Loop) {
+	l.ReportWithoutAccount()
 	roles := loop.Watch(l, kinds.ClusterRoles)
 	byLabel := loop.ByLabel(roles)
 	aggregates := loop.NewIndex(roles, "aggregates", func(r *role) []bool { return []bool{r.AggregationRule != nil} })
@@ -26,14 +28,17 @@ func Setup(l *loop.Loop) {
 			return nil
 		}
 		var sources []*role
+		taken := sets.New(r.Name)
 		for _, written := range r.AggregationRule.ClusterRoleSelectors {
 			selector, err := metav1.LabelSelectorAsSelector(&written)
 			if err != nil {
-				p.Logger().Error(err, "The role keeps its rules until its selector is mended") // this account may not send events
-				return nil
+				return loop.BadInput(fmt.Errorf("the role keeps its rules until its selector is mended: %w", err))
 			}
-			selected := slices.DeleteFunc(byLabel.Select("", selector), func(source *role) bool { return source.Name == r.Name })
+			selected := slices.DeleteFunc(byLabel.Select("", selector), func(source *role) bool { return taken.Has(source.Name) })
 			slices.SortFunc(selected, func(a, b *role) int { return cmp.Compare(a.Name, b.Name) })
+			for _, source := range selected {
+				taken.Insert(source.Name)
+			}
 			sources = append(sources, selected...)
 		}
 		_, err := roles.Update(p, r, func(r *role) { r.Rules = union(sources) })
@@ -44,9 +49,12 @@ func Setup(l *loop.Loop) {
 
 // union keeps the first of equal rules.
 func union(sources []*role) (rules []rbacv1.PolicyRule) {
+	seen := sets.New[string]()
 	for _, source := range sources {
 		for _, rule := range source.Rules {
-			if !slices.ContainsFunc(rules, func(known rbacv1.PolicyRule) bool { return reflect.DeepEqual(known, rule) }) {
+			text := fmt.Sprintf("%q", [][]string{rule.Verbs, rule.APIGroups, rule.Resources, rule.ResourceNames, rule.NonResourceURLs})
+			if !seen.Has(text) {
+				seen.Insert(text)
 				rules = append(rules, rule)
 			}
 		}

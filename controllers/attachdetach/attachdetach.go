@@ -6,11 +6,11 @@
 package attachdetach
 
 import (
-	"errors"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
 	"github.com/minikcm/minikcm/controllers/internal/pod"
@@ -33,7 +33,7 @@ type controller struct {
 	drivers     *loop.Kind[*storagev1.CSIDriver]
 	attachments *loop.Kind[*storagev1.VolumeAttachment]
 
-	podsByClaim         loop.Index[*pod.Pod, loop.Key]
+	podsByClaim         volume.Users
 	podsByDisk          loop.Index[*pod.Pod, disk] // those that spell it out
 	volumesByDisk       loop.Index[*corev1.PersistentVolume, disk]
 	podsByNode          loop.Index[*pod.Pod, string]
@@ -42,9 +42,10 @@ type controller struct {
 	attachmentsByVolume loop.Index[*storagev1.VolumeAttachment, string]
 	attachmentsByNode   loop.Index[*storagev1.VolumeAttachment, string]
 
-	queue    *loop.Queue[disk]
+	queue    *loop.Queue[diskKey]
 	podQueue *loop.Queue[loop.Key]
 	memory   memory
+	inline   inlineVolumes
 	departed departedNodes
 }
 
@@ -60,6 +61,7 @@ func (config Config) Setup(l *loop.Loop) {
 		drivers:     loop.Watch(l, kinds.CSIDrivers),
 		attachments: loop.Watch(l, kinds.VolumeAttachments),
 		memory:      memory{disks: map[disk]map[string]memo{}},
+		inline:      inlineVolumes{positions: map[types.UID]map[disk]int{}},
 	}
 	c.podsByClaim = volume.PodsByClaim(c.pods)
 	c.podsByDisk = loop.NewIndex(c.pods, "attach/disk", inlineDisks)
@@ -77,29 +79,54 @@ func (config Config) Setup(l *loop.Loop) {
 	c.watchStrays(l)
 }
 
-func (c *controller) sync(p *loop.Pass, d disk) (errs error) {
+// A diskKey is a disk in the queue. Namespaces can share a disk, which must still have one key, so the key looks its tenant up.
+type diskKey struct {
+	disk
+	controller *controller
+}
+
+// Tenant returns a namespace that has a claim on the disk or spells it out, or "".
+func (k diskKey) Tenant() string {
+	for _, v := range k.controller.volumesByDisk.Get(k.disk) {
+		if v.Spec.ClaimRef != nil {
+			return v.Spec.ClaimRef.Namespace
+		}
+	}
+	if users := k.controller.podsByDisk.Get(k.disk); len(users) > 0 {
+		return users[0].Namespace
+	}
+	return ""
+}
+
+func (c *controller) sync(p *loop.Pass, key diskKey) error {
+	d := key.disk
 	sites, exclusive := c.survey(d, p.Now())
 	defer c.memory.store(d, sites)
+	var blocked []*site
+	var writes []func() error
 	for i, next := range c.plan(sites, exclusive, p.Now()) {
 		s := sites[i]
 		p.WakeAt(s.deadline(p.Now()))
 		switch next {
 		case attach:
-			errs = errors.Join(errs, c.attach(p, d, s))
+			writes = append(writes, func() error { return c.attach(p, d, s) })
 		case report:
-			errs = errors.Join(errs, c.report(p, d, s))
+			writes = append(writes, func() error { return c.report(p, d, s) })
 		case retract:
-			errs = errors.Join(errs, c.list(p, s.node, d, false))
+			writes = append(writes, func() error { return c.list(p, s.node, d, false) })
 		case detach, forceDetach:
-			errs = errors.Join(errs, c.detach(p, d, s))
+			writes = append(writes, func() error { return c.detach(p, d, s) })
 		case awaitAttacher:
 			c.explainDelay(p, s)
 		case awaitOtherNode:
-			c.explainConflict(p, s, sites)
+			blocked = append(blocked, s)
 		case leave:
 		}
 	}
-	return errs
+	// No step of a plan depends on another, so a node whose write hangs holds up no other node.
+	err := loop.Parallel(writes, func(write func() error) error { return write() })
+	c.explainConflicts(p, blocked, sites)
+	return err
 }
 
 const (

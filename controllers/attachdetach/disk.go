@@ -61,11 +61,17 @@ func volumeDisk(v *corev1.PersistentVolume) []disk {
 	return specDisk(&translated.Spec)
 }
 
+func inlineDisk(v *corev1.Volume, namespace string) []disk {
+	translated, err := volume.InlineAsCSI(v, namespace)
+	if translated == nil || err != nil {
+		return nil
+	}
+	return specDisk(&translated.Spec)
+}
+
 func inlineDisks(p *pod.Pod) (disks []disk) {
 	for _, v := range volume.Of(p) {
-		if translated, err := volume.InlineAsCSI(&v, p.Namespace); translated != nil && err == nil {
-			disks = append(disks, specDisk(&translated.Spec)...)
-		}
+		disks = append(disks, inlineDisk(&v, p.Namespace)...)
 	}
 	return disks
 }

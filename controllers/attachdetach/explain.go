@@ -3,8 +3,8 @@ package attachdetach
 import (
 	"fmt"
 	"slices"
-	"strings"
 
+	"github.com/minikcm/minikcm/controllers/internal/tenant"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -34,21 +34,29 @@ func (c *controller) explainDelay(p *loop.Pass, s *site) {
 	}
 }
 
-// explainConflict tells a site's pods who has their disk. It names no pod of another namespace.
-func (c *controller) explainConflict(p *loop.Pass, s *site, sites []*site) {
-	for _, user := range s.pods {
-		var rivals []string
-		for _, other := range sites {
-			for _, rival := range other.pods {
-				if other != s && other.holds(p.Now()) && rival.Namespace == user.Namespace {
-					rivals = append(rivals, rival.Name)
-				}
+// explainConflicts tells the pods of blocked sites who has their disk. It names no pod of another namespace.
+func (c *controller) explainConflicts(p *loop.Pass, blocked, sites []*site) {
+	if len(blocked) == 0 {
+		return
+	}
+	holders := map[string][]string{} // by namespace
+	for _, s := range sites {
+		if s.attachment != nil || s.reported {
+			for _, holder := range s.pods {
+				holders[holder.Namespace] = append(holders[holder.Namespace], holder.Name)
 			}
 		}
-		cause := "it can be attached to one node only, and another has it"
-		if slices.Sort(rivals); len(rivals) > 0 {
-			cause += " for " + strings.Join(rivals, ", ")
+	}
+	for _, names := range holders {
+		slices.Sort(names)
+	}
+	for _, s := range blocked {
+		for _, user := range s.pods {
+			cause := "it can be attached to one node only, and another has it"
+			if names := holders[user.Namespace]; len(names) > 0 {
+				cause += " for " + tenant.Summary(names, ", ")
+			}
+			c.pods.Warn(p, user, failedAttach, "Multi-Attach error for volume %q: %s", s.source.Name, cause)
 		}
-		c.pods.Warn(p, user, failedAttach, "Multi-Attach error for volume %q: %s", s.source.Name, cause)
 	}
 }

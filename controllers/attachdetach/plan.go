@@ -40,14 +40,24 @@ const (
 // plan returns the next step at each site. Of those that compete for an exclusive disk, the first wins.
 func (c Config) plan(sites []*site, exclusive bool, now time.Time) []step {
 	steps := make([]step, len(sites))
+	holders, attaching := 0, false
+	for _, s := range sites {
+		if s.holds(now) {
+			holders++
+		}
+	}
 	for i, s := range sites {
-		rival := func(other *site) bool { return other != s && other.holds(now) }
-		taken := exclusive && (slices.ContainsFunc(sites, rival) || slices.Contains(steps, attach))
+		rivals := holders
+		if s.holds(now) {
+			rivals--
+		}
+		taken := exclusive && (rivals > 0 || attaching)
 		if len(s.pods) > 0 {
 			steps[i] = s.stepIn(taken)
 		} else {
 			steps[i] = c.stepOut(s, now)
 		}
+		attaching = attaching || steps[i] == attach
 	}
 	return steps
 }

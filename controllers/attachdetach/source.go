@@ -2,11 +2,13 @@ package attachdetach
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/controllers/internal/tenant"
 	"github.com/minikcm/minikcm/controllers/internal/volume"
 	"github.com/minikcm/minikcm/loop"
 )
@@ -30,7 +32,7 @@ func (c *controller) resolve(user *pod.Pod, v *corev1.Volume) (source, error) {
 		return source{translated, true}, err
 	}
 	claim, ok := c.claims.Get(user.Namespace, name)
-	if !ok || !volume.Uses(user, claim) {
+	if use := (volume.Use{Ephemeral: v.Ephemeral != nil}); !ok || !use.Allows(user, claim) {
 		return source{}, nil
 	}
 	bound, ok := c.volumes.Get("", claim.Spec.VolumeName)
@@ -42,19 +44,6 @@ func (c *controller) resolve(user *pod.Pod, v *corev1.Volume) (source, error) {
 	}
 	translated, err := volume.AsCSI(bound)
 	return source{translated, false}, err
-}
-
-// needs returns the source through which a pod needs a disk on its node.
-func (c *controller) needs(user *pod.Pod, d disk) (source, bool) {
-	if !mayRun(user) {
-		return source{}, false
-	}
-	for _, v := range volume.Of(user) {
-		if s, err := c.resolve(user, &v); err == nil && s.PersistentVolume != nil && slices.Contains(specDisk(&s.Spec), d) {
-			return s, true
-		}
-	}
-	return source{}, false
 }
 
 // mayRun reports whether a pod has a node, and containers that run there or will.
@@ -77,10 +66,14 @@ func (c *controller) warnOfUnsupported(p *loop.Pass, key loop.Key) error {
 	if n, ok := c.nodes.Get("", user.NodeName); !ok || !managed(n) {
 		return nil
 	}
+	var problems []string
 	for _, v := range volume.Of(user) {
 		if _, err := c.resolve(user, &v); err != nil {
-			c.pods.Warn(p, user, failedAttach, "Cannot attach volume %q: %v", v.Name, err)
+			problems = append(problems, fmt.Sprintf("Cannot attach volume %q: %v", v.Name, err))
 		}
+	}
+	if len(problems) > 0 {
+		c.pods.Warn(p, user, failedAttach, "%s", tenant.Summary(problems, "; "))
 	}
 	return nil
 }

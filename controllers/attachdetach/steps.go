@@ -100,8 +100,8 @@ func (c *controller) mayNeed(user *pod.Pod, name string, a *storagev1.VolumeAtta
 			return true
 		}
 	}
-	return slices.ContainsFunc(volume.ClaimKeys(user), func(key loop.Key) bool {
-		claim, ok := c.claims.Get(key.Namespace, key.Name)
+	return slices.ContainsFunc(volume.Uses(user), func(use volume.Use) bool {
+		claim, ok := c.claims.Get(use.Claim.Namespace, use.Claim.Name)
 		if !ok {
 			return user.Phase == corev1.PodRunning
 		}

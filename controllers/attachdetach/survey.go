@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 
 	"github.com/minikcm/minikcm/controllers/internal/pod"
@@ -23,12 +24,12 @@ func (c *controller) survey(d disk, now time.Time) (sites []*site, exclusive boo
 		}
 		return byNode[node]
 	}
-	for _, user := range c.candidates(d) {
-		if source, ok := c.needs(user, d); ok {
-			s := at(user.NodeName)
-			s.pods, s.source = append(s.pods, user), source
-			exclusive = exclusive || singleWriter(&source.Spec)
+	for _, n := range c.needs(d) {
+		s := at(n.user.NodeName)
+		if len(s.pods) == 0 || s.pods[len(s.pods)-1].UID != n.user.UID {
+			s.pods, s.source = append(s.pods, n.user), n.source
 		}
+		exclusive = exclusive || singleWriter(&n.source.Spec)
 	}
 	for _, v := range c.volumesByDisk.Get(d) {
 		for _, a := range c.attachmentsByVolume.Get(v.Name) {
@@ -57,19 +58,46 @@ func (c *controller) survey(d disk, now time.Time) (sites []*site, exclusive boo
 	return sites, exclusive
 }
 
-// candidates returns the pods that may need a disk attached, oldest first.
-func (c *controller) candidates(d disk) []*pod.Pod {
+// A need is a pod that needs a disk on its node, and one of the volumes through which it does.
+type need struct {
+	user   *pod.Pod
+	source source
+}
+
+// needs returns who needs a disk attached, the oldest pod first.
+func (c *controller) needs(d disk) (needs []need) {
 	if driver, _ := c.drivers.Get("", d.driver); !attachRequired(driver) {
 		return nil
 	}
-	pods := c.podsByDisk.Get(d)
-	for _, v := range c.volumesByDisk.Get(d) {
-		for _, claim := range volume.Holder(v) {
-			pods = append(pods, c.podsByClaim.Get(claim)...)
+	for _, user := range c.podsByDisk.Get(d) {
+		if s, ok := c.inlineSource(user, d); ok {
+			needs = append(needs, need{user, s})
 		}
 	}
-	slices.SortFunc(pods, func(a, b *pod.Pod) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.UID, b.UID)) })
-	return slices.Compact(pods)
+	for _, v := range c.volumesByDisk.Get(d) {
+		needs = append(needs, c.needsThrough(v)...)
+	}
+	needs = slices.DeleteFunc(needs, func(n need) bool { return !mayRun(n.user) })
+	slices.SortFunc(needs, func(a, b need) int {
+		return cmp.Or(a.user.Created.Compare(b.user.Created), cmp.Compare(a.user.UID, b.user.UID), cmp.Compare(a.source.Name, b.source.Name))
+	})
+	return needs
+}
+
+// needsThrough returns the pods that may mount the claim to which a volume is bound.
+func (c *controller) needsThrough(v *corev1.PersistentVolume) (needs []need) {
+	translated, err := volume.AsCSI(v)
+	if err != nil || v.Spec.ClaimRef == nil {
+		return nil
+	}
+	claim, ok := c.claims.Get(v.Spec.ClaimRef.Namespace, v.Spec.ClaimRef.Name)
+	if !ok || !volume.Bound(v, claim) {
+		return nil
+	}
+	for user := range c.podsByClaim.Mounting(claim) {
+		needs = append(needs, need{user, source{PersistentVolume: translated}})
+	}
+	return needs
 }
 
 // attachRequired takes nil for a driver that has no object.

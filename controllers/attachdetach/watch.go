@@ -18,6 +18,9 @@ import (
 // watch wakes the disks that each change bears on. At the start, pods, attachments and nodes between them name every disk that matters.
 func (c *controller) watch() {
 	c.pods.OnChange(func(old, current *pod.Pod) {
+		if current == nil {
+			c.inline.forget(old)
+		}
 		if old == nil || current == nil || mayRun(old) != mayRun(current) {
 			c.wakeForPod(old)
 			c.wakeForPod(current)
@@ -51,10 +54,13 @@ func (c *controller) watch() {
 		}
 	})
 
-	loop.Wake(c.volumes, c.queue, volumeDisk)
-	loop.Wake(c.volumes, c.podQueue, func(v *corev1.PersistentVolume) []loop.Key { return c.usersOf(volume.Holder(v)...) })
-	loop.Wake(c.claims, c.queue, func(claim *corev1.PersistentVolumeClaim) []disk { return c.diskOf(claim.Spec.VolumeName) })
-	loop.Wake(c.claims, c.podQueue, func(claim *corev1.PersistentVolumeClaim) []loop.Key { return c.usersOf(loop.KeyOf(claim)) })
+	loop.Wake(c.volumes, c.queue, func(v *corev1.PersistentVolume) []diskKey { return c.keys(volumeDisk(v)) })
+	loop.Wake(c.volumes, c.podQueue, c.podsToWarn)
+	loop.Wake(c.claims, c.queue, func(claim *corev1.PersistentVolumeClaim) []diskKey { return c.keys(c.diskOf(claim.Spec.VolumeName)) })
+	loop.Wake(c.claims, c.podQueue, func(claim *corev1.PersistentVolumeClaim) []loop.Key {
+		v, _ := c.volumes.Get("", claim.Spec.VolumeName)
+		return c.podsToWarn(v)
+	})
 	c.drivers.OnLaterChange(func(old, current *storagev1.CSIDriver) {
 		if attachRequired(old) != attachRequired(current) {
 			for _, user := range c.pods.List("") {
@@ -64,9 +70,16 @@ func (c *controller) watch() {
 	})
 }
 
-func (c *controller) wake(disks []disk) {
+func (c *controller) keys(disks []disk) (keys []diskKey) {
 	for _, d := range disks {
-		c.queue.Add(d)
+		keys = append(keys, diskKey{d, c})
+	}
+	return keys
+}
+
+func (c *controller) wake(disks []disk) {
+	for _, key := range c.keys(disks) {
+		c.queue.Add(key)
 	}
 }
 
@@ -77,8 +90,8 @@ func (c *controller) wakeForPod(user *pod.Pod) {
 	}
 	c.podQueue.Add(loop.KeyOf(user))
 	c.wake(inlineDisks(user))
-	for _, key := range volume.ClaimKeys(user) {
-		if claim, ok := c.claims.Get(key.Namespace, key.Name); ok {
+	for _, use := range volume.Uses(user) {
+		if claim, ok := c.claims.Get(use.Claim.Namespace, use.Claim.Name); ok {
 			c.wake(c.diskOf(claim.Spec.VolumeName))
 		}
 	}
@@ -149,9 +162,17 @@ func (c *controller) diskOf(volumeName string) []disk {
 	return nil
 }
 
-func (c *controller) usersOf(claims ...loop.Key) (keys []loop.Key) {
-	for _, claim := range claims {
-		keys = append(keys, objects.Keys(c.podsByClaim.Get(claim))...)
+// podsToWarn returns the pods of a volume that cannot be attached. The volume may be nil.
+// A pod's pass goes through all of its volumes, so a change to one that is in order must not wake it.
+func (c *controller) podsToWarn(v *corev1.PersistentVolume) (keys []loop.Key) {
+	if v == nil {
+		return nil
+	}
+	if _, err := volume.AsCSI(v); err == nil && !volume.Unattachable(v) {
+		return nil
+	}
+	for _, claim := range volume.Holder(v) {
+		keys = append(keys, objects.Keys(c.podsByClaim.Naming(claim))...)
 	}
 	return keys
 }

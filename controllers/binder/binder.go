@@ -6,11 +6,11 @@
 package binder
 
 import (
-	"cmp"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
 	"github.com/minikcm/minikcm/controllers/internal/objects"
@@ -55,7 +55,7 @@ type binder struct {
 	claimQueue *loop.Queue[loop.Key]
 	offers     offers
 
-	users    loop.Index[*pod.Pod, loop.Key]
+	users    volume.Users
 	promised loop.Index[*pv, loop.Key] // by the claim that they name
 	free     loop.Index[*pv, string]   // by class
 	waiting  loop.Index[*pvc, string]  // by class
@@ -78,10 +78,15 @@ func (c Config) Setup(l *loop.Loop) {
 
 	b.claimQueue = loop.NewQueue(l, "claims", b.syncClaim)
 	b.claims.OnChange(func(old, current *pvc) {
-		b.claimQueue.Add(loop.KeyOf(cmp.Or(current, old))) // one that is gone has its offer withdrawn
+		// A claim has no generation that would show an edit. One that is gone gets a pass too, which withdraws its offer.
+		if old != nil && (current == nil || !equality.Semantic.DeepEqual(old.Spec, current.Spec)) {
+			b.claimQueue.Reset(loop.KeyOf(old))
+		} else {
+			b.claimQueue.Add(loop.KeyOf(current))
+		}
 	})
 	loop.Wake(b.volumes, b.claimQueue, func(v *pv) []loop.Key { return append(objects.Keys(naming.Get(v.Name)), volume.Holder(v)...) })
-	b.volumes.OnLaterChange(func(_, current *pv) { b.advertise(current) })
+	b.volumes.OnLaterChange(func(_, current *pv) { b.advertise(current, loop.Key{}) })
 	loop.Wake(b.classes, b.claimQueue, func(class *storagev1.StorageClass) []loop.Key {
 		return objects.Keys(append(b.waiting.Get(class.Name), b.waiting.Get("")...))
 	})
@@ -90,13 +95,13 @@ func (c Config) Setup(l *loop.Loop) {
 	loop.Wake(b.claims, volumeQueue, func(c *pvc) []loop.Key { return objects.Keys(b.promised.Get(loop.KeyOf(c))) })
 }
 
-// advertise wakes the waiting claims that a volume would suit. The volume may be nil.
-func (b *binder) advertise(v *pv) {
+// advertise wakes the waiting claims that a volume would suit, except one. The volume may be nil.
+func (b *binder) advertise(v *pv, except loop.Key) {
 	if v == nil || !isFree(v) {
 		return
 	}
 	for _, claim := range b.waiting.Get(volume.Class(v)) {
-		if mismatch(v, claim) == "" {
+		if loop.KeyOf(claim) != except && mismatch(v, claim) == "" {
 			b.claimQueue.Add(loop.KeyOf(claim))
 		}
 	}

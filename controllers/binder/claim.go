@@ -3,17 +3,24 @@ package binder
 import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/minikcm/minikcm/controllers/internal/tenant"
 	"github.com/minikcm/minikcm/controllers/internal/volume"
 	"github.com/minikcm/minikcm/loop"
 )
 
 func (b *binder) syncClaim(p *loop.Pass, key loop.Key) error {
-	if offered, ok := b.offers.withdraw(key); ok {
-		v, _ := b.volumes.Get("", offered)
-		defer b.advertise(v) // others have passed it over, and it may still be free
-	}
+	last := b.offers.withdraw(key)
+	defer func() {
+		// Others have passed the volume over, and it may still be free.
+		if last.exclusive() && b.offers.to(key).volume != last.volume {
+			v, _ := b.volumes.Get("", last.volume)
+			b.advertise(v, key)
+		}
+	}()
 	claim, ok := b.claims.Get(key.Namespace, key.Name)
 	if !ok {
 		return nil
@@ -27,12 +34,12 @@ func (b *binder) syncClaim(p *loop.Pass, key loop.Key) error {
 	case claim.Spec.VolumeName != "":
 		return b.bindNamed(p, claim)
 	default:
-		return b.bindBest(p, claim)
+		return b.bindBest(p, claim, last)
 	}
 }
 
 // bindBest serves a claim that leaves the choice of a volume open.
-func (b *binder) bindBest(p *loop.Pass, claim *pvc) error {
+func (b *binder) bindBest(p *loop.Pass, claim *pvc, last offer) error {
 	if v := bestPromised(claim, b.promised.Get(loop.KeyOf(claim))); v != nil {
 		return b.bind(p, v, claim)
 	}
@@ -41,8 +48,8 @@ func (b *binder) bindBest(p *loop.Pass, claim *pvc) error {
 	}
 	class, _ := b.classes.Get("", volume.ClaimClass(claim))
 	if !bindsLate(class) {
-		if v := b.offers.make(claim, b.free.Get(volume.ClaimClass(claim))); v != nil {
-			return b.bind(p, v, claim)
+		if v := b.offers.make(loop.KeyOf(claim), fitting(claim, b.free.Get(volume.ClaimClass(claim))), last); v != nil {
+			return b.bindOffered(p, v, claim)
 		}
 	}
 	if classUnset(claim) {
@@ -63,6 +70,15 @@ func (b *binder) bindBest(p *loop.Pass, claim *pvc) error {
 		}
 	}
 	return b.wait(p, claim)
+}
+
+// bindOffered lets other claims try for the volume if this one cannot have it now. After a conflict it is probably taken.
+func (b *binder) bindOffered(p *loop.Pass, v *pv, claim *pvc) error {
+	err := b.bind(p, v, claim)
+	if err != nil && !apierrors.IsConflict(err) && b.offers.stall(loop.KeyOf(claim)) {
+		b.advertise(v, loop.KeyOf(claim))
+	}
+	return err
 }
 
 // bindsLate takes nil for a class that does not exist.
@@ -101,8 +117,9 @@ func (b *binder) keepBound(p *loop.Pass, claim *pvc) error {
 	if claim.Status.Phase == corev1.ClaimLost {
 		return nil
 	}
-	if claim.Spec.VolumeName != "" {
-		live, _, err := b.volumes.Live(p, loop.Key{Name: claim.Spec.VolumeName})
+	// A claim may name anything, also what no volume can be called and no request can ask for.
+	if name := claim.Spec.VolumeName; name != "" && len(content.IsPathSegmentName(name)) == 0 {
+		live, _, err := b.volumes.Live(p, loop.Key{Name: name})
 		if reason, message = loss(live, claim); err != nil || reason == "" {
 			p.WakeAfter(b.SyncPeriod)
 			return err
@@ -115,8 +132,17 @@ func (b *binder) keepBound(p *loop.Pass, claim *pvc) error {
 	return err
 }
 
-// bind takes whichever of the four steps are still missing, so it also completes what a crash left half done.
-func (b *binder) bind(p *loop.Pass, v *pv, claim *pvc) (err error) {
+// bind tells the claim of a failure, since its owner cannot see the Events of a volume.
+func (b *binder) bind(p *loop.Pass, v *pv, claim *pvc) error {
+	err := b.writePair(p, v, claim)
+	if tenant.DeservesWarning(err) {
+		b.claims.Warn(p, claim, "FailedBinding", "Cannot bind to volume %q, and will try again: %v", v.Name, err)
+	}
+	return err
+}
+
+// writePair takes whichever of the four steps are still missing, so it also completes what a crash left half done.
+func (b *binder) writePair(p *loop.Pass, v *pv, claim *pvc) (err error) {
 	if v, err = b.volumes.Update(p, v, func(v *pv) { pointAtClaim(v, claim) }); err != nil {
 		return err
 	}

@@ -13,8 +13,11 @@ import (
 	"github.com/minikcm/minikcm/loop"
 )
 
-// bestFree returns the free volume that a claim wastes least of, or nil.
-func bestFree(claim *pvc, volumes []*pv) *pv {
+// fitting returns the free volumes that suit a claim.
+func fitting(claim *pvc, volumes []*pv) (fit []*pv) {
+	if len(volumes) == 0 {
+		return nil
+	}
 	selector := labels.Everything()
 	if claim.Spec.Selector != nil {
 		var err error
@@ -22,9 +25,17 @@ func bestFree(claim *pvc, volumes []*pv) *pv {
 			return nil
 		}
 	}
-	return tightest(volumes, func(v *pv) bool {
-		return isFree(v) && mismatch(v, claim) == "" && selector.Matches(labels.Set(v.Labels))
-	})
+	for _, v := range volumes {
+		if isFree(v) && mismatch(v, claim) == "" && selector.Matches(labels.Set(v.Labels)) {
+			fit = append(fit, v)
+		}
+	}
+	return fit
+}
+
+// bestFree returns the free volume that a claim wastes least of, or nil.
+func bestFree(claim *pvc, volumes []*pv) *pv {
+	return tightest(fitting(claim, volumes), func(*pv) bool { return true })
 }
 
 // bestPromised returns a volume that was set aside for a claim, or nil. Whoever did that has overruled class and selector.

@@ -87,14 +87,39 @@ func TestFateOfAVolumeWhoseClaimTookAnother(t *testing.T) {
 	}
 }
 
+// offerTo is the part of a claim's pass that deals with offers.
+func offerTo(o *offers, claim string) string {
+	key := loop.Key{Name: claim}
+	return nameOf(o.make(key, []*pv{newVolume("small", "1Gi"), newVolume("large", "2Gi")}, o.withdraw(key)))
+}
+
 func TestAVolumeIsOfferedToOneClaimAtATime(t *testing.T) {
-	var o offers
-	offer := func(claim string) string {
-		return nameOf(o.make(newClaim(claim, "1Gi"), []*pv{newVolume("small", "1Gi"), newVolume("large", "2Gi")}))
-	}
-	got := []string{offer("a"), offer("b"), offer("c")}
-	o.withdraw(loop.Key{Namespace: "ns", Name: "a"})
-	if got = append(got, offer("c")); !slices.Equal(got, []string{"small", "large", "", "small"}) {
+	o := &offers{}
+	got := []string{offerTo(o, "a"), offerTo(o, "b"), offerTo(o, "c")}
+	o.withdraw(loop.Key{Name: "a"})
+	got = append(got, offerTo(o, "c"))
+	if !slices.Equal(got, []string{"small", "large", "", "small"}) {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestAStalledOfferIsOthersLastResortAndItsOwnClaimsFirst(t *testing.T) {
+	o, refused := &offers{}, loop.Key{Name: "refused"}
+	offerTo(o, refused.Name)
+	if !o.stall(refused) {
+		t.Error("the first failure is not news")
+	}
+	got := []string{offerTo(o, "b"), offerTo(o, "c"), offerTo(o, "d"), offerTo(o, refused.Name)}
+	if !slices.Equal(got, []string{"large", "small", "", "small"}) {
+		t.Errorf("got %q", got)
+	}
+	if o.stall(refused) {
+		t.Error("the second failure is news")
+	}
+	for _, name := range []string{refused.Name, "b", "c", "d"} {
+		o.withdraw(loop.Key{Name: name})
+	}
+	if len(o.byClaim)+len(o.byVolume) > 0 {
+		t.Errorf("%v and %v are left", o.byClaim, o.byVolume)
 	}
 }

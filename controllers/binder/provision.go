@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/minikcm/minikcm/controllers/internal/objects"
+	"github.com/minikcm/minikcm/controllers/internal/tenant"
 	"github.com/minikcm/minikcm/controllers/internal/volume"
 	"github.com/minikcm/minikcm/loop"
 )
@@ -39,7 +40,7 @@ func (b *binder) provision(p *loop.Pass, claim *pvc, class *storagev1.StorageCla
 // awaitScheduler says what a claim with late binding waits for.
 func (b *binder) awaitScheduler(p *loop.Pass, claim *pvc) {
 	var unscheduled []string
-	for _, user := range b.users.Get(loop.KeyOf(claim)) {
+	for _, user := range b.users.Naming(loop.KeyOf(claim)) {
 		if user.NodeName == "" && user.Active() {
 			unscheduled = append(unscheduled, user.Name)
 		}
@@ -49,7 +50,7 @@ func (b *binder) awaitScheduler(p *loop.Pass, claim *pvc) {
 		return
 	}
 	slices.Sort(unscheduled)
-	b.claims.Event(p, claim, "WaitForPodScheduled", "The claim will be bound when a pod is scheduled: %s", strings.Join(unscheduled, ", "))
+	b.claims.Event(p, claim, "WaitForPodScheduled", "The claim will be bound when a pod is scheduled: %s", tenant.Summary(slices.Compact(unscheduled), ", "))
 }
 
 // defaultClass returns the newest class that is marked as the default, as admission does, or nil.

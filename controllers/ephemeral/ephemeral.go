@@ -5,6 +5,7 @@ package ephemeral
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,6 +14,7 @@ import (
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
 	"github.com/minikcm/minikcm/controllers/internal/objects"
 	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/controllers/internal/tenant"
 	"github.com/minikcm/minikcm/controllers/internal/volume"
 	"github.com/minikcm/minikcm/loop"
 )
@@ -27,48 +29,57 @@ func Setup(l *loop.Loop) {
 	l.ReportAs("ephemeral_volume")
 	c := &controller{loop.Watch(l, pod.Resource), loop.Watch(l, kinds.PersistentVolumeClaims)}
 	queue := loop.NewQueue(l, "ephemeral_volume", c.sync)
-	wake := func(user *pod.Pod) {
-		if slices.ContainsFunc(volume.Of(user), func(v corev1.Volume) bool { return v.Ephemeral != nil }) {
-			queue.Add(loop.KeyOf(user))
-		}
-	}
 	c.pods.OnChange(func(old, current *pod.Pod) {
-		if old == nil { // a pod's volumes never change
-			wake(current)
+		// A pod's volumes never change.
+		if old == nil && slices.ContainsFunc(volume.Of(current), func(v corev1.Volume) bool { return v.Ephemeral != nil }) {
+			queue.Add(loop.KeyOf(current))
 		}
 	})
 	users := volume.PodsByClaim(c.pods)
 	c.claims.OnLaterChange(func(old, current *corev1.PersistentVolumeClaim) {
 		if current == nil {
-			for _, user := range users.Get(loop.KeyOf(old)) {
-				wake(user)
+			for _, user := range users.Get(volume.Use{Claim: loop.KeyOf(old), Ephemeral: true}) {
+				queue.Add(loop.KeyOf(user))
 			}
 		}
 	})
 }
 
-func (c *controller) sync(p *loop.Pass, key loop.Key) (errs error) {
+func (c *controller) sync(p *loop.Pass, key loop.Key) error {
 	user, ok := c.pods.Get(key.Namespace, key.Name)
 	if !ok || user.Terminating() {
 		return nil
 	}
+	var errs []error
+	var problems []string
 	for _, v := range volume.Of(user) {
-		if v.Ephemeral != nil && v.Ephemeral.VolumeClaimTemplate != nil {
-			errs = errors.Join(errs, c.provide(p, user, &v))
+		if v.Ephemeral == nil || v.Ephemeral.VolumeClaimTemplate == nil {
+			continue
+		}
+		name := volume.ClaimName(user, &v)
+		claim, exists := c.claims.Get(user.Namespace, name)
+		if exists && !objects.Controls(user, claim) {
+			problems = append(problems, fmt.Sprintf("Ephemeral volume %s: the claim %q exists, and was not created for this pod", v.Name, name))
+		}
+		if exists || len(errs) >= tenant.MaxFailedCreates {
+			continue
+		}
+		err := c.create(p, user, name, v.Ephemeral.VolumeClaimTemplate.DeepCopy())
+		if err == nil {
+			continue
+		}
+		errs = append(errs, err)
+		if !loop.Routine(err) {
+			problems = append(problems, fmt.Sprintf("Ephemeral volume %s: creating the claim %q: %v", v.Name, name, err))
 		}
 	}
-	return errs
+	if len(problems) > 0 {
+		c.pods.Warn(p, user, "FailedBinding", "%s", tenant.Summary(problems, "; "))
+	}
+	return errors.Join(errs...)
 }
 
-func (c *controller) provide(p *loop.Pass, user *pod.Pod, v *corev1.Volume) error {
-	name := volume.ClaimName(user, v)
-	if claim, ok := c.claims.Get(user.Namespace, name); ok {
-		if !objects.Controls(user, claim) {
-			c.pods.Warn(p, user, "FailedBinding", "Ephemeral volume %s: the claim %q exists, and was not created for this pod", v.Name, name)
-		}
-		return nil
-	}
-	template := v.Ephemeral.VolumeClaimTemplate.DeepCopy()
+func (c *controller) create(p *loop.Pass, user *pod.Pod, name string, template *corev1.PersistentVolumeClaimTemplate) error {
 	_, err := c.claims.Create(p, &corev1.PersistentVolumeClaim{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: user.Namespace, Name: name, OwnerReferences: volume.OwnedBy(user),
@@ -76,8 +87,5 @@ func (c *controller) provide(p *loop.Pass, user *pod.Pod, v *corev1.Volume) erro
 		},
 		Spec: template.Spec,
 	})
-	if err != nil && !loop.Routine(err) {
-		c.pods.Warn(p, user, "FailedBinding", "Ephemeral volume %s: creating the claim %q: %v", v.Name, name, err)
-	}
 	return err
 }

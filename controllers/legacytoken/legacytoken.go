@@ -4,15 +4,16 @@
 package legacytoken
 
 import (
-	"errors"
 	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
 	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/controllers/internal/tenant"
 	"github.com/minikcm/minikcm/controllers/internal/token"
 	"github.com/minikcm/minikcm/loop"
 )
@@ -46,15 +47,27 @@ func (cfg Config) Setup(l *loop.Loop) {
 		Config: cfg, secrets: loop.Watch(l, token.AccountSecrets), accounts: loop.Watch(l, kinds.ServiceAccounts),
 		maps: loop.Connect(l, kinds.ConfigMaps), pods: loop.Connect(l, loop.Typed[*corev1.Pod](pod.Resource.API())),
 	}
-	loop.NewQueue(l, "legacy_token_cleaner", c.sweep).Add(struct{}{})
+	l.ReportWithoutAccount()
+	// Each namespace has its own key, so that the retries of one never sweep another, where a mark may just have been removed.
+	namespaces := loop.NewQueue(l, "legacy_token_cleaner", c.sweep)
+	loop.NewQueue(l, "legacy_token_cleaner_daily", func(p *loop.Pass, _ struct{}) error {
+		p.WakeAfter(day)
+		due := sets.New[tenant.Namespace]()
+		for _, s := range c.secrets.List("") {
+			due.Insert(tenant.Namespace(s.Namespace))
+		}
+		for namespace := range due {
+			namespaces.Add(namespace)
+		}
+		return nil
+	}).Add(struct{}{})
 }
 
-func (c *cleaner) sweep(p *loop.Pass, _ struct{}) error {
-	p.WakeAfter(day)
-	idle := map[string][]*corev1.Secret{} // by namespace
-	for _, s := range c.secrets.List("") {
-		if since, known := idleSince(s); known && c.generated(s) && !loop.Terminating(s) && c.lapsed(p, since) {
-			idle[s.Namespace] = append(idle[s.Namespace], s)
+func (c *cleaner) sweep(p *loop.Pass, namespace tenant.Namespace) error {
+	var idle []*corev1.Secret
+	for _, s := range c.generated(string(namespace)) {
+		if since, known := idleSince(s); known && !loop.Terminating(s) && c.lapsed(p, since) {
+			idle = append(idle, s)
 		}
 	}
 	if len(idle) == 0 {
@@ -67,10 +80,7 @@ func (c *cleaner) sweep(p *loop.Pass, _ struct{}) error {
 	if since, known := endOf(record.Data["since"]); !known || !c.lapsed(p, since) {
 		return nil
 	}
-	for namespace, secrets := range idle {
-		err = errors.Join(err, c.retire(p, namespace, secrets))
-	}
-	return err
+	return c.retire(p, string(namespace), idle)
 }
 
 // lapsed reports whether the period has run out. If not, it asks for a pass when it does.
@@ -83,9 +93,21 @@ func (c *cleaner) lapsed(p *loop.Pass, since time.Time) bool {
 	return true
 }
 
-func (c *cleaner) generated(s *corev1.Secret) bool {
-	account, _ := c.accounts.Get(s.Namespace, token.AccountOf(s).Name)
-	return token.BelongsTo(s, account) && token.Lists(account, s.Name)
+// generated returns the Secrets of a namespace that their accounts list.
+func (c *cleaner) generated(namespace string) (secrets []*corev1.Secret) {
+	for _, account := range c.accounts.List(namespace) {
+		listed := sets.New[string]()
+		for _, ref := range account.Secrets {
+			listed.Insert(ref.Name)
+		}
+		for name := range listed {
+			s, exists := c.secrets.Get(namespace, name)
+			if exists && token.AccountOf(s).Name == account.Name && token.BelongsTo(s, account) {
+				secrets = append(secrets, s)
+			}
+		}
+	}
+	return secrets
 }
 
 // retire takes the next step for each Secret that no pod refers to.

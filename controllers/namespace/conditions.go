@@ -11,12 +11,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/minikcm/minikcm/controllers/internal/tenant"
 	"github.com/minikcm/minikcm/loop"
 )
 
 // content is what a namespace holds of one kind.
 type content struct {
 	offer      loop.Offer
+	unlistable bool
 	total      int
 	staying    int // not yet being deleted
 	finalizers map[string]int
@@ -28,21 +30,36 @@ type content struct {
 type leftovers struct {
 	content         []content
 	failures        []error
+	postponed       error        // a request that was not sent, which says nothing about the content
+	unfinished      []loop.Offer // the kinds with content, a failure or a postponed request
 	unavailable     []schema.GroupVersion
 	discoveryErr    error
 	podsJustDeleted bool
 }
 
 func (l *leftovers) add(c content) {
-	if c.err != nil {
+	switch {
+	case loop.Postponed(c.err):
+		l.postponed = c.err
+	case c.err != nil:
 		l.failures = append(l.failures, c.err)
+	}
+	if c.err != nil || c.total > 0 {
+		l.unfinished = append(l.unfinished, c.offer)
 	}
 	if c.total > 0 {
 		l.content = append(l.content, c)
 	}
 }
 
-func (l *leftovers) err() error { return errors.Join(append(l.failures, l.discoveryErr)...) }
+func (l *leftovers) err() error {
+	return errors.Join(errors.Join(l.failures...), l.discoveryErr, l.postponed)
+}
+
+// conclusive reports whether the conditions can be set. A request that was not sent must not clear a failure, nor count as one.
+func (l *leftovers) conclusive() bool {
+	return (l.postponed == nil || len(l.failures) > 0) && !loop.Postponed(l.discoveryErr)
+}
 
 func (l *leftovers) nothing() bool { return len(l.content)+len(l.unavailable) == 0 && l.err() == nil }
 
@@ -65,6 +82,9 @@ func (l *leftovers) findings() (findings []loop.Finding) {
 	return findings
 }
 
+// maxFailureText keeps a webhook's answer from making the namespace too large to store.
+const maxFailureText = 1024
+
 // describe sets upstream's five conditions, with its reasons.
 func (l *leftovers) describe(status *corev1.NamespaceStatus, now time.Time) {
 	var undiscovered, failures, remaining, held []string
@@ -76,7 +96,7 @@ func (l *leftovers) describe(status *corev1.NamespaceStatus, now time.Time) {
 	}
 	for _, err := range l.failures {
 		first, _, _ := strings.Cut(err.Error(), "\n")
-		failures = append(failures, first)
+		failures = append(failures, fmt.Sprintf("%.*s", maxFailureText, first))
 	}
 	finalizers := map[string]int{}
 	for _, c := range l.content {
@@ -103,7 +123,7 @@ func (l *leftovers) describe(status *corev1.NamespaceStatus, now time.Time) {
 	} {
 		condition := corev1.NamespaceCondition{Type: c.kind, Status: corev1.ConditionFalse, Reason: c.fineReason, Message: c.isFine}
 		if slices.Sort(c.problems); len(c.problems) > 0 {
-			condition.Status, condition.Reason, condition.Message = corev1.ConditionTrue, c.reason, c.intro+": "+strings.Join(c.problems, ", ")
+			condition.Status, condition.Reason, condition.Message = corev1.ConditionTrue, c.reason, c.intro+": "+tenant.Summary(c.problems, ", ")
 		}
 		set(status, condition, now)
 	}

@@ -4,8 +4,11 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/minikcm/minikcm/controllers/internal/pod"
 	"github.com/minikcm/minikcm/loop"
@@ -13,40 +16,70 @@ import (
 
 var pods = loop.Offer{API: pod.Resource.API(), Verbs: []string{"list", "delete", "deletecollection"}}
 
-// empty deletes what it can, and returns what is left. Nothing is left only if every
-// kind that the API server serves was seen to be empty in this very pass.
+// empty deletes what it can, and returns what is left. While something that remained last time still does, the other
+// kinds need no look. Nothing is left only if one pass has seen every kind that the API server then served to be empty.
 func (r *remover) empty(p *loop.Pass, namespace string, d *deletion) *leftovers {
 	left := &leftovers{}
-	// While something that remained last time still does, the other kinds need no look.
-	if r.sweep(p, namespace, d.remaining, left); left.nothing() {
-		left = r.sweepAll(p, namespace)
+	overdue := d.swept != nil && !p.Now().Before(d.sweptAt.Add(resweepPeriod))
+	if !overdue {
+		left = r.sweepRemaining(p, namespace, d)
 	}
-	d.remaining = nil
-	if left.err() == nil && len(left.unavailable) == 0 {
-		for _, c := range left.content {
-			d.remaining = append(d.remaining, c.offer)
-		}
+	if overdue || left.nothing() && !d.seenEmpty {
+		left = r.sweepAll(p, namespace, d)
 	}
+	d.remaining, d.seenEmpty = left.unfinished, left.nothing()
 	return left
 }
 
-func (r *remover) sweepAll(p *loop.Pass, namespace string) *leftovers {
+// sweepRemaining looks at the kinds that remained, and at those that are new in the catalog.
+func (r *remover) sweepRemaining(p *loop.Pass, namespace string, d *deletion) *leftovers {
+	left := &leftovers{}
+	if d.swept == nil { // It has got no further than the pods.
+		r.sweep(p, namespace, d.remaining, left)
+		return left
+	}
+	catalog := r.discovery.Catalog()
+	done := sets.New[loop.API]()
+	for _, offer := range d.swept.Offers {
+		done.Insert(offer.API)
+	}
+	for _, offer := range d.remaining {
+		done.Delete(offer.API)
+	}
+	r.sweep(p, namespace, slices.DeleteFunc(afterPods(catalog), func(o loop.Offer) bool { return done.Has(o.API) }), left)
+	d.swept, left.unavailable = catalog, catalog.Unavailable
+	return left
+}
+
+func (r *remover) sweepAll(p *loop.Pass, namespace string, d *deletion) *leftovers {
 	left := &leftovers{}
 	found := r.count(p, namespace, pods)
 	if found.err == nil && found.staying > 0 {
 		_, found.err = r.deleteAll(p, namespace, pods)
 		left.podsJustDeleted = found.err == nil
 	}
-	if left.add(found); !left.nothing() {
+	left.add(found)
+	if !left.nothing() {
+		d.swept = nil
 		return left
 	}
 	catalog, err := r.discovery.Live(p)
 	left.discoveryErr, left.unavailable = err, catalog.Unavailable
-	r.sweep(p, namespace, slices.DeleteFunc(slices.Clone(catalog.Offers), func(o loop.Offer) bool {
+	if err != nil && d.swept != nil { // The sweep could not be the last one, and the known kinds have had theirs.
+		r.sweep(p, namespace, d.remaining, left)
+		return left
+	}
+	d.swept, d.sweptAt = catalog, p.Now()
+	r.sweep(p, namespace, afterPods(catalog), left)
+	return left
+}
+
+// afterPods returns the kinds that are deleted once the pods have gone.
+func afterPods(catalog *loop.Catalog) []loop.Offer {
+	return slices.DeleteFunc(slices.Clone(catalog.Offers), func(o loop.Offer) bool {
 		sameAsCoreEvents := o.Group == "events.k8s.io" && o.Resource == "events"
 		return !o.Namespaced || !o.Allows("delete") || o.API == pods.API || sameAsCoreEvents
-	}), left)
-	return left
+	})
 }
 
 func (r *remover) sweep(p *loop.Pass, namespace string, offers []loop.Offer, left *leftovers) {
@@ -58,7 +91,9 @@ func (r *remover) sweep(p *loop.Pass, namespace string, offers []loop.Offer, lef
 		left.add(found)
 		return nil
 	})
-	left.add(content{err: err})
+	if err != nil { // It is a panic, and no kind can be trusted to be done.
+		left.failures, left.unfinished = append(left.failures, err), offers
+	}
 }
 
 // clear deletes one kind, and returns what remains of it.
@@ -67,8 +102,8 @@ func (r *remover) clear(p *loop.Pass, namespace string, offer loop.Offer) conten
 	r.mu.Lock()
 	likely := r.common[resource] && offer.Allows("deletecollection")
 	r.mu.Unlock()
-	if !likely && offer.Allows("list") {
-		if found := r.count(p, namespace, offer); found.err != nil || found.staying == 0 {
+	if !likely {
+		if found := r.count(p, namespace, offer); found.err != nil || found.staying == 0 && !found.unlistable {
 			return found
 		}
 	}
@@ -88,6 +123,7 @@ func (r *remover) clear(p *loop.Pass, namespace string, offer loop.Offer) conten
 func (r *remover) count(p *loop.Pass, namespace string, offer loop.Offer) content {
 	found := content{offer: offer, finalizers: map[string]int{}}
 	if !offer.Allows("list") {
+		found.unlistable = true
 		return found
 	}
 	// A 404 is an error like any other. If the kind has really gone, the next pass's catalog says so.
@@ -102,27 +138,55 @@ func (r *remover) count(p *loop.Pass, namespace string, offer loop.Offer) conten
 			found.finalizers[finalizer]++
 		}
 	})
-	if err != nil {
+	switch {
+	case apierrors.IsMethodNotSupported(err) && offer.API != pods.API: // The API announces a verb that it lacks.
+		found.unlistable = true
+	case err != nil:
 		found.err = fmt.Errorf("listing %s: %w", offer.GroupResource(), err)
 	}
 	return found
 }
 
-// deleteAll reports whether there was anything to delete.
+// deleteAll reports whether there was anything to delete. A verb that is announced and then refused counts as not announced.
 func (r *remover) deleteAll(p *loop.Pass, namespace string, offer loop.Offer) (some bool, err error) {
 	client := loop.Connect(r.loop, loop.Metadata(offer.API))
-	if offer.Allows("deletecollection") {
+	together := offer.Allows("deletecollection")
+	if together {
 		some, err = client.DeleteAll(p, namespace)
-	} else if offer.Allows("list") {
-		var all []*metav1.PartialObjectMetadata
-		if all, err = client.LiveList(p, loop.Filter{Namespace: namespace}); err == nil {
-			some, err = len(all) > 0, loop.Parallel(all, func(o *metav1.PartialObjectMetadata) error {
-				return client.Delete(p, o, loop.Propagate(metav1.DeletePropagationBackground))
-			})
+	}
+	if !together || apierrors.IsMethodNotSupported(err) {
+		some, err = false, nil
+		if offer.Allows("list") {
+			some, err = deleteEach(p, client, namespace)
 		}
 	}
 	if err != nil {
 		err = fmt.Errorf("deleting %s: %w", offer.GroupResource(), err)
 	}
 	return some, err
+}
+
+// deleteEach returns a postponed delete only if no other has failed, since that would hide the failure from the conditions.
+func deleteEach(p *loop.Pass, client *loop.Client[*metav1.PartialObjectMetadata], namespace string) (some bool, err error) {
+	all, err := client.LiveList(p, loop.Filter{Namespace: namespace})
+	if apierrors.IsMethodNotSupported(err) {
+		return false, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	staying := slices.DeleteFunc(all, func(o *metav1.PartialObjectMetadata) bool { return loop.Terminating(o) })
+	var postponed atomic.Pointer[error]
+	err = loop.Parallel(staying, func(o *metav1.PartialObjectMetadata) error {
+		err := client.Delete(p, o, loop.Propagate(metav1.DeletePropagationBackground))
+		if loop.Postponed(err) {
+			postponed.Store(&err)
+			return nil
+		}
+		return err
+	})
+	if err == nil && postponed.Load() != nil {
+		err = *postponed.Load()
+	}
+	return len(staying) > 0, err
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
 	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/controllers/internal/tenant"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -31,6 +32,10 @@ type Config struct {
 
 // Content that remains is looked at again after a quarter of the time that it has stayed, within these bounds.
 const firstRecheck, maxRecheck = 250 * time.Millisecond, 15 * time.Second
+
+// resweepPeriod is how often a namespace that stays has all its kinds looked at again.
+// A create that was admitted before the deletion can land late, and may be what holds the rest.
+const resweepPeriod = 5 * time.Minute
 
 type remover struct {
 	Config
@@ -46,8 +51,14 @@ type remover struct {
 
 // deletion is what one namespace's passes tell each other. Losing it costs only time.
 type deletion struct {
-	noticed   time.Time
+	noticed time.Time
+	// remaining holds the kinds that had content at the last look, or could not be looked at.
 	remaining []loop.Offer
+	// swept is the catalog whose other kinds have been emptied, or nil. Their last look was at sweptAt.
+	swept   *loop.Catalog
+	sweptAt time.Time
+	// seenEmpty is set if the last pass found nothing, so that only writing the namespace itself is left.
+	seenEmpty bool
 }
 
 // Setup is the loop.
@@ -56,7 +67,8 @@ func (c Config) Setup(l *loop.Loop) {
 		Config: c, loop: l, namespaces: loop.Watch(l, kinds.Namespaces), discovery: loop.Discover(l),
 		deletions: map[types.UID]*deletion{}, common: map[schema.GroupResource]bool{},
 	}
-	queue := loop.Reconcile(r.namespaces, "namespace", r.sync)
+	l.ReportWithoutAccount()
+	queue := tenant.Reconcile(l, r.namespaces, "namespace", r.sync)
 	r.namespaces.OnLaterChange(func(old, current *corev1.Namespace) {
 		if current == nil {
 			r.mu.Lock()
@@ -67,14 +79,14 @@ func (c Config) Setup(l *loop.Loop) {
 	pods := loop.Watch(l, pod.Resource)
 	pods.OnLaterChange(func(old, current *pod.Pod) {
 		if current == nil && pods.Count(old.Namespace) == 0 {
-			queue.Add(loop.Key{Name: old.Namespace})
+			queue.Add(tenant.Namespace(old.Namespace))
 		}
 	})
 	r.discovery.OnChange(func() {
 		r.forgetLostKinds()
 		for _, ns := range r.namespaces.List("") {
 			if ours(ns) {
-				queue.Add(loop.KeyOf(ns))
+				queue.Add(tenant.Namespace(ns.Name))
 			}
 		}
 	})
@@ -125,14 +137,20 @@ func (r *remover) sync(p *loop.Pass, cached *corev1.Namespace) error {
 		p.WakeAfter(2 * time.Second)
 		return nil
 	}
-	if !left.nothing() || len(ns.Status.Conditions) > 0 {
+	if left.conclusive() && (!left.nothing() || len(ns.Status.Conditions) > 0) {
 		if ns, err = r.namespaces.UpdateStatus(p, ns, func(ns *corev1.Namespace) { left.describe(&ns.Status, p.Now()) }); err != nil {
 			return errors.Join(err, left.err())
 		}
 	}
-	if !left.nothing() {
-		p.WakeAfter(r.recheckAfter(p.Now().Sub(settled)))
+	switch {
+	case left.err() != nil: // The back-off sets the pace.
 		return left.err()
+	case len(left.content) > 0:
+		p.WakeAfter(r.recheckAfter(p.Now().Sub(settled)))
+		return nil
+	case len(left.unavailable) > 0: // An API that comes back or is removed changes the catalog, which wakes the namespace.
+		p.WakeAt(d.sweptAt.Add(resweepPeriod))
+		return nil
 	}
 	_, err = r.namespaces.UpdateSubresource(p, ns, "finalize", func(ns *corev1.Namespace) {
 		ns.Spec.Finalizers = slices.DeleteFunc(ns.Spec.Finalizers, func(f corev1.FinalizerName) bool { return f == corev1.FinalizerKubernetes })

@@ -1,7 +1,7 @@
 // Package nodeipam gives each Node a range of pod addresses of each family.
 //
-// The Nodes are the only record of what is taken. One key serves them all, so each
-// pass sees all that was given before it, and no two passes compete for a range.
+// The Nodes are the only record of what is taken. One key chooses the ranges of them all, so no two passes compete
+// for a range. Each Node's own key then writes them, so a write that hangs or is refused delays no other Node.
 package nodeipam
 
 import (
@@ -9,6 +9,7 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
 	"github.com/minikcm/minikcm/controllers/internal/objects"
+	"github.com/minikcm/minikcm/controllers/internal/tenant"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -35,7 +37,11 @@ type Range struct {
 
 type allocator struct {
 	Config
-	nodes *loop.Kind[*corev1.Node]
+	nodes       *loop.Kind[*corev1.Node]
+	assignments *loop.Queue[string]
+
+	// mu guards the rest. It is never held during a request.
+	mu    sync.Mutex
 	pools []*pool
 	// promised keeps a Node's ranges for it until it shows some, or goes: a patch that seemed to fail may still arrive.
 	promised map[types.UID][]string
@@ -52,7 +58,8 @@ func (cfg Config) Setup(l *loop.Loop) {
 	for _, r := range cfg.Ranges {
 		a.pools = append(a.pools, &pool{Range: r})
 	}
-	queue := loop.NewQueue(l, "cidrallocator_node", a.sync)
+	a.assignments = loop.NewQueue(l, "cidrallocator_node", a.assign)
+	queue := loop.NewQueue(l, "cidrallocator_ranges", a.choose)
 	a.nodes.OnChange(func(old, current *corev1.Node) {
 		if old == nil || current == nil || !slices.Equal(old.Spec.PodCIDRs, current.Spec.PodCIDRs) {
 			queue.Add(struct{}{})
@@ -60,7 +67,9 @@ func (cfg Config) Setup(l *loop.Loop) {
 	})
 }
 
-func (a *allocator) sync(p *loop.Pass, _ struct{}) error {
+func (a *allocator) choose(p *loop.Pass, _ struct{}) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
 	if !a.resumed {
 		a.resumed = true
 		latest := latestRanges(a.nodes.List(""))
@@ -68,26 +77,38 @@ func (a *allocator) sync(p *loop.Pass, _ struct{}) error {
 			pool.resumeAt(latest)
 		}
 	}
-	var served []*corev1.Node
 	for _, n := range a.survey(p) {
-		if a.promised[n.UID] == nil {
-			ranges, err := takeEach(a.pools)
-			if err != nil {
-				a.warnOnce(p, n, "CIDRNotAvailable", err.Error())
-				continue
-			}
-			a.promised[n.UID] = ranges
+		if a.promised[n.UID] != nil {
+			continue
 		}
-		served = append(served, n)
+		ranges, err := takeEach(a.pools)
+		if err != nil {
+			a.warnOnce(p, n, "CIDRNotAvailable", err.Error())
+			continue
+		}
+		a.promised[n.UID] = ranges
+		a.assignments.Reset(n.Name) // An earlier Node of that name may have left a back-off.
 	}
-	return loop.Parallel(served, func(n *corev1.Node) error {
-		ranges := a.promised[n.UID]
-		_, err := a.nodes.Patch(p, n, loop.Patch{Fields: loop.Fields{"spec": loop.Fields{"podCIDR": ranges[0], "podCIDRs": ranges}}})
-		if err != nil && !loop.Routine(err) {
-			a.nodes.Warn(p, n, "CIDRAssignmentFailed", "Cannot give the Node the pod ranges %v: %v", ranges, err)
-		}
-		return err
-	})
+	return nil
+}
+
+// assign writes the ranges that a Node has been promised.
+func (a *allocator) assign(p *loop.Pass, name string) error {
+	n, exists := a.nodes.Get("", name)
+	if !exists || len(n.Spec.PodCIDRs) > 0 || loop.Terminating(n) {
+		return nil
+	}
+	a.mu.Lock()
+	ranges := a.promised[n.UID]
+	a.mu.Unlock()
+	if ranges == nil {
+		return nil
+	}
+	_, err := a.nodes.Patch(p, n, loop.Patch{Fields: loop.Fields{"spec": loop.Fields{"podCIDR": ranges[0], "podCIDRs": ranges}}})
+	if tenant.DeservesWarning(err) {
+		a.nodes.Warn(p, n, "CIDRAssignmentFailed", "Cannot give the Node the pod ranges %v: %v", ranges, err)
+	}
+	return err
 }
 
 // latestRanges returns the ranges of the newest Nodes that have any, which is where the last leader had got to.

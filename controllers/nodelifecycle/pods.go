@@ -2,18 +2,23 @@ package nodelifecycle
 
 import (
 	"errors"
+	"fmt"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/minikcm/minikcm/controllers/internal/node"
 	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/controllers/internal/tenant"
 	"github.com/minikcm/minikcm/internal/timing"
 	"github.com/minikcm/minikcm/loop"
 )
 
 // marker makes the pods of an unhealthy node unready, so that Services stop sending them traffic.
 // It has a queue of its own, because a node's health must not wait behind a hundred pods.
+// Each namespace on the node has its own key, because a webhook can hold or refuse one tenant's writes.
 type marker struct {
 	nodes  *loop.Kind[*corev1.Node]
 	pods   *pod.Kind
@@ -26,7 +31,7 @@ func markPods(l *loop.Loop, nodes *loop.Kind[*corev1.Node]) {
 	queue := loop.NewQueue(l, "node_lifecycle_controller_pods", m.sync)
 	nodes.OnChange(func(old, current *corev1.Node) {
 		if current != nil && unhealthy(current) && (old == nil || node.Readiness(old) != node.Readiness(current)) {
-			queue.Add(current.Name)
+			tenant.WakeAll(queue, m.byNode.Get(current.Name))
 		}
 	})
 	// On a node that is merely not ready the kubelet lives, and may insist that a pod is ready. That is left to stand.
@@ -35,38 +40,63 @@ func markPods(l *loop.Loop, nodes *loop.Kind[*corev1.Node]) {
 			return
 		}
 		if n, ok := nodes.Get("", current.NodeName); ok && node.Readiness(n) == corev1.ConditionUnknown {
-			queue.Add(n.Name)
+			queue.Add(tenant.Of(current))
 		}
 	})
 }
 
 func unhealthy(n *corev1.Node) bool { return !node.Ready(n) && node.Readiness(n) != "" }
 
-func (m *marker) sync(p *loop.Pass, name string) error {
-	stillUnhealthy := func() bool {
-		n, ok := m.nodes.Get("", name)
-		return ok && unhealthy(n)
-	}
-	ready := slices.DeleteFunc(m.byNode.Get(name), func(p *pod.Pod) bool { return !p.Ready() })
-	if len(ready) == 0 || !stillUnhealthy() {
+func (m *marker) stillUnhealthy(name string) bool {
+	n, ok := m.nodes.Get("", name)
+	return ok && unhealthy(n)
+}
+
+func (m *marker) sync(p *loop.Pass, key tenant.OnNode) error {
+	ready := slices.DeleteFunc(key.Pods(m.byNode), func(p *pod.Pod) bool { return !p.Ready() })
+	if len(ready) == 0 || !m.stillUnhealthy(key.Node) {
 		return nil
 	}
 	// Nobody but the kubelet makes a pod ready again, so a stale cache must not decide this.
-	if live, found, err := m.nodes.Live(p, loop.Key{Name: name}); !found || !unhealthy(live) {
-		p.WakeAfter(timing.Recheck)
-		return err
+	live, found, err := m.nodes.Live(p, loop.Key{Name: key.Node})
+	if err != nil {
+		return fmt.Errorf("checking that the node is still unhealthy: %w", err)
 	}
+	if !found || !unhealthy(live) {
+		p.WakeAfter(timing.Recheck)
+		return nil
+	}
+	// A webhook may be slow for one workload alone, so workloads do not wait for each other.
+	return loop.Parallel(byController(ready), func(replicas []*pod.Pod) error { return m.mark(p, replicas) })
+}
+
+// byController puts the pods that have no controller in one group.
+func byController(pods []*pod.Pod) [][]*pod.Pod {
+	groups := map[types.UID][]*pod.Pod{}
+	for _, p := range pods {
+		var uid types.UID
+		if ref := loop.ControllerOf(p); ref != nil {
+			uid = ref.UID
+		}
+		groups[uid] = append(groups[uid], p)
+	}
+	return slices.Collect(maps.Values(groups))
+}
+
+// mark takes one pod at a time, so that it can stop if the node recovers.
+func (m *marker) mark(p *loop.Pass, pods []*pod.Pod) error {
 	var errs []error
-	for _, stranded := range ready {
-		if !stillUnhealthy() {
+	for _, stranded := range pods {
+		if !m.stillUnhealthy(stranded.NodeName) {
 			break
 		}
 		patch := pod.ConditionPatch(stranded, pod.Condition{Type: corev1.PodReady, Status: corev1.ConditionFalse}, "", p.Now())
 		patch.IfUnchanged = true
-		_, err := m.pods.Patch(p, stranded, patch)
-		if errs = append(errs, err); err == nil {
-			m.pods.Warn(p, stranded, "NodeNotReady", "Node is not ready")
+		if _, err := m.pods.Patch(p, stranded, patch); err != nil {
+			errs = append(errs, fmt.Errorf("marking %s as not ready: %w", stranded.Name, err))
+			continue
 		}
+		m.pods.Warn(p, stranded, "NodeNotReady", "Node is not ready")
 	}
 	return errors.Join(errs...)
 }

@@ -2,12 +2,15 @@ package protection
 
 import (
 	"errors"
+	"fmt"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
 	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/controllers/internal/tenant"
 	"github.com/minikcm/minikcm/controllers/internal/volume"
 	"github.com/minikcm/minikcm/internal/timing"
 	"github.com/minikcm/minikcm/loop"
@@ -18,7 +21,7 @@ type pvc = corev1.PersistentVolumeClaim
 type claimGuard struct {
 	guard[*pvc]
 	pods  *pod.Kind
-	users loop.Index[*pod.Pod, loop.Key]
+	users volume.Users
 	due   loop.Index[*pvc, string] // exposed or held, by namespace
 }
 
@@ -35,10 +38,10 @@ func SetupClaims(l *loop.Loop) {
 	}
 	g.due = loop.NewIndex(g.Kind, "protection/due", due)
 	queue := loop.NewQueue(l, "pvcprotection", g.sync)
-	reportUse(l, g.Kind, g.pods, g.users)
+	reportUse(l, g.Kind, g.pods)
 	g.OnChange(func(_, current *pvc) {
 		if current != nil && due(current) != nil {
-			queue.Add(current.Namespace)
+			queue.Add(tenant.Namespace(current.Namespace))
 		}
 	})
 	g.pods.OnLaterChange(func(old, current *pod.Pod) {
@@ -46,57 +49,71 @@ func SetupClaims(l *loop.Loop) {
 			return
 		}
 		if len(volume.Of(old)) > 0 && g.due.Count(old.Namespace) > 0 {
-			queue.Add(old.Namespace)
+			queue.Add(tenant.Namespace(old.Namespace))
 		}
 	})
 }
 
-func (g *claimGuard) sync(p *loop.Pass, namespace string) (errs error) {
-	var unused []*pvc
-	for _, claim := range g.due.Get(namespace) {
+func (g *claimGuard) sync(p *loop.Pass, namespace tenant.Namespace) error {
+	var exposed, idle []*pvc
+	for _, claim := range g.due.Get(string(namespace)) {
 		if g.exposed(claim) {
-			errs = errors.Join(errs, g.protect(p, claim))
-		} else if !slices.ContainsFunc(g.users.Get(loop.KeyOf(claim)), func(user *pod.Pod) bool { return needs(user, claim) }) {
-			unused = append(unused, claim)
-		} else if p.Rehearsal() {
-			g.explainUse(p, claim)
+			exposed = append(exposed, claim)
+			continue
+		}
+		holders := g.holders(claim)
+		if len(holders) == 0 {
+			idle = append(idle, claim)
+			continue
+		}
+		g.Explain(p, claim, loop.Finding{
+			Text: "it is being deleted, and is protected while pods use it", Stuck: true, Advice: "delete those pods", Causes: holders,
+		})
+	}
+	protectErr := loop.Parallel(exposed, func(claim *pvc) error { return g.protect(p, claim) })
+	idle, listErr := confirmIdle(p, g.pods, idle, needs)
+	return errors.Join(protectErr, listErr, loop.Parallel(idle, func(claim *pvc) error { return g.release(p, claim) }))
+}
+
+// holders returns the cached pods that keep a claim from going.
+func (g *claimGuard) holders(claim *pvc) (refs []loop.Ref) {
+	for user, use := range g.users.Mounting(claim) {
+		if needs(user, use) {
+			refs = append(refs, g.pods.Ref(user))
 		}
 	}
-	if len(unused) == 0 {
-		return errs
+	return refs
+}
+
+// confirmIdle returns those of one namespace's claims that no pod on the API server has a use for that counts.
+func confirmIdle(p *loop.Pass, pods *pod.Kind, claims []*pvc, counts func(*pod.Pod, volume.Use) bool) ([]*pvc, error) {
+	if len(claims) == 0 {
+		return nil, nil
 	}
-	candidates := len(unused)
-	err := g.pods.LiveEach(p, loop.Filter{Namespace: namespace}, func(user *pod.Pod) {
-		unused = slices.DeleteFunc(unused, func(claim *pvc) bool { return needs(user, claim) })
+	idle := map[loop.Key]*pvc{}
+	for _, claim := range claims {
+		idle[loop.KeyOf(claim)] = claim
+	}
+	err := pods.LiveEach(p, loop.Filter{Namespace: claims[0].Namespace}, func(user *pod.Pod) {
+		for _, use := range volume.Uses(user) {
+			if claim := idle[use.Claim]; claim != nil && use.Allows(user, claim) && counts(user, use) {
+				delete(idle, use.Claim)
+			}
+		}
 	})
 	if err != nil {
-		return errors.Join(errs, err)
+		return nil, fmt.Errorf("checking that no pod uses the claims: %w", err)
 	}
-	if len(unused) < candidates {
+	if len(idle) < len(claims) {
 		p.WakeAfter(timing.Recheck)
 	}
-	return errors.Join(errs, loop.Parallel(unused, func(claim *pvc) error { return g.release(p, claim) }))
+	return slices.Collect(maps.Values(idle)), nil
 }
 
-func (g *claimGuard) explainUse(p *loop.Pass, claim *pvc) {
-	finding := loop.Finding{Text: "it is being deleted, and is protected while pods use it", Stuck: true, Advice: "delete those pods"}
-	for _, user := range g.users.Get(loop.KeyOf(claim)) {
-		if needs(user, claim) {
-			finding.Causes = append(finding.Causes, g.pods.Ref(user))
-		}
-	}
-	g.Explain(p, claim, finding)
-}
-
-// needs reports whether a pod keeps a claim from going. One that has no node yet will never start with a claim that is being deleted.
-func needs(user *pod.Pod, claim *pvc) bool {
-	if user.NodeName == "" || !volume.Uses(user, claim) {
-		return false
-	}
-	// A pod that is deleted in the foreground waits for its ephemeral claims, so they must not wait for it.
-	return !shutDown(user) || slices.ContainsFunc(volume.Of(user), func(v corev1.Volume) bool {
-		return v.PersistentVolumeClaim != nil && v.PersistentVolumeClaim.ClaimName == claim.Name
-	})
+// needs reports whether a pod keeps a claim that it may mount from going. One that has no node yet will never start with a claim
+// that is being deleted. One that is deleted in the foreground waits for its ephemeral claims, so they must not wait for it.
+func needs(user *pod.Pod, use volume.Use) bool {
+	return user.NodeName != "" && (!use.Ephemeral || !shutDown(user))
 }
 
 // shutDown reports whether the kubelet has let go of a pod, which only finalizers now keep.

@@ -2,6 +2,7 @@ package protection
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/minikcm/minikcm/controllers/internal/pod"
 	"github.com/minikcm/minikcm/controllers/internal/volume"
+	"github.com/minikcm/minikcm/loop"
 )
 
 func TestAClaimIsHeldExactlyWhileAPodCouldHaveItMounted(t *testing.T) {
@@ -41,7 +43,10 @@ func TestAClaimIsHeldExactlyWhileAPodCouldHaveItMounted(t *testing.T) {
 		if owned {
 			claim.OwnerReferences = volume.OwnedBy(user)
 		}
-		if want := scheduled && (named || ephemeral && owned && !stopped); needs(user, claim) != want {
+		held := slices.ContainsFunc(volume.Uses(user), func(use volume.Use) bool {
+			return use.Claim == loop.KeyOf(claim) && use.Allows(user, claim) && needs(user, use)
+		})
+		if want := scheduled && (named || ephemeral && owned && !stopped); held != want {
 			t.Fatalf("seed %d: the claim's being held should be %t", seed, want)
 		}
 	}

@@ -12,8 +12,8 @@ import (
 
 	"github.com/minikcm/minikcm/controllers/internal/pod"
 	"github.com/minikcm/minikcm/controllers/internal/release"
+	"github.com/minikcm/minikcm/controllers/internal/tenant"
 	"github.com/minikcm/minikcm/controllers/internal/volume"
-	"github.com/minikcm/minikcm/internal/timing"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -25,16 +25,19 @@ const unusedSince = 37
 type useReporter struct {
 	claims *loop.Kind[*pvc]
 	pods   *pod.Kind
-	users  loop.Index[*pod.Pod, loop.Key]
+	active volume.Users // of the pods that have not ended
 	server release.Server
 }
 
-func reportUse(l *loop.Loop, claims *loop.Kind[*pvc], pods *pod.Kind, users loop.Index[*pod.Pod, loop.Key]) {
-	r := &useReporter{claims: claims, pods: pods, users: users}
+func reportUse(l *loop.Loop, claims *loop.Kind[*pvc], pods *pod.Kind) {
+	r := &useReporter{claims: claims, pods: pods}
+	r.active.Index = loop.NewIndex(pods, "protection/active", func(user *pod.Pod) []volume.Use {
+		return slices.DeleteFunc(volume.Uses(user), func(use volume.Use) bool { return !refersTo(user, use) })
+	})
 	queue := loop.NewQueue(l, "pvcprotection_unused", r.sync)
 	wake := func(claim *pvc) {
 		if claim != nil && r.outdated(claim) {
-			queue.Add(claim.Namespace)
+			queue.Add(tenant.Namespace(claim.Namespace))
 		}
 	}
 	claims.OnChange(func(_, current *pvc) { wake(current) })
@@ -42,8 +45,8 @@ func reportUse(l *loop.Loop, claims *loop.Kind[*pvc], pods *pod.Kind, users loop
 		if old != nil && current != nil && old.Finished() == current.Finished() {
 			return
 		}
-		for _, key := range volume.ClaimKeys(cmp.Or(current, old)) {
-			claim, _ := claims.Get(key.Namespace, key.Name)
+		for _, use := range volume.Uses(cmp.Or(current, old)) {
+			claim, _ := claims.Get(use.Claim.Namespace, use.Claim.Name)
 			wake(claim)
 		}
 	})
@@ -51,10 +54,17 @@ func reportUse(l *loop.Loop, claims *loop.Kind[*pvc], pods *pod.Kind, users loop
 
 // refersTo reports whether a pod counts as using a claim.
 // Unlike for the finalizer, one that has no node yet does, and one that has ended does not.
-func refersTo(user *pod.Pod, claim *pvc) bool { return !user.Finished() && volume.Uses(user, claim) }
+func refersTo(user *pod.Pod, _ volume.Use) bool { return !user.Finished() }
 
+// used is called from watch handlers, so it counts the pods that share a claim and does not go through them.
 func (r *useReporter) used(claim *pvc) bool {
-	return slices.ContainsFunc(r.users.Get(loop.KeyOf(claim)), func(user *pod.Pod) bool { return refersTo(user, claim) })
+	if r.active.Count(volume.Use{Claim: loop.KeyOf(claim)}) > 0 {
+		return true
+	}
+	for range r.active.Mounting(claim) {
+		return true
+	}
+	return false
 }
 
 func isUnused(c corev1.PersistentVolumeClaimCondition) bool {
@@ -81,10 +91,10 @@ func (r *useReporter) outdated(claim *pvc) bool {
 	}
 }
 
-func (r *useReporter) sync(p *loop.Pass, namespace string) error {
+func (r *useReporter) sync(p *loop.Pass, namespace tenant.Namespace) error {
 	addMissing, releaseErr := r.server.AtLeast(p, unusedSince)
 	var used, idle []*pvc
-	for _, claim := range r.claims.List(namespace) {
+	for _, claim := range r.claims.List(string(namespace)) {
 		switch {
 		case unusedStatus(claim) == "" && !addMissing, !r.outdated(claim):
 		case r.used(claim):
@@ -94,25 +104,9 @@ func (r *useReporter) sync(p *loop.Pass, namespace string) error {
 		}
 	}
 	usedErr := loop.Parallel(used, func(claim *pvc) error { return r.write(p, claim, true) })
-	return errors.Join(releaseErr, usedErr, r.markUnused(p, namespace, idle))
-}
-
-// markUnused marks the claims that the API server's pods do not refer to either.
-func (r *useReporter) markUnused(p *loop.Pass, namespace string, idle []*pvc) error {
-	if len(idle) == 0 {
-		return nil
-	}
-	candidates := len(idle)
-	err := r.pods.LiveEach(p, loop.Filter{Namespace: namespace}, func(user *pod.Pod) {
-		idle = slices.DeleteFunc(idle, func(claim *pvc) bool { return refersTo(user, claim) })
-	})
-	if err != nil {
-		return fmt.Errorf("checking that no pod uses the claims: %w", err)
-	}
-	if len(idle) < candidates {
-		p.WakeAfter(timing.Recheck)
-	}
-	return loop.Parallel(idle, func(claim *pvc) error { return r.write(p, claim, false) })
+	idle, listErr := confirmIdle(p, r.pods, idle, refersTo)
+	idleErr := loop.Parallel(idle, func(claim *pvc) error { return r.write(p, claim, false) })
+	return errors.Join(releaseErr, usedErr, listErr, idleErr)
 }
 
 func (r *useReporter) write(p *loop.Pass, claim *pvc, used bool) error {

@@ -103,12 +103,19 @@ func expand(p *pod.Pod) *corev1.Pod {
 	return whole.DeepCopy() // the library adds to quantities that it was given
 }
 
+// maxComparedContainers bounds the work of the handler on the shared pod watch, since the library's sum is quadratic in sidecars.
+// A larger pod counts as changed, which leaves the sum to its own namespace's pass.
+const maxComparedContainers = 32
+
 func samePodCharge(a, b *pod.Pod) bool {
 	if a.Finished() != b.Finished() || !releaseOf(a).Equal(releaseOf(b)) || terminates(a) != terminates(b) ||
 		extendedClaimOf(a) != extendedClaimOf(b) {
 		return false
 	}
-	return a.Spec == b.Spec && a.Status == b.Status || sameCharge(podCharge(a), podCharge(b))
+	if a.Spec == b.Spec && a.Status == b.Status {
+		return true
+	}
+	return len(b.Containers) <= maxComparedContainers && sameCharge(podCharge(a), podCharge(b))
 }
 
 func serviceCharge(s *corev1.Service) corev1.ResourceList {

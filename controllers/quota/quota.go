@@ -5,7 +5,6 @@
 package quota
 
 import (
-	"cmp"
 	"reflect"
 	"time"
 
@@ -42,6 +41,8 @@ type controller struct {
 	all      *loop.Kinds
 	bySource loop.Index[*corev1.ResourceQuota, subject]
 	queue    *loop.Queue[loop.Key]
+	// freed holds the subjects of which something has gone. Its passes wake the quotas, so that a handler need not go through them.
+	freed *loop.Queue[subject]
 }
 
 // A subject is the objects of one kind in one namespace.
@@ -49,6 +50,8 @@ type subject struct {
 	namespace string
 	source    schema.GroupResource
 }
+
+func (s subject) Tenant() string { return s.namespace }
 
 // Setup is the loop.
 func (cfg Config) Setup(l *loop.Loop) {
@@ -60,10 +63,14 @@ func (cfg Config) Setup(l *loop.Loop) {
 	c.quotas.ExpectOtherWriters() // The API server raises the same figures that a recount lowers.
 	c.bySource, c.queue = loop.NewIndex(c.quotas, "source", subjectsOf), loop.NewQueue(l, "resourcequota_primary", c.sync)
 	c.quotas.OnChange(func(old, current *corev1.ResourceQuota) {
-		if old == nil || current == nil || !reflect.DeepEqual(old.Spec, current.Spec) {
-			c.queue.Add(loop.KeyOf(cmp.Or(current, old)))
+		switch {
+		case old == nil:
+			c.queue.Add(loop.KeyOf(current))
+		case current == nil || !reflect.DeepEqual(old.Spec, current.Spec):
+			c.queue.Reset(loop.KeyOf(old))
 		}
 	})
+	c.freed = loop.NewQueue(l, "resourcequota_replenishment", c.wakeQuotas)
 	c.all = loop.WatchAll(l, func(k *loop.Kind[loop.Object], old, current loop.Object) {
 		if current == nil {
 			c.recount(subject{old.GetNamespace(), k.API().GroupResource()})
@@ -100,9 +107,16 @@ func recountUnless[T interface {
 }
 
 func (c *controller) recount(s subject) {
-	for _, q := range c.bySource.Get(s) {
-		c.queue.AddAfter(loop.KeyOf(q), batch)
+	if c.bySource.Count(s) > 0 {
+		c.freed.AddAfter(s, batch)
 	}
+}
+
+func (c *controller) wakeQuotas(_ *loop.Pass, s subject) error {
+	for _, q := range c.bySource.Get(s) {
+		c.queue.Add(loop.KeyOf(q))
+	}
+	return nil
 }
 
 // catalogChanged wakes the quotas that have a count missing, since its kind may have arrived.
@@ -156,18 +170,14 @@ func (c *controller) total(p *loop.Pass, q *corev1.ResourceQuota, source schema.
 	case volumeClaims:
 		return sum(within(scopes, c.volumes.List(q.Namespace), volumeInScope), volumeCharge), true
 	case deviceClaims:
-		findPod := func(name string) *pod.Pod {
-			found, _ := c.pods.Get(q.Namespace, name)
-			return found
-		}
-		claims := within(scopes, c.devices.List(q.Namespace), unscoped)
-		return deviceTotal(claims, extendedNames(c.classes.List("")), findPod, p.Now()), c.devices.Served()
+		return c.totalOfDevices(p, q.Namespace, scopes)
 	}
-	k, served := c.all.Of(source)
-	if !served || !k.API().Namespaced {
+	k, offered := c.all.Of(source)
+	if !offered || !k.API().Namespaced {
 		return nil, false
 	}
-	if err := k.Problem(); err != nil {
+	n := k.Count(q.Namespace) // The cache's health is checked afterwards, since one that is given up is emptied.
+	if err := k.Problem(); err != nil || !k.Served() {
 		p.Logger().V(2).Info("Cannot count a kind", "resource", source, "err", err)
 		p.WakeAfter(unlistedPause)
 		return nil, false
@@ -175,7 +185,27 @@ func (c *controller) total(p *loop.Pass, q *corev1.ResourceQuota, source schema.
 	if len(scopes) > 0 {
 		return nil, true
 	}
-	return count(source, k.Count(q.Namespace)), true
+	return count(source, n), true
+}
+
+// totalOfDevices knows nothing while the API is not served. Its caches are emptied when it is withdrawn, which frees no device.
+func (c *controller) totalOfDevices(p *loop.Pass, namespace string, scopes []scope) (_ corev1.ResourceList, known bool) {
+	whole := func() bool {
+		return c.devices.Problem() == nil && c.classes.Problem() == nil && c.devices.Served() && c.classes.Served()
+	}
+	wholeBefore := whole()
+	claims, classes := c.devices.List(namespace), c.classes.List("")
+	if !wholeBefore || !whole() {
+		if offer, offered := c.all.Catalog().Find(c.devices.API().GroupKind()); offered && offer.API == c.devices.API() {
+			p.WakeAfter(unlistedPause)
+		}
+		return nil, false
+	}
+	findPod := func(name string) *pod.Pod {
+		found, _ := c.pods.Get(namespace, name)
+		return found
+	}
+	return deviceTotal(within(scopes, claims, unscoped), extendedNames(classes), findPod, p.Now()), true
 }
 
 // statusOf keeps a figure that could not be counted, and the spelling of one that has not changed.

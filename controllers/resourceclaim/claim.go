@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/minikcm/minikcm/controllers/internal/objects"
 	"github.com/minikcm/minikcm/internal/timing"
@@ -51,6 +52,9 @@ func (c *controller) gone(p *loop.Pass, namespace string, consumer resourcev1.Re
 	}
 	if user, ok := c.pods.Get(namespace, consumer.Name); ok && user.UID == consumer.UID {
 		return ended(user), nil
+	}
+	if len(validation.IsDNS1123Subdomain(consumer.Name)) > 0 { // No pod can have this name, nor can it be asked for.
+		return true, nil
 	}
 	user, found, err := c.pods.Live(p, loop.Key{Namespace: namespace, Name: consumer.Name})
 	if found && user.UID == consumer.UID && !ended(user) {

@@ -2,6 +2,7 @@ package resourceclaim
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -11,6 +12,7 @@ import (
 
 	"github.com/minikcm/minikcm/controllers/internal/objects"
 	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/controllers/internal/tenant"
 	"github.com/minikcm/minikcm/controllers/internal/volume"
 	"github.com/minikcm/minikcm/internal/timing"
 	"github.com/minikcm/minikcm/loop"
@@ -19,47 +21,78 @@ import (
 // requestKey says which of its pod's requests a claim was made for.
 const requestKey = "resource.kubernetes.io/pod-claim-name"
 
-func (c *controller) syncPod(p *loop.Pass, key loop.Key) (errs error) {
+func (c *controller) syncPod(p *loop.Pass, key loop.Key) error {
 	user, ok := c.pods.Get(key.Namespace, key.Name)
-	if !ok || !user.Active() || !c.claims.Served() {
+	if !ok || !user.Active() {
 		return nil
 	}
-	var records []corev1.PodResourceClaimStatus
+	if !c.claims.Served() {
+		p.WakeAfter(timing.Recheck) // Nothing else would wake the pod when the API arrives.
+		return nil
+	}
+	recorded := recordsOf(user)
+	fresh, err := c.provideAll(p, user, recorded)
+	errs := []error{err}
 	for _, request := range requests(user) {
-		claim, err := c.provide(p, user, request)
-		if err != nil && !loop.Routine(err) {
-			c.pods.Warn(p, user, "FailedResourceClaimCreation", "Resource claim %s: %v", request.Name, err)
-		}
-		if claim != nil {
-			records = append(records, corev1.PodResourceClaimStatus{Name: request.Name, ResourceClaimName: new(claim.Name)})
-		}
-		errs = errors.Join(errs, err, c.reserve(p, user, request))
+		errs = append(errs, c.reserve(p, user, request, recorded.claimName(request)))
 	}
-	if len(records) == 0 {
-		return errs
+	if len(fresh) > 0 {
+		status := loop.Fields{"status": loop.Fields{"resourceClaimStatuses": fresh}}
+		_, err = c.pods.Patch(p, user, loop.Patch{Strategic: true, Subresource: "status", Fields: status})
+		errs = append(errs, err)
 	}
-	status := loop.Fields{"status": loop.Fields{"resourceClaimStatuses": records}}
-	_, err := c.pods.Patch(p, user, loop.Patch{Strategic: true, Subresource: "status", Fields: status})
-	return errors.Join(errs, err)
+	return errors.Join(errs...)
 }
 
-// provide returns the claim that the pod's status has yet to record for a request, or nil.
-func (c *controller) provide(p *loop.Pass, user *pod.Pod, request corev1.PodResourceClaim) (*resourcev1.ResourceClaim, error) {
-	if request.ResourceClaimTemplateName == nil {
-		return nil, nil
-	}
-	if settled, err := c.settled(p, user, request); settled || err != nil {
-		return nil, err
-	}
+// provideAll makes the claims that a pod lacks, and returns what its status has yet to record.
+func (c *controller) provideAll(p *loop.Pass, user *pod.Pod, recorded records) (fresh []corev1.PodResourceClaimStatus, _ error) {
+	made := map[string]*resourcev1.ResourceClaim{} // by request
 	for _, claim := range c.owned.Get(user.UID) {
-		if objects.Controls(user, claim) && claim.Annotations[requestKey] == request.Name {
-			return claim, nil // an earlier pass got no further than this
+		if objects.Controls(user, claim) {
+			made[claim.Annotations[requestKey]] = claim
 		}
+	}
+	var errs []error
+	var problems []string
+	for _, request := range requests(user) {
+		if request.ResourceClaimTemplateName == nil || len(errs) >= tenant.MaxFailedCreates {
+			continue
+		}
+		claim, err := c.provide(p, user, request, recorded, made[request.Name])
+		if claim != nil {
+			fresh = append(fresh, corev1.PodResourceClaimStatus{Name: request.Name, ResourceClaimName: new(claim.Name)})
+		}
+		if err != nil && !loop.Routine(err) {
+			problems = append(problems, fmt.Sprintf("Resource claim %s: %v", request.Name, err))
+		}
+		if err != nil && !errors.Is(err, errNoTemplate) { // The template's arrival wakes the pod.
+			errs = append(errs, err)
+		}
+	}
+	if len(problems) > 0 {
+		c.pods.Warn(p, user, "FailedResourceClaimCreation", "%s", tenant.Summary(problems, "; "))
+	}
+	return fresh, errors.Join(errs...)
+}
+
+var errNoTemplate = errors.New("not found")
+
+// provide returns the claim that the pod's status has yet to record for a request, or nil.
+// Unless it is nil, made is the claim of an earlier pass that got no further than creating it.
+func (c *controller) provide(
+	p *loop.Pass, user *pod.Pod, request corev1.PodResourceClaim, recorded records, made *resourcev1.ResourceClaim,
+) (*resourcev1.ResourceClaim, error) {
+	if name, answered := recorded[request.Name]; answered {
+		if holds, err := c.recordHolds(p, user, name); holds || err != nil {
+			return nil, err
+		}
+	}
+	if made != nil {
+		return made, nil
 	}
 	template, ok := c.templates.Get(user.Namespace, *request.ResourceClaimTemplateName)
 	if !ok {
-		c.pods.Warn(p, user, "FailedResourceClaimCreation", "Resource claim template %q not found", *request.ResourceClaimTemplateName)
-		return nil, nil
+		return nil, fmt.Errorf("template %q %w", *request.ResourceClaimTemplateName, errNoTemplate)
 	}
 	spec := template.Spec.DeepCopy()
 	meta := metav1.ObjectMeta{
@@ -70,11 +103,10 @@ func (c *controller) provide(p *loop.Pass, user *pod.Pod, request corev1.PodReso
 	return c.claims.Create(p, &resourcev1.ResourceClaim{ObjectMeta: meta, Spec: spec.Spec})
 }
 
-// settled reports whether the pod's status has an answer to a request that still holds.
-func (c *controller) settled(p *loop.Pass, user *pod.Pod, request corev1.PodResourceClaim) (bool, error) {
-	name, ok := recorded(user, request)
+// recordHolds reports whether the claim that a pod's status names is still the pod's own. A nil name says that none is needed.
+func (c *controller) recordHolds(p *loop.Pass, user *pod.Pod, name *string) (bool, error) {
 	if name == nil {
-		return ok, nil
+		return true, nil
 	}
 	if claim, ok := c.claims.Get(user.Namespace, *name); ok {
 		return objects.Controls(user, claim), nil
@@ -85,8 +117,7 @@ func (c *controller) settled(p *loop.Pass, user *pod.Pod, request corev1.PodReso
 }
 
 // reserve does the scheduler's part for a pod that was given its node directly. The kubelet would not start it otherwise.
-func (c *controller) reserve(p *loop.Pass, user *pod.Pod, request corev1.PodResourceClaim) error {
-	name := claimName(user, request)
+func (c *controller) reserve(p *loop.Pass, user *pod.Pod, request corev1.PodResourceClaim, name *string) error {
 	if user.NodeName == "" || name == nil {
 		return nil
 	}

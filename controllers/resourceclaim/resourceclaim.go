@@ -48,24 +48,28 @@ func Setup(l *loop.Loop) {
 			}
 		}
 	})
-	wakeUsers(c.claims, podQueue, loop.NewIndex(c.pods, "resourceclaim/claim", keysBy(claimName)))
-	wakeUsers(c.templates, podQueue, loop.NewIndex(c.pods, "resourceclaim/template", keysBy(templateName)))
+	wakeUsers(c.claims, podQueue, loop.NewIndex(c.pods, "resourceclaim/claim", claimKeys))
+	wakeUsers(c.templates, podQueue, loop.NewIndex(c.pods, "resourceclaim/template", templateKeys))
 }
 
 func wakeUsers[T loop.Object](k *loop.Kind[T], queue *loop.Queue[loop.Key], users loop.Index[*pod.Pod, loop.Key]) {
 	loop.Wake(k, queue, func(o T) []loop.Key { return objects.Keys(users.Get(loop.KeyOf(o))) })
 }
 
-// keysBy makes the function of an index from one that names what a pod's request refers to.
-func keysBy(name func(*pod.Pod, corev1.PodResourceClaim) *string) func(*pod.Pod) []loop.Key {
-	return func(p *pod.Pod) (keys []loop.Key) {
-		for _, request := range requests(p) {
-			if name := name(p, request); name != nil {
-				keys = append(keys, loop.Key{Namespace: p.Namespace, Name: *name})
-			}
+func claimKeys(p *pod.Pod) []loop.Key { return keysOf(p, recordsOf(p).claimName) }
+
+func templateKeys(p *pod.Pod) []loop.Key {
+	return keysOf(p, func(request corev1.PodResourceClaim) *string { return request.ResourceClaimTemplateName })
+}
+
+// keysOf returns the keys of what a pod's requests refer to.
+func keysOf(p *pod.Pod, nameOf func(corev1.PodResourceClaim) *string) (keys []loop.Key) {
+	for _, request := range requests(p) {
+		if name := nameOf(request); name != nil {
+			keys = append(keys, loop.Key{Namespace: p.Namespace, Name: *name})
 		}
-		return keys
 	}
+	return keys
 }
 
 func requests(p *pod.Pod) []corev1.PodResourceClaim {
@@ -75,27 +79,23 @@ func requests(p *pod.Pod) []corev1.PodResourceClaim {
 	return p.Claims.Devices
 }
 
-func templateName(_ *pod.Pod, request corev1.PodResourceClaim) *string {
-	return request.ResourceClaimTemplateName
+// records holds the claim that a pod's status names for each request. A record without a name means that no claim is needed.
+type records map[string]*string
+
+func recordsOf(p *pod.Pod) records {
+	if len(requests(p)) == 0 {
+		return nil
+	}
+	all := records{}
+	for _, status := range p.Claims.DeviceStatuses {
+		all[status.Name] = status.ResourceClaimName
+	}
+	return all
 }
 
 // claimName returns nil if a request has no claim yet, or needs none.
-func claimName(p *pod.Pod, request corev1.PodResourceClaim) *string {
-	if request.ResourceClaimName != nil {
-		return request.ResourceClaimName
-	}
-	name, _ := recorded(p, request)
-	return name
-}
-
-// recorded returns what a pod's status says of a request. A record without a name means that no claim is needed.
-func recorded(p *pod.Pod, request corev1.PodResourceClaim) (name *string, ok bool) {
-	for _, status := range p.Claims.DeviceStatuses {
-		if status.Name == request.Name {
-			return status.ResourceClaimName, true
-		}
-	}
-	return nil, false
+func (r records) claimName(request corev1.PodResourceClaim) *string {
+	return cmp.Or(request.ResourceClaimName, r[request.Name])
 }
 
 // ended reports whether a pod is certain never to run again.

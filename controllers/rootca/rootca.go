@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
+	"github.com/minikcm/minikcm/controllers/internal/tenant"
 	"github.com/minikcm/minikcm/internal/timing"
 	"github.com/minikcm/minikcm/loop"
 )
@@ -30,15 +31,15 @@ type publisher struct {
 	Config
 	namespaces *loop.Kind[*corev1.Namespace]
 	maps       *loop.Kind[*corev1.ConfigMap]
-	queue      *loop.Queue[loop.Key]
+	queue      *loop.Queue[tenant.Namespace]
 	bundle     atomic.Pointer[string] // nil until it has been read in this term
 }
 
 // Setup is the loop.
 func (c Config) Setup(l *loop.Loop) {
 	pub := &publisher{Config: c, namespaces: loop.Watch(l, kinds.Namespaces), maps: loop.Watch(l, kinds.ConfigMaps.Where("", "metadata.name="+name))}
-	pub.queue = loop.Reconcile(pub.namespaces, "root_ca_cert_publisher", pub.sync)
-	loop.Wake(pub.maps, pub.queue, func(m *corev1.ConfigMap) []loop.Key { return []loop.Key{{Name: m.Namespace}} })
+	pub.queue = tenant.Reconcile(l, pub.namespaces, "root_ca_cert_publisher", pub.sync)
+	loop.Wake(pub.maps, pub.queue, func(m *corev1.ConfigMap) []tenant.Namespace { return []tenant.Namespace{tenant.Namespace(m.Namespace)} })
 	loop.NewQueue(l, "root_ca_cert_reader", pub.reread).Add(struct{}{})
 }
 
@@ -51,7 +52,7 @@ func (pub *publisher) reread(p *loop.Pass, _ struct{}) error {
 	p.WakeAfter(timing.RereadRoots)
 	if last := pub.bundle.Swap(new(string(pem))); last == nil || *last != string(pem) {
 		for _, ns := range pub.namespaces.List("") {
-			pub.queue.Add(loop.KeyOf(ns))
+			pub.queue.Add(tenant.Namespace(ns.Name))
 		}
 	}
 	return nil

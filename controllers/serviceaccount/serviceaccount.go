@@ -6,6 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
+	"github.com/minikcm/minikcm/controllers/internal/tenant"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -14,7 +15,7 @@ const name = "default"
 // Setup is the loop.
 func Setup(l *loop.Loop) {
 	namespaces, accounts := loop.Watch(l, kinds.Namespaces), loop.Watch(l, kinds.ServiceAccounts)
-	queue := loop.Reconcile(namespaces, "serviceaccount", func(p *loop.Pass, ns *corev1.Namespace) error {
+	queue := tenant.Reconcile(l, namespaces, "serviceaccount", func(p *loop.Pass, ns *corev1.Namespace) error {
 		if _, exists := accounts.Get(ns.Name, name); exists || loop.Terminating(ns) {
 			return nil
 		}
@@ -23,7 +24,7 @@ func Setup(l *loop.Loop) {
 	})
 	accounts.OnLaterChange(func(old, current *corev1.ServiceAccount) {
 		if current == nil && old.Name == name {
-			queue.Add(loop.Key{Name: old.Namespace})
+			queue.Add(tenant.Namespace(old.Namespace))
 		}
 	})
 }

@@ -65,7 +65,7 @@ func (c Config) Setup(l *loop.Loop) {
 		}
 		changed := cmp.Or(current, old)
 		if n, _ := e.nodes.Get("", changed.NodeName); len(noExecute(n)) > 0 {
-			e.queue.Add(loop.KeyOf(changed))
+			e.queue.Reset(loop.KeyOf(changed))
 		}
 	})
 }
@@ -172,16 +172,22 @@ func (e *evictor) addedAt(n *corev1.Node, taint corev1.Taint, now time.Time) tim
 	return cmp.Or(e.firstSeen[n.UID][causeOf(taint)], now)
 }
 
-// evict marks the pod first, so that a Job can tell this from a failure of its own.
-// The precondition makes sure that its tolerations are still those that were judged.
+// evict marks the pod first, so that a Job can tell this from a failure of its own. A retry does not mark it again.
+// The first write of either has a precondition, which makes sure that the pod's tolerations are still those that were judged.
 func (e *evictor) evict(p *loop.Pass, victim *pod.Pod) error {
-	patch := pod.ConditionPatch(victim, pod.Disruption("DeletionByTaintManager"), "The pod does not tolerate a NoExecute taint of its node", p.Now())
-	patch.IfUnchanged = true
-	if _, err := e.pods.Patch(p, victim, patch); err != nil {
-		return fmt.Errorf("marking the pod for eviction: %w", err)
+	mark := pod.Disruption("DeletionByTaintManager")
+	var options []loop.DeleteOption
+	if victim.Condition(mark.Type) == mark {
+		options = append(options, loop.IfUnchanged())
+	} else {
+		patch := pod.ConditionPatch(victim, mark, "The pod does not tolerate a NoExecute taint of its node", p.Now())
+		patch.IfUnchanged = true
+		if _, err := e.pods.Patch(p, victim, patch); err != nil {
+			return fmt.Errorf("marking the pod for eviction: %w", err)
+		}
+		e.pods.Event(p, victim, reason, "Marking for deletion Pod %s", loop.KeyOf(victim))
 	}
-	e.pods.Event(p, victim, reason, "Marking for deletion Pod %s", loop.KeyOf(victim))
-	if err := e.pods.Delete(p, victim); err != nil {
+	if err := e.pods.Delete(p, victim, options...); err != nil {
 		return fmt.Errorf("evicting the pod: %w", err)
 	}
 	e.setCounting(loop.KeyOf(victim), "")

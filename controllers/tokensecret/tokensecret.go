@@ -14,6 +14,7 @@ import (
 
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
 	"github.com/minikcm/minikcm/controllers/internal/objects"
+	"github.com/minikcm/minikcm/controllers/internal/tenant"
 	"github.com/minikcm/minikcm/controllers/internal/token"
 	"github.com/minikcm/minikcm/internal/timing"
 	"github.com/minikcm/minikcm/loop"
@@ -42,6 +43,8 @@ type mention struct {
 	secret  string
 }
 
+func (m mention) Tenant() string { return m.account.Namespace }
+
 // Setup is the loop.
 func (cfg Config) Setup(l *loop.Loop) {
 	c := &controller{Config: cfg, secrets: loop.Watch(l, token.AccountSecrets), accounts: loop.Watch(l, kinds.ServiceAccounts)}
@@ -53,6 +56,9 @@ func (cfg Config) Setup(l *loop.Loop) {
 	c.secrets.OnLaterChange(func(old, current *corev1.Secret) {
 		if current == nil && token.BelongsTo(old, c.cached(token.AccountOf(old))) {
 			mentions.Add(mention{token.AccountOf(old), old.Name})
+		}
+		if old != nil && current != nil && !maps.EqualFunc(old.Data, current.Data, bytes.Equal) {
+			c.queue.Reset(loop.KeyOf(current)) // A Secret has no generation that would show an edit.
 		}
 	})
 }
@@ -92,7 +98,7 @@ func (c *controller) sync(p *loop.Pass, s *corev1.Secret) (err error) {
 		metav1.SetMetaDataAnnotation(&s.ObjectMeta, corev1.ServiceAccountUIDKey, string(account.UID))
 	})
 	// Every refusal is retried. An admission policy also answers Invalid, and no change to the Secret announces its end.
-	if err != nil && !loop.Routine(err) {
+	if tenant.DeservesWarning(err) {
 		c.secrets.Warn(p, s, "FailedToFillToken", "Cannot write the Secret's token and CA, and will try again: %v", err)
 	}
 	return err

@@ -16,6 +16,8 @@ type Waker interface{ Wake() }
 type Caller struct {
 	// Yield is called when one of its requests is slow, so that it can give back its worker.
 	Yield func()
+	// Tenant is the namespace that it works for, if any. Its writes to cluster-scoped objects count as that namespace's.
+	Tenant string
 
 	turnedAway atomic.Pointer[refusedSeat]
 }

@@ -113,7 +113,12 @@ func (c *Client) admit(ctx context.Context, r Request, send func(context.Context
 	if writing && c.cluster.options.ReadOnly {
 		return errors.New("this connection only reads")
 	}
-	if g, flow := c.gateFor(r), flowOf(r); g != nil {
+	flow := flowOf(r)
+	// A webhook can single out one tenant's Namespace or volumes, and that must not make the flow slow for all.
+	if caller := callerOf(ctx); caller != nil && writing && flow.namespace == "" {
+		flow.namespace = caller.Tenant
+	}
+	if g := c.gateFor(r); g != nil {
 		if c.rate != nil && g.refuses(flow, r.Owner) { // A request that will not be sent must not use up the loop's rate.
 			return callerOf(ctx).turnAway(g, flow)
 		}

@@ -210,6 +210,9 @@ func (t *Turn) Yield() {
 	}
 }
 
+// Tenant returns the key's tenant.
+func (t *Turn) Tenant() string { return t.entry.lane.tenant }
+
 // Waker returns a handle to the key, which stays valid after the sync.
 func (t *Turn) Waker() Waker { return t.entry.owner.waker() }
 

@@ -90,6 +90,8 @@ func TestNodesAndTheirRacesBeyondUpstream(t *testing.T) {
 		})
 	})
 
+	tenantsStayApart(t, c, proxy)
+
 	t.Run("no node is condemned when all fall silent together", func(t *testing.T) {
 		nodes := append(addNodes(t, c, "a", 2), witness)
 		lab.Eventually(t, "the nodes are healthy", lab.All(isHealthy(t, nodes[0]), isHealthy(t, nodes[1])))

@@ -76,7 +76,7 @@ var safeguards = []safeguard{
 	},
 	{
 		"live-list-of-claim-users", "controllers/protection/claims.go",
-		"func(claim *pvc) bool { return needs(user, claim) })\n\t})", "func(claim *pvc) bool { return false })\n\t})",
+		"confirmIdle(p, g.pods, idle, needs)", "idle, error(nil)",
 		"StaleViews/held/^pods$/protection",
 	},
 	{

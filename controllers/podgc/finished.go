@@ -1,0 +1,91 @@
+package podgc
+
+import (
+	"cmp"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/controllers/internal/tenant"
+	"github.com/minikcm/minikcm/loop"
+)
+
+// trimBatch gathers pods that finish, because each choice sorts them all.
+const trimBatch = 5 * time.Second
+
+// finishedPods keeps the number of finished pods to a threshold.
+// One pass chooses among all of them and sends no request. Each namespace's pass then deletes its share.
+type finishedPods struct {
+	*collector
+	keep     int
+	finished loop.Index[*pod.Pod, struct{}]
+	shares   *loop.Queue[tenant.Namespace]
+	chosen   atomic.Pointer[choice]
+}
+
+// A choice is the surplus, by namespace. It is replaced, and never changed.
+type choice map[tenant.Namespace][]*pod.Pod
+
+func (c *collector) collectFinished(l *loop.Loop, keep int) {
+	f := &finishedPods{collector: c, keep: keep}
+	f.chosen.Store(&choice{})
+	f.finished = loop.NewIndex(c.pods, "finished", func(p *pod.Pod) []struct{} {
+		if !counts(p) {
+			return nil
+		}
+		return []struct{}{{}}
+	})
+	f.shares = loop.NewQueue(l, "podgc_finished", f.removeShare)
+	threshold := loop.NewQueue(l, "podgc_threshold", f.choose)
+	c.pods.OnChange(func(old, current *pod.Pod) {
+		// A pod that goes may bring a chosen one, whose delete has been refused so far, back within the threshold.
+		if (counts(old) || counts(current)) && (f.tooMany() || len(*f.chosen.Load()) > 0) {
+			threshold.AddAfter(struct{}{}, trimBatch)
+		}
+	})
+}
+
+// counts reports whether a pod, which may be nil, counts towards the threshold.
+func counts(p *pod.Pod) bool { return p != nil && p.Finished() && !p.Terminating() }
+
+func (f *finishedPods) tooMany() bool { return f.finished.Count(struct{}{}) > f.keep }
+
+func (f *finishedPods) choose(*loop.Pass, struct{}) error {
+	chosen := choice{}
+	for _, doomed := range surplus(f.finished.Get(struct{}{}), f.keep) {
+		namespace := tenant.Namespace(doomed.Namespace)
+		chosen[namespace] = append(chosen[namespace], doomed)
+	}
+	f.chosen.Store(&chosen)
+	for namespace := range chosen {
+		f.shares.Add(namespace)
+	}
+	return nil
+}
+
+// surplus returns the finished pods beyond those to keep: evicted ones first, and then the oldest.
+func surplus(pods []*pod.Pod, keep int) []*pod.Pod {
+	rank := func(p *pod.Pod) int {
+		if p.Phase == corev1.PodFailed && p.Reason == "Evicted" {
+			return 0
+		}
+		return 1
+	}
+	slices.SortFunc(pods, func(a, b *pod.Pod) int {
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name), cmp.Compare(a.UID, b.UID))
+	})
+	return pods[:max(len(pods)-keep, 0)]
+}
+
+func (f *finishedPods) removeShare(p *loop.Pass, namespace tenant.Namespace) error {
+	return loop.Parallel((*f.chosen.Load())[namespace], func(chosen *pod.Pod) error {
+		doomed, _ := f.pods.Get(chosen.Namespace, chosen.Name)
+		if !counts(doomed) || doomed.UID != chosen.UID || !f.tooMany() {
+			return nil
+		}
+		return f.remove(p, doomed, false)
+	})
+}
