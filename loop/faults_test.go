@@ -148,6 +148,21 @@ func TestAFightIsFoughtSlowlyAndReportedOnce(t *testing.T) {
 	})
 }
 
+func TestAFightThatFailsThePassIsStillReportedOnce(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.reconcile(func(p *Pass, maps *Kind[*configMap], m *configMap) error {
+			_, err := maps.Create(p, child(m))
+			maps.Undone(p, m, "The child is of no use")
+			return errors.Join(err, BadInput(errors.New("a stray")))
+		})
+		w.store(newConfigMap("ns", "owner"))
+		w.pass(time.Minute)
+		if w.writes > 10 || w.count("refused") < 3 || !slices.Equal(w.warnings, []string{"WriteUndone"}) {
+			t.Errorf("%d writes, %d refused passes and the warnings %v", w.writes, w.count("refused"), w.warnings)
+		}
+	})
+}
+
 func TestWritesThatGetSomewhereAreNoFight(t *testing.T) {
 	for name, value := range map[string]func(n int) string{
 		"counting": func(n int) string { return fmt.Sprint(n) },

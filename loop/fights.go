@@ -101,6 +101,7 @@ func (c *Client[T]) brake(p *Pass, o T, rounds int, cause string) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.writes.warned = p.writes.warned || rounds > 0 // The first round's warning stands for the whole fight.
 	p.brake = max(p.brake, timing.Pause(rounds, firstBrake, maxBrake))
 }
 

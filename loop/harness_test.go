@@ -35,6 +35,8 @@ type world struct {
 	log     ktesting.Underlier
 	// admit sees each create and update before it is stored. It may change the object, or answer in the server's place.
 	admit func(*http.Request, *configMap) (*http.Response, error)
+	// server answers every request. A test may replace it before it runs a loop.
+	server stubserver.Server
 	// stop ends the term, and closes the manager. A later run succeeds it.
 	stop func()
 
@@ -50,6 +52,7 @@ func inWorld(t *testing.T, test func(*world)) {
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{t: t, objects: map[Key]*configMap{}, version: 1, changes: make(chan *configMap, 10_000)}
 		w.admit = func(*http.Request, *configMap) (*http.Response, error) { return nil, nil }
+		w.server = w.serve
 		test(w)
 	})
 }
@@ -61,7 +64,7 @@ func (w *world) setUp(setups ...func(*Loop)) (err error) {
 	for i, setup := range setups {
 		specs = append(specs, Spec{Name: fmt.Sprint("loop-", i), Setup: setup})
 	}
-	cluster := stubserver.Server(w.serve).Connect(w.t)
+	cluster := w.server.Connect(w.t)
 	w.manager, err = NewManager(klog.NewContext(w.t.Context(), logger), cluster, specs, clock.RealClock{}, prometheus.NewRegistry())
 	return err
 }

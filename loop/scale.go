@@ -1,32 +1,78 @@
 package loop
 
 import (
+	"encoding/json"
+	"fmt"
 	"net/http"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/minikcm/minikcm/internal/kube"
 )
 
+// wireScale is a Scale in any of its forms. In those of apps/v1beta1, apps/v1beta2 and extensions/v1beta1, which
+// aggregated APIs may serve, the selector is a map of labels, and its full text is in targetSelector.
+type wireScale struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              autoscalingv1.ScaleSpec `json:"spec"`
+	Status            struct {
+		Replicas       int32           `json:"replicas"`
+		Selector       json.RawMessage `json:"selector,omitempty"`
+		TargetSelector string          `json:"targetSelector,omitempty"`
+	} `json:"status"`
+}
+
+func (w *wireScale) selector() (string, error) {
+	text := w.Status.TargetSelector
+	if text != "" || len(w.Status.Selector) == 0 || json.Unmarshal(w.Status.Selector, &text) == nil {
+		return text, nil
+	}
+	var set labels.Set
+	if err := json.Unmarshal(w.Status.Selector, &set); err != nil {
+		return "", err
+	}
+	selector, err := labels.ValidatedSelectorFromSet(set)
+	if err != nil {
+		return "", err
+	}
+	return selector.String(), nil
+}
+
 // LiveScale reads the scale subresource of an object of any kind.
+// A Scale in an older form is converted, but keeps its apiVersion, so that [SetScale] can answer in that form.
 func LiveScale(p *Pass, api API, key Key) (*autoscalingv1.Scale, error) {
-	return kube.Exchange[autoscalingv1.Scale](p.ctx, p.loop.asLoop, http.MethodGet, scaleOf(api, key), nil)
+	read, err := kube.Exchange[wireScale](p.ctx, p.loop.asLoop, http.MethodGet, scaleOf(api, key), nil)
+	if err != nil {
+		return nil, err
+	}
+	selector, err := read.selector()
+	if err != nil {
+		return nil, BadInput(fmt.Errorf("the scale's selector is malformed: %w", err))
+	}
+	status := autoscalingv1.ScaleStatus{Replicas: read.Status.Replicas, Selector: selector}
+	return &autoscalingv1.Scale{TypeMeta: read.TypeMeta, ObjectMeta: read.ObjectMeta, Spec: read.Spec, Status: status}, nil
 }
 
 // SetScale changes the replicas of the object whose scale was read, unless it has changed since.
 func SetScale(p *Pass, api API, scale *autoscalingv1.Scale, replicas int32) error {
 	changed := *scale
 	changed.Spec.Replicas = replicas
+	target := scaleOf(api, KeyOf(scale))
 	if p.Rehearsal() {
-		p.pretend(http.MethodPut, scaleOf(api, KeyOf(scale)), scale, &changed)
+		p.pretend(http.MethodPut, target, scale, &changed)
 		return nil
 	}
 	if err := p.loop.cutOff(); err != nil {
 		return err
 	}
-	target := scaleOf(api, KeyOf(scale))
+	// The selector cannot be changed here, and without it all forms are alike.
+	sent := &wireScale{TypeMeta: changed.TypeMeta, ObjectMeta: changed.ObjectMeta, Spec: changed.Spec}
+	sent.Status.Replicas = changed.Status.Replicas
 	return p.attempt(write{id: func() string { return writeID(http.MethodPut, target, scale.UID) }}, func() error {
-		_, err := kube.Exchange(p.ctx, p.loop.asLoop, http.MethodPut, target, &changed)
+		_, err := kube.Exchange(p.ctx, p.loop.asLoop, http.MethodPut, target, sent)
 		return err
 	})
 }

@@ -4,7 +4,7 @@
 package autoscaler
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
 	"reflect"
 	"time"
@@ -36,37 +36,64 @@ type Config struct {
 	InitialReadinessDelay time.Duration
 }
 
-type hpa = v2.HorizontalPodAutoscaler
+type (
+	hpa     = v2.HorizontalPodAutoscaler
+	hpaSpec = v2.HorizontalPodAutoscalerSpec
+)
 
 type controller struct {
 	Config
 	autoscalers *loop.Kind[*hpa]
 	pods        loop.Labels[*pod.Pod]
 	discovery   *loop.Discovery
-	memories    memories
+	memories    *memories
 }
 
 // Setup is the loop.
 func (cfg Config) Setup(l *loop.Loop) {
 	l.ReportAs("horizontal-pod-autoscaler")
-	c := &controller{Config: cfg, autoscalers: loop.Watch(l, kinds.Autoscalers), discovery: loop.Discover(l)}
+	c := &controller{Config: cfg, autoscalers: loop.Watch(l, kinds.Autoscalers), discovery: loop.Discover(l), memories: newMemories()}
 	c.pods = loop.ByLabel(loop.Watch(l, pod.Resource))
-	// Each set of metrics APIs has its own workers, so that a slow one holds up only the autoscalers that use it.
-	var lanes [allAPIs + 1]*loop.Queue[loop.Key]
-	for lane := range allAPIs + 1 {
-		lanes[lane] = loop.NewQueue(l, "horizontalpodautoscaler", func(p *loop.Pass, key loop.Key) error {
-			if a, exists := c.autoscalers.Get(key.Namespace, key.Name); exists && apisOf(a) == lane {
-				return c.sync(p, a)
-			}
-			return nil
-		})
-	}
+	queue := loop.NewQueue(l, "horizontalpodautoscaler", c.pass)
 	c.autoscalers.OnChange(func(old, current *hpa) {
 		c.memories.follow(old, current)
-		if current != nil && (old == nil || old.Generation != current.Generation || !reflect.DeepEqual(old.Spec, current.Spec)) {
-			lanes[apisOf(current)].Add(loop.KeyOf(current))
+		switch {
+		case old == nil:
+			queue.Add(loop.KeyOf(current))
+		case current == nil || old.Generation != current.Generation || !reflect.DeepEqual(old.Spec, current.Spec):
+			queue.Reset(loop.KeyOf(old))
 		}
 	})
+}
+
+func (c *controller) pass(p *loop.Pass, key loop.Key) error {
+	a, exists := c.autoscalers.Get(key.Namespace, key.Name)
+	if !exists {
+		return nil
+	}
+	m := c.memories.of(a)
+	if m == nil {
+		return nil // Its handler is about to wake it.
+	}
+	if last := m.setback; last != nil && p.Now().Before(last.until) && reflect.DeepEqual(last.spec, &a.Spec) {
+		p.WakeAt(last.until)
+		return last.err
+	}
+	next := p.Now().Add(c.SyncPeriod)
+	p.WakeAt(next)
+	r := &round{controller: c, memory: m, pass: p, hpa: a, status: a.Status.DeepCopy()}
+	scaleErr, statusErr := r.run()
+	err := errors.Join(scaleErr, statusErr)
+	m.setback = nil
+	if scaleErr != nil && !transient(scaleErr) || kube.Refused(statusErr) {
+		m.setback = &setback{err, next, &a.Spec}
+	}
+	return err
+}
+
+// transient reports whether an error says nothing that belongs in the status. A 404 for the scale's path, and not for the target, does.
+func transient(err error) bool {
+	return loop.Routine(err) && (kube.Absent(err) || !apierrors.IsNotFound(err))
 }
 
 // A round is one pass over one autoscaler.
@@ -77,19 +104,17 @@ type round struct {
 	hpa        *hpa
 	status     *v2.HorizontalPodAutoscalerStatus
 	conditions []condition
+	// postponed is the error of a metric that could not be asked for yet, if that has kept the round from deciding.
+	postponed error
 }
 
-func (c *controller) sync(p *loop.Pass, a *hpa) error {
-	p.WakeAfter(c.SyncPeriod)
-	r := &round{controller: c, memory: c.memories.of(a), pass: p, hpa: a, status: a.Status.DeepCopy()}
-	if r.memory == nil {
-		return nil
-	}
-	r.busy.Lock()
-	defer r.busy.Unlock()
-	r.status.ObservedGeneration = observedGeneration(a)
-	scaleErr := r.autoscale()
-	r.visited.Store(true)
+// discard takes back what the round has found, when another is to follow at once.
+func (r *round) discard() { r.status, r.conditions = r.hpa.Status.DeepCopy(), nil }
+
+func (r *round) run() (scaleErr, statusErr error) {
+	r.status.ObservedGeneration = observedGeneration(r.hpa)
+	scaleErr = r.autoscale()
+	p := r.pass
 	if at := r.history.lastChange(); !at.IsZero() {
 		// Every round sets it, in case the status of the round that scaled could not be written.
 		r.status.LastScaleTime = new(metav1.NewTime(at).Rfc3339Copy())
@@ -98,11 +123,14 @@ func (c *controller) sync(p *loop.Pass, a *hpa) error {
 	if p.Rehearsal() {
 		r.explain()
 	}
-	_, err := c.autoscalers.UpdateStatus(p, r.hpa, func(a *hpa) { a.Status = *r.status })
-	if err == nil && len(r.conditions) > 0 {
+	_, statusErr = r.autoscalers.UpdateStatus(p, r.hpa, func(a *hpa) { a.Status = *r.status })
+	switch {
+	case statusErr == nil && len(r.conditions) > 0:
 		r.reported = r.conditions
+	case statusErr != nil && !loop.Routine(statusErr) && !kube.TooLarge(statusErr): // The runtime warns of the size.
+		r.autoscalers.Warn(p, r.hpa, "FailedUpdateStatus", "Cannot write the status: %v", statusErr)
 	}
-	return cmp.Or(scaleErr, err)
+	return scaleErr, statusErr
 }
 
 // observedGeneration is nil where the API server gives an autoscaler no generation, as before 1.37.
@@ -113,10 +141,15 @@ func observedGeneration(a *hpa) *int64 {
 	return new(a.Generation)
 }
 
-// autoscale returns only an error that is worth a retry before the next period. The others go into conditions.
+// autoscale returns the error of a write, or of a read that was postponed. A read that fails is only a condition.
 func (r *round) autoscale() error {
 	ref := r.hpa.Spec.ScaleTargetRef
 	target, api, err := scale.Read(r.pass, r.discovery.Catalog(), ref.APIVersion, ref.Kind, loop.Key{Namespace: r.hpa.Namespace, Name: ref.Name})
+	if loop.Postponed(err) {
+		r.discard()
+		return err
+	}
+	defer r.memories.noteVisit(r.hpa)
 	if err != nil {
 		r.fail(v2.AbleToScale, "FailedGetScale", fmt.Errorf("cannot read the scale of %s %s: %w", ref.Kind, ref.Name, err))
 		return nil
@@ -127,8 +160,11 @@ func (r *round) autoscale() error {
 	r.history.begin(current, r.hpa.Status.LastScaleTime, r.pass.Now())
 	r.correctScaledToZero(current)
 	desired, why, decided := r.decide(target)
+	if r.postponed != nil {
+		r.discard()
+	}
 	if !decided {
-		return nil
+		return r.postponed
 	}
 	if desired == current {
 		r.status.DesiredReplicas = desired
@@ -145,8 +181,8 @@ func (r *round) rescale(api loop.API, target *autoscalingv1.Scale, desired int32
 	}
 	current := target.Spec.Replicas
 	err := loop.SetScale(r.pass, api, target, desired)
-	if apierrors.IsConflict(err) {
-		r.status, r.conditions = r.hpa.Status.DeepCopy(), nil
+	if transient(err) && !kube.Uncertain(err) {
+		r.discard()
 		return err
 	}
 	if err != nil {
@@ -157,7 +193,7 @@ func (r *round) rescale(api loop.API, target *autoscalingv1.Scale, desired int32
 		}
 		r.set(condition{v2.AbleToScale, false, "FailedUpdateScale", fmt.Sprintf("cannot set the target's scale: %v", err)})
 		r.autoscalers.Warn(r.pass, r.hpa, "FailedRescale", "New size: %d; reason: %s; error: %v", desired, why, err)
-		return nil
+		return fmt.Errorf("setting the target's scale: %w", err)
 	}
 	r.note(v2.AbleToScale, true, "SucceededRescale")
 	if reportsZero(r.hpa) {

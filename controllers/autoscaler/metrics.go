@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/controllers/internal/selectors"
+	"github.com/minikcm/minikcm/loop"
 )
 
 // propose returns the most replicas that any metric asks for, and that metric. While one fails, nothing lower than the present size is proposed.
@@ -22,9 +24,17 @@ func (r *round) propose(target *autoscalingv1.Scale) (most int32, metric string,
 		return 0, "", false
 	}
 	var failure *condition
+	var postponed error
 	r.status.CurrentMetrics = make([]v2.MetricStatus, len(r.hpa.Spec.Metrics))
 	for i, spec := range r.hpa.Spec.Metrics {
 		reading, err := g.read(spec)
+		if loop.Postponed(err) { // It holds a scale-down back as a failure does, but is none.
+			postponed = err
+			if stored := r.hpa.Status.CurrentMetrics; i < len(stored) {
+				r.status.CurrentMetrics[i] = stored[i]
+			}
+			continue
+		}
 		if err != nil {
 			reason := "FailedGet" + string(spec.Type) + "Metric"
 			failure = cmp.Or(failure, &condition{v2.ScalingActive, false, reason, fmt.Sprintf("cannot use the %s: %v", reading.name, err)})
@@ -36,7 +46,12 @@ func (r *round) propose(target *autoscalingv1.Scale) (most int32, metric string,
 			most, metric = reading.replicas, reading.name
 		}
 	}
-	if failure != nil && (metric == "" || most < g.current) {
+	unsure := metric == "" || most < g.current
+	if failure == nil && postponed != nil && unsure {
+		r.postponed = postponed
+		return 0, "", false
+	}
+	if failure != nil && unsure {
 		r.set(*failure)
 		r.autoscalers.Warn(r.pass, r.hpa, "FailedComputeMetricsReplicas", "The size stays as it is: %s", failure.fault)
 		return 0, "", false
@@ -64,12 +79,14 @@ func (r *round) gauge(target *autoscalingv1.Scale) (g gauge, usable bool) {
 		r.fail(v2.ScalingActive, "InvalidSelector", fmt.Errorf("the target's selector: %w", err))
 		return g, false
 	}
-	r.selector.Store(&selector)
+	selector = selectors.Bounded(selector)
+	r.memories.noteSelector(r.hpa, target.Status.Selector, selector)
+	r.memories.noteVisit(r.hpa)
 	pods := r.pods.Select(r.hpa.Namespace, selector)
 	// A new leader learns the selectors one by one, so the last leader's verdict stands until it has been to every autoscaler.
-	unsettled := storedCondition(r.hpa, v2.ScalingActive).Reason == "AmbiguousSelector" && !r.othersVisited()
-	if rivals := r.rivals(pods); len(rivals) > 0 {
-		r.fail(v2.ScalingActive, "AmbiguousSelector", fmt.Errorf("the target's pods are also those of the autoscalers %v", rivals))
+	unsettled := storedCondition(r.hpa, v2.ScalingActive).Reason == "AmbiguousSelector" && !r.memories.othersVisited(r.hpa)
+	if rivals := r.memories.rivals(r.hpa, pods); len(rivals) > 0 {
+		r.fail(v2.ScalingActive, "AmbiguousSelector", ambiguity(rivals))
 		return g, false
 	}
 	if unsettled {
@@ -90,27 +107,12 @@ func toleranceOf(rules *v2.HPAScalingRules, otherwise float64) float64 {
 	return rules.Tolerance.AsApproximateFloat64()
 }
 
-// rivals names the other autoscalers that select any of the pods.
-func (r *round) rivals(pods []*pod.Pod) (names []string) {
-	for _, other := range r.autoscalers.List(r.hpa.Namespace) {
-		m := r.memories.of(other)
-		if m == nil || m == r.memory {
-			continue
-		}
-		if s := m.selector.Load(); s != nil && slices.ContainsFunc(pods, func(p *pod.Pod) bool { return (*s).Matches(labels.Set(p.Labels)) }) {
-			names = append(names, other.Name)
-		}
+// ambiguity names no rivals if the search was cut short, since each round would find others and write the status again.
+func ambiguity(rivals []string) error {
+	if len(rivals) > maxRivals {
+		return fmt.Errorf("the target's pods are also those of more than %d other autoscalers", maxRivals)
 	}
-	slices.Sort(names)
-	return names
-}
-
-// othersVisited reports whether every other autoscaler of the namespace has had a round.
-func (r *round) othersVisited() bool {
-	return !slices.ContainsFunc(r.autoscalers.List(r.hpa.Namespace), func(other *hpa) bool {
-		m := r.memories.of(other)
-		return m != nil && m != r.memory && !m.visited.Load()
-	})
+	return fmt.Errorf("the target's pods are also those of the autoscalers %v", rivals)
 }
 
 // A reading has its name even beside an error.

@@ -20,30 +20,6 @@ import (
 	"github.com/minikcm/minikcm/loop"
 )
 
-// apis is a set of metrics APIs.
-type apis uint8
-
-const (
-	resourceAPI apis = 1 << iota
-	customAPI
-	externalAPI
-	allAPIs = resourceAPI | customAPI | externalAPI
-)
-
-func apisOf(a *hpa) (used apis) {
-	for _, m := range a.Spec.Metrics {
-		switch m.Type {
-		case v2.PodsMetricSourceType, v2.ObjectMetricSourceType:
-			used |= customAPI
-		case v2.ExternalMetricSourceType:
-			used |= externalAPI
-		default:
-			used |= resourceAPI
-		}
-	}
-	return used
-}
-
 // patience is how long the API server is asked to wait for a metrics API.
 const patience = "20s"
 
@@ -134,8 +110,9 @@ func (s source) customValues(metric v2.MetricIdentifier, query url.Values, path 
 	list, err := get[custommetrics.MetricValueList](s, api, query, path...)
 	if apierrors.IsNotFound(err) {
 		api.Version = "v1beta1"
-		if older, olderErr := get[custommetrics.MetricValueList](s, api, query, path...); olderErr == nil {
-			return older.Items, nil
+		older, olderErr := get[custommetrics.MetricValueList](s, api, query, path...)
+		if olderErr == nil || loop.Postponed(olderErr) {
+			list, err = older, olderErr
 		}
 	}
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -127,6 +128,7 @@ func (c *controller) start(p *loop.Pass, cj *batchv1.CronJob, status *batchv1.Cr
 	name := runName(cj, at)
 	if job, exists := c.jobs.Get(cj.Namespace, name); exists {
 		if objects.Controls(cj, job) {
+			status.Active = slices.DeleteFunc(status.Active, func(ref corev1.ObjectReference) bool { return ref.UID == job.UID })
 			record(status, job, at)
 		} else {
 			c.cronJobs.Warn(p, cj, "FailedCreate", "Cannot create job %s: one that is not this CronJob's has that name", name)

@@ -9,6 +9,8 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"github.com/minikcm/minikcm/controllers/internal/family"
@@ -22,6 +24,7 @@ func runName(cj *batchv1.CronJob, at time.Time) string { return fmt.Sprint(cj.Na
 // review brings the status up to date with the Jobs.
 func (c *controller) review(p *loop.Pass, cj *batchv1.CronJob, jobs []*batchv1.Job, status *batchv1.CronJobStatus) error {
 	status.Active = nil
+	active := sets.New[types.UID]()
 	for _, ref := range cj.Status.Active {
 		job, err := c.find(p, cj, ref)
 		switch {
@@ -33,13 +36,14 @@ func (c *controller) review(p *loop.Pass, cj *batchv1.CronJob, jobs []*batchv1.J
 			c.cronJobs.Event(p, cj, "SawCompletedJob", "Saw completed job: %s, condition: %s", job.Name, jobstatus.Ending(job).Type)
 		default:
 			status.Active = append(status.Active, ref)
+			active.Insert(ref.UID)
 		}
 	}
 	for _, job := range jobs {
 		if done := job.Status.CompletionTime; done != nil && (status.LastSuccessfulTime == nil || status.LastSuccessfulTime.Before(done)) {
 			status.LastSuccessfulTime = done
 		}
-		if jobstatus.Ending(job) != nil || loop.Terminating(job) || listed(status, job) {
+		if jobstatus.Ending(job) != nil || loop.Terminating(job) || active.Has(job.UID) {
 			continue
 		}
 		at, err := time.Parse(time.RFC3339, job.Annotations[batchv1.CronJobScheduledTimestampAnnotation])
@@ -68,16 +72,12 @@ func (c *controller) find(p *loop.Pass, cj *batchv1.CronJob, ref corev1.ObjectRe
 	return job, nil
 }
 
-func listed(status *batchv1.CronJobStatus, job *batchv1.Job) bool {
-	return slices.ContainsFunc(status.Active, func(ref corev1.ObjectReference) bool { return ref.UID == job.UID })
-}
-
-// record notes that the run scheduled for a time has its Job.
+// record notes that the run scheduled for a time has its Job, which the status must not list yet.
 func record(status *batchv1.CronJobStatus, job *batchv1.Job, at time.Time) {
 	if status.LastScheduleTime == nil || status.LastScheduleTime.Time.Before(at) {
 		status.LastScheduleTime = new(metav1.NewTime(at))
 	}
-	if jobstatus.Ending(job) == nil && !listed(status, job) {
+	if jobstatus.Ending(job) == nil {
 		status.Active = append(status.Active, corev1.ObjectReference{
 			APIVersion: batchv1.SchemeGroupVersion.String(), Kind: "Job",
 			Namespace: job.Namespace, Name: job.Name, UID: job.UID, ResourceVersion: job.ResourceVersion,

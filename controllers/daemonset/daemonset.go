@@ -40,8 +40,8 @@ type controller struct {
 // Setup is the loop.
 func Setup(l *loop.Loop) {
 	c := &controller{sets: loop.Watch(l, kinds.DaemonSets), nodes: loop.Watch(l, kinds.Nodes), pacer: family.NewPacer(15 * time.Minute)}
-	queue := loop.Reconcile(c.sets, "daemonset", c.sync)
 	c.pods = family.NewPods(l, c.sets, func(ds *appsv1.DaemonSet) *metav1.LabelSelector { return ds.Spec.Selector })
+	queue := loop.Reconcile(c.sets, "daemonset", c.sync)
 	c.pods.Wake(queue.Add, family.LifeChanged)
 	c.revisions = revision.NewKeeper(l, c.pods, hashLabel, revision.ByValue, queue.Add)
 	c.surveys = newSurveys(c.sets, c.nodes, queue.Add)
@@ -80,7 +80,7 @@ func (c *controller) apply(p *loop.Pass, f *fleet, next step) error {
 			doomed = append(doomed, ended)
 		}
 	}
-	createErr := family.SlowStart(next.create[:min(len(next.create), family.MaxPerPass)], func(node string) error {
+	createErr := family.CreateEach(p, c.pods, f.DaemonSet, next.create, func(node string) error {
 		_, err := c.pods.Create(p, f.DaemonSet, c.newPod(f, node))
 		return err
 	})

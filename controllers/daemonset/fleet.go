@@ -6,6 +6,7 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/minikcm/minikcm/controllers/internal/pod"
 	"github.com/minikcm/minikcm/controllers/internal/revision"
@@ -21,13 +22,18 @@ type fleet struct {
 	on map[string][]*pod.Pod // by node, oldest first
 	// others are the nodes that have pods without being wanted, sorted.
 	others []string
+	// inUse holds the hashes on the pods. Those in equal stand for the present template, and those in different for another.
+	inUse, equal, different sets.Set[string]
 }
 
 func newFleet(ds *appsv1.DaemonSet, s *survey, pods []*pod.Pod, history *revision.History, now time.Time) *fleet {
 	f := &fleet{DaemonSet: ds, survey: s, history: history, now: now, on: make(map[string][]*pod.Pod, len(pods))}
+	f.inUse, f.equal = sets.New[string](), hashesOf(history.Equal)
+	f.different = hashesOf(history.All).Difference(f.equal).Difference(hashesOf(history.Broken))
 	for _, p := range pods {
 		if node := nodeOf(p); node != "" && (!p.Finished() || !p.Terminating()) { // a pod that is both holds nothing on its node
 			f.on[node] = append(f.on[node], p)
+			f.inUse.Insert(p.Labels[hashLabel])
 		}
 	}
 	for node, pods := range f.on {
@@ -47,6 +53,14 @@ func nodeOf(p *pod.Pod) string { return cmp.Or(p.NodeName, p.TargetNode) }
 
 func hashOf(r *revision.Revision) string { return cmp.Or(r.Labels[hashLabel], r.Name) }
 
+func hashesOf(revisions []*revision.Revision) sets.Set[string] {
+	hashes := sets.New[string]()
+	for _, r := range revisions {
+		hashes.Insert(hashOf(r))
+	}
+	return hashes
+}
+
 // podsByHash counts the active pods that have a node by the hash of their revision.
 func podsByHash(pods []*pod.Pod) map[string]int {
 	counts := map[string]int{}
@@ -58,11 +72,18 @@ func podsByHash(pods []*pod.Pod) map[string]int {
 	return counts
 }
 
+// updated trusts a pod's template generation even if its revision differs, as it does once the API server defaults a new field.
+// But a pod that is older than its DaemonSet has the count of an earlier one, so there a revision that differs decides.
 func (f *fleet) updated(p *pod.Pod) bool {
-	if generation := p.Labels[generationLabel]; generation != "" && generation == f.Annotations[appsv1.DeprecatedTemplateGeneration] {
+	hash, generation := p.Labels[hashLabel], p.Labels[generationLabel]
+	switch {
+	case f.equal.Has(hash):
 		return true
+	case f.different.Has(hash) && p.Created.Before(f.CreationTimestamp.Time):
+		return false
+	default:
+		return generation != "" && generation == f.Annotations[appsv1.DeprecatedTemplateGeneration]
 	}
-	return slices.ContainsFunc(f.history.Equal, func(r *revision.Revision) bool { return hashOf(r) == p.Labels[hashLabel] })
 }
 
 func (f *fleet) available(p *pod.Pod) bool {
@@ -70,14 +91,7 @@ func (f *fleet) available(p *pod.Pod) bool {
 	return available
 }
 
-func (f *fleet) uses(r *revision.Revision) bool {
-	for _, pods := range f.on {
-		if slices.ContainsFunc(pods, func(p *pod.Pod) bool { return p.Labels[hashLabel] == hashOf(r) }) {
-			return true
-		}
-	}
-	return false
-}
+func (f *fleet) uses(r *revision.Revision) bool { return f.inUse.Has(hashOf(r)) }
 
 // status judges each node by its oldest pod, so one that is surging counts as updated only when the old pod has gone.
 func (f *fleet) status() appsv1.DaemonSetStatus {

@@ -108,3 +108,32 @@ func TestUpdatesKeepTheirBoundsHoweverManyAreBad(t *testing.T) {
 		}
 	}
 }
+
+func TestWhenAnEqualTemplateGenerationIsTrusted(t *testing.T) {
+	named := func(hash string) *revision.Revision {
+		return &revision.Revision{ObjectMeta: metav1.ObjectMeta{Name: hash}}
+	}
+	present, other, broken := named("present"), named("other"), named("broken")
+	history := &revision.History{
+		All: []*revision.Revision{broken, other, present}, Equal: []*revision.Revision{present}, Broken: []*revision.Revision{broken},
+	}
+	ds := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{
+		CreationTimestamp: metav1.Unix(100, 0), Annotations: map[string]string{appsv1.DeprecatedTemplateGeneration: "1"},
+	}}
+	for name, c := range map[string]struct {
+		hash    string
+		created int64
+		want    bool
+	}{
+		"an earlier DaemonSet's pod of another template":  {"other", 99, false},
+		"an earlier DaemonSet's pod of the same template": {"present", 99, true},
+		"its revision is lost":                            {"lost", 99, true},
+		"its revision is broken":                          {"broken", 99, true},
+		"its own pod, after a new field was defaulted":    {"other", 100, true},
+	} {
+		p := &pod.Pod{Meta: &pod.Meta{Labels: map[string]string{hashLabel: c.hash, generationLabel: "1"}}, Created: time.Unix(c.created, 0)}
+		if got := newFleet(ds, newSurvey(ds, nil), nil, history, time.Time{}).updated(p); got != c.want {
+			t.Errorf("%s: updated is %v", name, got)
+		}
+	}
+}

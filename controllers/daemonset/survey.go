@@ -14,13 +14,12 @@ import (
 
 // survey is how the nodes suit one generation of a DaemonSet. It never changes once it is made.
 type survey struct {
-	generation int64
-	fits       map[string]fit
-	wanted     []string // sorted
+	fits   map[string]fit
+	wanted []string // sorted
 }
 
 func newSurvey(ds *appsv1.DaemonSet, nodes []*corev1.Node) *survey {
-	s := &survey{generation: ds.Generation, fits: make(map[string]fit, len(nodes))}
+	s := &survey{fits: make(map[string]fit, len(nodes))}
 	judge := placement(&ds.Spec.Template.Spec)
 	for _, node := range nodes {
 		if s.fits[node.Name] = judge(node); s.fits[node.Name] == wanted {
@@ -36,11 +35,16 @@ type surveys struct {
 	nodes *loop.Kind[*corev1.Node]
 
 	mu    sync.Mutex
-	known map[types.UID]*survey
+	known map[types.UID]lazySurvey
+}
+
+type lazySurvey struct {
+	generation int64
+	get        func() *survey
 }
 
 func newSurveys(sets *loop.Kind[*appsv1.DaemonSet], nodes *loop.Kind[*corev1.Node], wake func(loop.Key)) *surveys {
-	s := &surveys{nodes: nodes, known: map[types.UID]*survey{}}
+	s := &surveys{nodes: nodes, known: map[types.UID]lazySurvey{}}
 	sets.OnLaterChange(func(old, current *appsv1.DaemonSet) {
 		if current == nil {
 			s.forget(old)
@@ -62,14 +66,17 @@ func newSurveys(sets *loop.Kind[*appsv1.DaemonSet], nodes *loop.Kind[*corev1.Nod
 
 func sameTaint(a, b corev1.Taint) bool { return a.MatchTaint(&b) && a.Value == b.Value }
 
-// of holds the lock while it reads the nodes, so that a change in the meantime discards the result.
+// of reads the nodes without the lock, for which the node watch and other DaemonSets would wait as long as a huge affinity takes.
+// The survey is entered first, so that a change in the meantime discards it.
 func (s *surveys) of(ds *appsv1.DaemonSet) *survey {
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	if known := s.known[ds.UID]; known == nil || known.generation != ds.Generation {
-		s.known[ds.UID] = newSurvey(ds, s.nodes.List(""))
+	known, ok := s.known[ds.UID]
+	if !ok || known.generation != ds.Generation {
+		known = lazySurvey{ds.Generation, sync.OnceValue(func() *survey { return newSurvey(ds, s.nodes.List("")) })}
+		s.known[ds.UID] = known
 	}
-	return s.known[ds.UID]
+	s.mu.Unlock()
+	return known.get()
 }
 
 func (s *surveys) forget(ds *appsv1.DaemonSet) {

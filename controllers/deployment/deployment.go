@@ -59,7 +59,7 @@ func (c *controller) sync(p *loop.Pass, d *appsv1.Deployment) error {
 	if !loop.Terminating(d) {
 		err = c.advance(p, r)
 	}
-	if loop.Routine(err) {
+	if loop.Routine(err) && !loop.Postponed(err) { // A postponed write may wait for long, and the status must stay true meanwhile.
 		return err
 	}
 	status, deadline := r.status(p.Now())

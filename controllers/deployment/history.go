@@ -17,6 +17,7 @@ import (
 
 	"github.com/minikcm/minikcm/controllers/internal/family"
 	"github.com/minikcm/minikcm/controllers/internal/objects"
+	"github.com/minikcm/minikcm/controllers/internal/refusal"
 	"github.com/minikcm/minikcm/controllers/internal/revision"
 	"github.com/minikcm/minikcm/loop"
 )
@@ -44,14 +45,33 @@ func (c *controller) createCurrent(p *loop.Pass, r *rollout) error {
 	}
 	fresh.OwnerReferences = []metav1.OwnerReference{c.family.Reference(r.Deployment)}
 	created, err := c.sets.Create(p, fresh)
-	if err == nil {
+	switch {
+	case err == nil:
+		if err := c.family.Vet(p, r.Deployment, created); err != nil {
+			r.refuse(fresh, err)
+			return err
+		}
 		r.current, r.created = created, true
 		c.announce(p, r, created, 0)
-	} else if !loop.Routine(err) {
-		r.refusal = fmt.Sprintf("Failed to create new replica set %q: %s", fresh.Name, family.Refusal(err, ""))
+	case !loop.Routine(err):
+		r.refuse(fresh, err)
 		c.deployments.Warn(p, r.Deployment, reasonCreateError, "%s", r.refusal)
+	case loop.Postponed(err):
+		r.keepRefusal()
 	}
 	return err
+}
+
+func (r *rollout) refuse(fresh *appsv1.ReplicaSet, err error) {
+	r.refusal = fmt.Sprintf("Failed to create new replica set %q: %s", fresh.Name, refusal.Describe(err, ""))
+}
+
+// keepRefusal lets the refusal in the status stand, if there is one, since this pass has learnt nothing about it.
+func (r *rollout) keepRefusal() {
+	stored := conditions{list: r.Status.Conditions}
+	if progress := stored.get(appsv1.DeploymentProgressing); progress.Reason == reasonCreateError {
+		r.refusal = progress.Message
+	}
 }
 
 // collidesWith is false for the Deployment's own ReplicaSet, which has only just reached the cache and wakes the next pass.

@@ -48,7 +48,8 @@ type rollout struct {
 func newRollout(d *appsv1.Deployment, sets []*appsv1.ReplicaSet) *rollout {
 	slices.SortFunc(sets, objects.ByAge)
 	r := &rollout{Deployment: d, old: sets}
-	i := slices.IndexFunc(sets, r.hasTemplate)
+	template := unhashed(d.Spec.Template)
+	i := slices.IndexFunc(sets, func(rs *appsv1.ReplicaSet) bool { return holds(rs, template) })
 	if i < 0 {
 		want := digest(&d.Spec.Template)
 		i = slices.IndexFunc(sets, func(rs *appsv1.ReplicaSet) bool { return rs.Annotations[madeForKey] == want })
@@ -62,7 +63,12 @@ func newRollout(d *appsv1.Deployment, sets []*appsv1.ReplicaSet) *rollout {
 }
 
 func (r *rollout) hasTemplate(rs *appsv1.ReplicaSet) bool {
-	return equality.Semantic.DeepEqual(unhashed(r.Spec.Template), unhashed(rs.Spec.Template))
+	return holds(rs, unhashed(r.Spec.Template))
+}
+
+// holds takes a template that has no hash label.
+func holds(rs *appsv1.ReplicaSet, template *corev1.PodTemplateSpec) bool {
+	return equality.Semantic.DeepEqual(template, unhashed(rs.Spec.Template))
 }
 
 func unhashed(template corev1.PodTemplateSpec) *corev1.PodTemplateSpec {

@@ -7,47 +7,45 @@ package disruption
 import (
 	"cmp"
 	"errors"
-	"reflect"
 	"sync"
 
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
+	"github.com/minikcm/minikcm/controllers/internal/objects"
 	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/controllers/internal/selectors"
 	"github.com/minikcm/minikcm/loop"
 )
 
 type budget = policyv1.PodDisruptionBudget
 
 type controller struct {
-	budgets *loop.Kind[*budget]
-	pods    *pod.Kind
-	byLabel loop.Labels[*pod.Pod]
-	owners  *owners
-	queue   *loop.Queue[loop.Key]
+	budgets    *loop.Kind[*budget]
+	pods       *pod.Kind
+	byLabel    loop.Labels[*pod.Pod]
+	bySelector *selectors.Follower[*budget]
+	owners     *owners
+	queue      *loop.Queue[loop.Key]
 	// causes holds, by a budget's UID, why it was last closed.
 	causes sync.Map
-
-	mu sync.Mutex
-	// selectors spares each pod's change the parsing of every budget. It is by namespace, then name.
-	selectors map[string]map[string]labels.Selector
 }
 
 // Setup is the loop.
 func Setup(l *loop.Loop) {
 	l.ReportAs("controllermanager")
 	c := &controller{budgets: loop.Watch(l, kinds.DisruptionBudgets), pods: loop.Watch(l, pod.Resource)}
-	c.byLabel, c.selectors = loop.ByLabel(c.pods), map[string]map[string]labels.Selector{}
-	c.budgets.OnChange(c.noteSelector)
+	c.byLabel = loop.ByLabel(c.pods)
+	c.bySelector = selectors.Follow(c.budgets, func(b *budget) *metav1.LabelSelector { return b.Spec.Selector })
 	c.budgets.OnLaterChange(func(old, current *budget) {
 		if current == nil {
 			c.causes.Delete(old.UID)
 		}
 	})
 	c.queue = loop.Reconcile(c.budgets, "disruption", c.sync)
-	c.owners = watchOwners(l, c.wakeRelative)
+	c.owners = watchOwners(l, c.pods, c.ownerResized)
+	c.owners.discovery.OnChange(func() { c.wakeRelative(objects.Keys(c.budgets.List(""))) })
 	c.pods.OnLaterChange(func(old, current *pod.Pod) {
 		if old == nil || current == nil || old.Meta != current.Meta ||
 			old.Ready() != current.Ready() || old.Terminating() != current.Terminating() {
@@ -63,12 +61,17 @@ func (c *controller) sync(p *loop.Pass, b *budget) error {
 	if err != nil {
 		return c.close(p, b, err)
 	}
-	pods := c.byLabel.Select(b.Namespace, selector)
+	pods := c.byLabel.Select(b.Namespace, selectors.Bounded(selector))
 	expected, unmanaged := int32(len(pods)), 0
 	if relative(b) {
-		if expected, unmanaged, err = c.owners.total(p, pods); err != nil {
-			return c.close(p, b, err)
-		}
+		expected, unmanaged, err = c.owners.total(p, pods)
+	}
+	if loop.Postponed(err) {
+		_, statusErr := c.budgets.UpdateStatus(p, b, func(b *budget) { tighten(b, pods, p.Now()) })
+		return errors.Join(err, statusErr)
+	}
+	if err != nil {
+		return c.close(p, b, err)
 	}
 	desired, err := desiredHealthy(b, expected)
 	if err != nil {
@@ -109,54 +112,38 @@ func (c *controller) close(p *loop.Pass, b *budget, cause error) error {
 	if err == nil {
 		c.causes.Store(b.UID, cause.Error())
 	}
-	if err == nil && written != b {
+	retried := errors.Is(cause, errUnread)
+	if err == nil && written != b || retried { // A repeat only raises the count of the warning, and spares the budget the runtime's.
 		c.budgets.Warn(p, b, "CalculateExpectedPodCountFailed", "Cannot tell how many pods there should be: %v", cause)
 	}
-	if errors.Is(cause, errUnread) {
+	if retried {
 		return cmp.Or(err, cause)
 	}
 	return err
-}
-
-func (c *controller) noteSelector(old, current *budget) {
-	if old != nil && current != nil && reflect.DeepEqual(old.Spec.Selector, current.Spec.Selector) {
-		return
-	}
-	key := loop.KeyOf(cmp.Or(current, old))
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if delete(c.selectors[key.Namespace], key.Name); len(c.selectors[key.Namespace]) == 0 {
-		delete(c.selectors, key.Namespace)
-	}
-	if current == nil {
-		return
-	}
-	if selector, err := metav1.LabelSelectorAsSelector(current.Spec.Selector); err == nil {
-		if c.selectors[key.Namespace] == nil {
-			c.selectors[key.Namespace] = map[string]labels.Selector{}
-		}
-		c.selectors[key.Namespace][key.Name] = selector
-	}
 }
 
 func (c *controller) wakeSelecting(p *pod.Pod) {
 	if p == nil {
 		return
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for name, selector := range c.selectors[p.Namespace] {
-		if selector.Matches(labels.Set(p.Labels)) {
-			c.queue.Add(loop.Key{Namespace: p.Namespace, Name: name})
-		}
+	for _, key := range c.bySelector.Selecting(p.Namespace, p.Labels) {
+		c.queue.Add(key)
 	}
 }
 
-// wakeRelative wakes the budgets of a namespace, or of all, that depend on their pods' owners.
-func (c *controller) wakeRelative(namespace string) {
-	for _, b := range c.budgets.List(namespace) {
-		if relative(b) {
-			c.queue.Add(loop.KeyOf(b))
+// ownerResized wakes the budgets that may count an owner's size.
+func (c *controller) ownerResized(owner loop.Object) {
+	namespace := owner.GetNamespace()
+	if c.budgets.Count(namespace) > 0 {
+		c.wakeRelative(c.bySelector.Candidates(namespace, pod.LabelsByNamespace(c.owners.podsOf(owner))[namespace]))
+	}
+}
+
+// wakeRelative wakes those of some budgets that depend on their pods' owners.
+func (c *controller) wakeRelative(keys []loop.Key) {
+	for _, key := range keys {
+		if b, ok := c.budgets.Get(key.Namespace, key.Name); ok && relative(b) {
+			c.queue.Add(key)
 		}
 	}
 }

@@ -28,6 +28,8 @@ var errUnread = errors.New("cannot read the scale")
 type owners struct {
 	cached    map[string]func(namespace, name string) (owner, bool) // by kind
 	discovery *loop.Discovery
+	pods      loop.Index[*pod.Pod, types.UID]
+	sets      loop.Index[*appsv1.ReplicaSet, types.UID]
 }
 
 type owner struct {
@@ -36,12 +38,14 @@ type owner struct {
 	parent   *metav1.OwnerReference
 }
 
-// watchOwners calls wake with the namespace in which a size may have changed, or "" for any.
-func watchOwners(l *loop.Loop, wake func(namespace string)) *owners {
-	o := &owners{cached: map[string]func(string, string) (owner, bool){}, discovery: loop.Discover(l)}
-	o.discovery.OnChange(func() { wake("") })
+// watchOwners calls wake with each built-in owner whose size may have changed, or whose own controller has.
+func watchOwners(l *loop.Loop, pods *pod.Kind, wake func(loop.Object)) *owners {
+	sets := loop.Watch(l, kinds.ReplicaSets)
+	o := &owners{
+		cached: map[string]func(string, string) (owner, bool){}, discovery: loop.Discover(l), pods: loop.ByOwner(pods), sets: loop.ByOwner(sets),
+	}
 	follow(o, loop.Watch(l, kinds.Deployments), wake, func(d *appsv1.Deployment) *int32 { return d.Spec.Replicas })
-	follow(o, loop.Watch(l, kinds.ReplicaSets), wake, func(rs *appsv1.ReplicaSet) *int32 { return rs.Spec.Replicas })
+	follow(o, sets, wake, func(rs *appsv1.ReplicaSet) *int32 { return rs.Spec.Replicas })
 	follow(o, loop.Watch(l, kinds.StatefulSets), wake, func(s *appsv1.StatefulSet) *int32 { return s.Spec.Replicas })
 	follow(o, loop.Watch(l, kinds.ReplicationControllers), wake, func(rc *corev1.ReplicationController) *int32 { return rc.Spec.Replicas })
 	return o
@@ -50,7 +54,7 @@ func watchOwners(l *loop.Loop, wake func(namespace string)) *owners {
 func follow[T interface {
 	loop.Object
 	comparable
-}](o *owners, k *loop.Kind[T], wake func(string), replicas func(T) *int32) {
+}](o *owners, k *loop.Kind[T], wake func(loop.Object), replicas func(T) *int32) {
 	o.cached[k.API().Kind] = func(namespace, name string) (owner, bool) {
 		object, found := k.Get(namespace, name)
 		if !found {
@@ -60,10 +64,23 @@ func follow[T interface {
 	}
 	k.OnLaterChange(func(old, current T) {
 		var none T
-		if old == none || current == none || !ptr.Equal(replicas(old), replicas(current)) {
-			wake(cmp.Or(current, old).GetNamespace())
+		if old == none || current == none || !ptr.Equal(replicas(old), replicas(current)) || parentOf(old) != parentOf(current) {
+			wake(cmp.Or(current, old))
 		}
 	})
+}
+
+func parentOf(o loop.Object) types.UID {
+	return ptr.Deref(loop.ControllerOf(o), metav1.OwnerReference{}).UID
+}
+
+// podsOf returns an owner's pods, and those of its ReplicaSets.
+func (o *owners) podsOf(owner loop.Object) []*pod.Pod {
+	pods := o.pods.Get(owner.GetUID())
+	for _, rs := range o.sets.Get(owner.GetUID()) {
+		pods = append(pods, o.pods.Get(rs.UID)...)
+	}
+	return pods
 }
 
 // total adds up the sizes of the pods' controllers, and counts the pods that have none.

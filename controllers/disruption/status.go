@@ -57,17 +57,37 @@ func summarize(b *budget, pods []*pod.Pod, granted map[string]metav1.Time, expec
 	*s = policyv1.PodDisruptionBudgetStatus{
 		ObservedGeneration: b.Generation, DisruptedPods: granted, ExpectedPods: expected, DesiredHealthy: desired, Conditions: s.Conditions,
 	}
-	for _, p := range pods {
-		if _, leaving := granted[p.Name]; p.Ready() && !p.Terminating() && !leaving {
-			s.CurrentHealthy++
-		}
-	}
+	s.CurrentHealthy = healthy(pods, granted)
 	condition := metav1.Condition{Status: metav1.ConditionFalse, Reason: policyv1.InsufficientPodsReason}
 	if expected > 0 && s.CurrentHealthy > desired {
 		s.DisruptionsAllowed = s.CurrentHealthy - desired
 		condition = metav1.Condition{Status: metav1.ConditionTrue, Reason: policyv1.SufficientPodsReason}
 	}
 	setCondition(s, condition, now)
+}
+
+func healthy(pods []*pod.Pod, granted map[string]metav1.Time) (n int32) {
+	for _, p := range pods {
+		if _, leaving := granted[p.Name]; p.Ready() && !p.Terminating() && !leaving {
+			n++
+		}
+	}
+	return n
+}
+
+// tighten is for a pass that could not ask for the owners' sizes yet. That is no failure, so the stored figures stand.
+// But pods that have ceased to be healthy since must not count towards further evictions.
+func tighten(b *budget, pods []*pod.Pod, now time.Time) {
+	s := &b.Status
+	current := healthy(pods, s.DisruptedPods)
+	allowed := max(current-s.DesiredHealthy, 0)
+	if allowed >= s.DisruptionsAllowed {
+		return
+	}
+	s.CurrentHealthy, s.DisruptionsAllowed = current, allowed
+	if allowed == 0 {
+		setCondition(s, metav1.Condition{Status: metav1.ConditionFalse, Reason: policyv1.InsufficientPodsReason}, now)
+	}
 }
 
 // fail keeps the message of a failure whose cause is not seen to have changed, so that upstream's wording alone causes no write.

@@ -6,7 +6,6 @@ package endpoints
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"sync"
 	"time"
 
@@ -37,8 +36,9 @@ type (
 
 type controller struct {
 	*backends.Backends
-	endpoints *loop.Kind[*endpoints]
-	queue     *loop.Queue[loop.Key]
+	endpoints  *loop.Kind[*endpoints]
+	queue      *loop.Queue[loop.Key]
+	amendments *backends.Amendments
 	// leftovers holds the UIDs of Endpoints that had no Service when the loop started, or lost it since.
 	// One that is made later, by hand, may only be ahead of its Service. The value is the time from which it may go.
 	leftovers sync.Map
@@ -47,7 +47,7 @@ type controller struct {
 // Setup is the loop.
 func (cfg Config) Setup(l *loop.Loop) {
 	l.ReportAs(manager)
-	c := &controller{Backends: backends.Watch(l), endpoints: loop.Watch(l, kinds.Endpoints)}
+	c := &controller{Backends: backends.Watch(l), endpoints: loop.Watch(l, kinds.Endpoints), amendments: backends.NewAmendments()}
 	c.queue = loop.NewQueue(l, "endpoint", c.sync)
 	c.Wake(c.queue, cfg.BatchPeriod)
 	c.Services.OnChange(func(old, current *corev1.Service) {
@@ -55,7 +55,11 @@ func (cfg Config) Setup(l *loop.Loop) {
 		if e, ok := c.endpoints.Get(key.Namespace, key.Name); ok && current == nil {
 			c.leftovers.Store(e.UID, time.Time{})
 		}
-		c.queue.Add(key)
+		if current == nil || backends.Edited(old, current) {
+			c.queue.Reset(key)
+		} else {
+			c.queue.Add(key)
+		}
 	})
 	c.endpoints.OnLaterChange(func(old, current *endpoints) {
 		if current == nil {
@@ -94,41 +98,59 @@ func (c *controller) sync(p *loop.Pass, key loop.Key) error {
 	}
 	pods := c.Of(service)
 	p.Rest(backends.Rest(len(pods)))
-	want := listingFor(service, pods)
+	subsets := listingFor(service, pods).subsets()
 	if p.Rehearsal() {
-		c.explain(p, service, want)
+		c.explain(p, service, subsets)
 	}
-	subsets, truncated := truncate(want.subsets())
+	subsets, truncated := truncate(subsets)
 	labels := backends.Labels(service)
 	labels[managedByLabel] = manager
-	have := listingOf(current.Subsets)
-	if _, marked := current.Annotations[corev1.EndpointsOverCapacity]; exists && marked == truncated &&
-		maps.Equal(current.Labels, labels) && have.equal(listingOf(subsets)) {
+	want := content{backends.DigestOfMap(labels), digestOf(subsets), truncated}
+	if exists && (contentOf(current) == want || c.amendments.Repeats(current, want.digest)) {
 		return nil
 	}
 
 	trigger := service.CreationTimestamp.Time
 	if exists {
-		trigger = triggerTime(have, pods)
+		trigger = triggerTime(current.Subsets, pods)
 	}
-	fill := func(e *endpoints) {
+	stored, err := c.write(p, current, exists, func(e *endpoints) {
 		e.Labels, e.Subsets = labels, subsets
 		annotate(e, corev1.EndpointsOverCapacity, "truncated", truncated)
 		annotate(e, corev1.EndpointsLastChangeTriggerTime, trigger.UTC().Format(time.RFC3339Nano), !trigger.IsZero())
+	})
+	if err == nil && contentOf(stored) != want {
+		c.amendments.Note(stored, want.digest())
 	}
-	var err error
+	return err
+}
+
+// content is equal for Endpoints that are the same in all that the loop keeps up to date.
+type content struct {
+	labels, subsets backends.Digest
+	truncated       bool
+}
+
+func contentOf(e *endpoints) content {
+	_, truncated := e.Annotations[corev1.EndpointsOverCapacity]
+	return content{backends.DigestOfMap(e.Labels), digestOf(e.Subsets), truncated}
+}
+
+func (c content) digest() backends.Digest { return backends.DigestOf(c) }
+
+func (c *controller) write(p *loop.Pass, current *endpoints, exists bool, fill func(*endpoints)) (stored *endpoints, err error) {
 	failure := "FailedToUpdateEndpoint"
 	if exists {
-		_, err = c.endpoints.Update(p, current, fill)
+		stored, err = c.endpoints.Update(p, current, fill)
 	} else {
 		fill(current)
-		_, err = c.endpoints.Create(p, current)
+		stored, err = c.endpoints.Create(p, current)
 		failure = "FailedToCreateEndpoint"
 	}
 	if err != nil && !loop.Routine(err) {
-		c.endpoints.Warn(p, current, failure, "Cannot write the endpoints of the Service %s: %v", key, err)
+		c.endpoints.Warn(p, current, failure, "Cannot write the endpoints of the Service %s: %v", loop.KeyOf(current), err)
 	}
-	return err
+	return stored, err
 }
 
 func annotate(e *endpoints, key, value string, present bool) {

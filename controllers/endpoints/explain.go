@@ -9,18 +9,18 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/minikcm/minikcm/controllers/internal/backends"
-	"github.com/minikcm/minikcm/controllers/internal/pod"
 	"github.com/minikcm/minikcm/loop"
 )
 
-// explain says why a Service has the listing that the pass has worked out.
-func (c *controller) explain(p *loop.Pass, s *corev1.Service, listed listing) {
+// explain says why a Service has the subsets that the pass has worked out.
+func (c *controller) explain(p *loop.Pass, s *corev1.Service, listed []subset) {
 	say := func(f loop.Finding) { c.Services.Explain(p, s, f) }
 	selector, serving := labels.Set(s.Spec.Selector), map[string]bool{}
-	for _, b := range slices.Concat(slices.Collect(maps.Values(listed))...) {
-		serving[b.pod] = serving[b.pod] || b.ready
+	for _, part := range listed {
+		for _, a := range part.Addresses {
+			serving[a.TargetRef.Name] = true
+		}
 	}
-	maps.DeleteFunc(serving, func(_ string, ready bool) bool { return !ready })
 	selected := loop.ByLabel(c.Pods).Select(s.Namespace, selector.AsSelectorPreValidated())
 	if len(selected) == 0 {
 		say(loop.Finding{Text: fmt.Sprintf("its selector %s matches no pod", selector), Stuck: true, Advice: "mend the selector or the pods' labels, or start the pods"})
@@ -37,8 +37,14 @@ func (c *controller) explain(p *loop.Pass, s *corev1.Service, listed listing) {
 	if len(idle.Causes) > 0 {
 		say(idle)
 	}
-	for i, port := range s.Spec.Ports {
-		if !slices.ContainsFunc(selected, func(candidate *pod.Pod) bool { return backends.Port(candidate, &s.Spec.Ports[i]) != 0 }) {
+	targets, offered := backends.TargetsOf(s), map[backends.Target]bool{}
+	for _, candidate := range selected {
+		for _, binding := range targets.On(candidate) {
+			offered[binding.Target] = true
+		}
+	}
+	for _, port := range s.Spec.Ports {
+		if !offered[backends.TargetOf(&port)] {
 			say(loop.Finding{
 				Text:  fmt.Sprintf("no pod has a %s port named %q, the target of its port %d", port.Protocol, port.TargetPort.StrVal, port.Port),
 				Stuck: true, Advice: "give a container's port that name, or set targetPort to a number",

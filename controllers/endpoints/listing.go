@@ -19,9 +19,20 @@ import (
 // capacity is the most addresses that one Endpoints object lists.
 const capacity = 1000
 
-// listing is what Endpoints mean, however their subsets are cut and ordered: for each port, its backends, sorted.
+// listing is what Endpoints mean, however their subsets are cut and ordered: for each port, its backends.
 // The zero port stands for a headless Service that has none.
-type listing map[port][]backend
+type listing map[port]*pool
+
+// A pool is some backends. Ports with the same target share one, so that many ports cost no more than one.
+type pool struct {
+	backends []backend
+	digest   backends.Digest
+}
+
+func (p *pool) add(b backend) {
+	p.backends = append(p.backends, b)
+	p.digest += backends.DigestOf(b)
+}
 
 type port = backends.PortKey
 
@@ -33,24 +44,36 @@ type backend struct {
 }
 
 func listingFor(s *corev1.Service, pods []*pod.Pod) listing {
-	l := listing{}
+	targets, pools := backends.TargetsOf(s), map[backends.Binding]*pool{}
+	portless := len(s.Spec.Ports) == 0 && s.Spec.ClusterIP == corev1.ClusterIPNone
 	for _, p := range pods {
 		ip := backends.Address(p, familyOf(s, p))
 		if ip == "" || p.Terminating() && !s.Spec.PublishNotReadyAddresses {
 			continue
 		}
 		b := backend{ip, backends.Hostname(p, s), p.NodeName, p.Namespace, p.Name, p.UID, p.Ready() || s.Spec.PublishNotReadyAddresses}
-		if len(s.Spec.Ports) == 0 && s.Spec.ClusterIP == corev1.ClusterIPNone {
-			l[port{}] = append(l[port{}], b)
+		bindings := targets.On(p)
+		if portless {
+			bindings = []backends.Binding{{}}
 		}
-		for i, offered := range s.Spec.Ports {
-			if number := backends.Port(p, &s.Spec.Ports[i]); number != 0 {
-				at := port{Name: offered.Name, AppProtocol: ptr.Deref(offered.AppProtocol, ""), Number: number, Protocol: offered.Protocol}
-				l[at] = append(l[at], b)
+		for _, binding := range bindings {
+			if pools[binding] == nil {
+				pools[binding] = &pool{}
 			}
+			pools[binding].add(b)
 		}
 	}
-	return l.sorted()
+	l := listing{}
+	for binding, shared := range pools {
+		if portless {
+			l[port{}] = shared
+		}
+		for _, offered := range targets.Ports[binding.Target] {
+			number := binding.NumberFor(offered)
+			l[port{Name: offered.Name, AppProtocol: ptr.Deref(offered.AppProtocol, ""), Number: number, Protocol: offered.Protocol}] = shared
+		}
+	}
+	return l
 }
 
 // familyOf returns the Service's first family, which is all that Endpoints list. Where that is left open, the pod's decides.
@@ -62,46 +85,45 @@ func familyOf(s *corev1.Service, p *pod.Pod) corev1.IPFamily {
 	return families[0]
 }
 
-func listingOf(subsets []subset) listing {
-	l := listing{}
+// digestOf is equal for subsets that mean the same, however they are cut and ordered.
+func digestOf(subsets []subset) backends.Digest {
+	byPort := map[port]backends.Digest{}
 	for _, s := range subsets {
-		var listed []backend
+		var listed backends.Digest
 		for i, a := range slices.Concat(s.Addresses, s.NotReadyAddresses) {
 			ref := ptr.Deref(a.TargetRef, corev1.ObjectReference{})
-			listed = append(listed, backend{a.IP, a.Hostname, ptr.Deref(a.NodeName, ""), ref.Namespace, ref.Name, ref.UID, i < len(s.Addresses)})
+			b := backend{a.IP, a.Hostname, ptr.Deref(a.NodeName, ""), ref.Namespace, ref.Name, ref.UID, i < len(s.Addresses)}
+			listed += backends.DigestOf(b)
 		}
 		for _, at := range backends.PortsOf(s) {
-			l[at] = append(l[at], listed...)
+			byPort[at] += listed
 		}
 	}
-	return l.sorted()
+	return backends.DigestOfMap(byPort)
 }
-
-func (l listing) sorted() listing {
-	for _, listed := range l {
-		slices.SortFunc(listed, func(a, b backend) int { return cmp.Or(cmp.Compare(a.ip, b.ip), cmp.Compare(a.uid, b.uid)) })
-	}
-	return l
-}
-
-func (l listing) equal(other listing) bool { return maps.EqualFunc(l, other, slices.Equal) }
 
 // subsets puts ports that have the same backends into one subset.
 func (l listing) subsets() (subsets []subset) {
-	var backendsOf [][]backend
-	for _, at := range slices.SortedFunc(maps.Keys(l), func(a, b port) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Number, b.Number)) }) {
-		i := slices.IndexFunc(backendsOf, func(listed []backend) bool { return slices.Equal(listed, l[at]) })
-		if i < 0 {
-			i, backendsOf, subsets = len(subsets), append(backendsOf, l[at]), append(subsets, subsetOf(l[at]))
+	byNameAndNumber := func(a, b port) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Number, b.Number)) }
+	places := map[backends.Digest]int{}
+	for _, at := range slices.SortedFunc(maps.Keys(l), byNameAndNumber) {
+		i, known := places[l[at].digest]
+		if !known {
+			i = len(subsets)
+			places[l[at].digest] = i
+			subsets = append(subsets, subsetOf(l[at].backends))
 		}
 		if at != (port{}) {
-			subsets[i].Ports = append(subsets[i].Ports, corev1.EndpointPort{Name: at.Name, Port: at.Number, Protocol: at.Protocol, AppProtocol: backends.Optional(at.AppProtocol)})
+			subsets[i].Ports = append(subsets[i].Ports, corev1.EndpointPort{
+				Name: at.Name, Port: at.Number, Protocol: at.Protocol, AppProtocol: backends.Optional(at.AppProtocol),
+			})
 		}
 	}
 	return subsets
 }
 
 func subsetOf(listed []backend) (s subset) {
+	slices.SortFunc(listed, func(a, b backend) int { return cmp.Or(cmp.Compare(a.ip, b.ip), cmp.Compare(a.uid, b.uid)) })
 	for _, b := range listed {
 		address := corev1.EndpointAddress{
 			IP: b.ip, Hostname: b.hostname, NodeName: backends.Optional(b.node),
@@ -138,11 +160,13 @@ func truncate(subsets []subset) (_ []subset, truncated bool) {
 }
 
 // triggerTime returns the earliest change of readiness that is not listed yet, or the zero time. Proxies measure their latency from it.
-func triggerTime(have listing, pods []*pod.Pod) (earliest time.Time) {
+func triggerTime(have []subset, pods []*pod.Pod) (earliest time.Time) {
 	listedReady := map[types.UID]bool{}
-	for _, listed := range have {
-		for _, b := range listed {
-			listedReady[b.uid] = b.ready
+	for _, s := range have {
+		for _, a := range s.Addresses {
+			if a.TargetRef != nil {
+				listedReady[a.TargetRef.UID] = true
+			}
 		}
 	}
 	for _, p := range pods {

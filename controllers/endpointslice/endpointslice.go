@@ -15,6 +15,7 @@ import (
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
 	"github.com/minikcm/minikcm/controllers/internal/objects"
 	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/controllers/internal/refusal"
 	"github.com/minikcm/minikcm/controllers/internal/slicing"
 	"github.com/minikcm/minikcm/loop"
 )
@@ -56,6 +57,9 @@ func (cfg Config) Setup(l *loop.Loop) {
 		if current == nil {
 			c.verdicts.Delete(old.UID)
 		}
+		if backends.Edited(old, current) {
+			c.queue.Reset(loop.KeyOf(current))
+		}
 	})
 	c.forgetCapacity()
 }
@@ -69,7 +73,7 @@ func (c *controller) sync(p *loop.Pass, s *corev1.Service) error {
 	want := &slicing.Want{
 		Service: loop.KeyOf(s), Owner: new(objects.ControllerRef(c.Services.API(), s)),
 		Closing: loop.Terminating(s), Labels: backends.Labels(s), Size: c.MaxEndpoints, Since: s.CreationTimestamp.Time,
-		Groups: groupsOf(s, pods, c.zoneOf),
+		Groups: groupsOf(s, pods, c.zoneOf), Undone: func(cause string) { c.Services.Undone(p, s, "%s", cause) },
 	}
 	have := c.keeper.Of(want.Service)
 	if balanced(s) {
@@ -79,7 +83,8 @@ func (c *controller) sync(p *loop.Pass, s *corev1.Service) error {
 	}
 	err := c.keeper.Keep(p, have, want)
 	if err != nil && !loop.Routine(err) {
-		c.Services.Warn(p, s, "FailedToUpdateEndpointSlices", "Cannot write the EndpointSlices of the Service %s: %v", want.Service, err)
+		cause := refusal.Describe(err, s.Name+"-")
+		c.Services.Warn(p, s, "FailedToUpdateEndpointSlices", "Cannot write the EndpointSlices of the Service %s: %s", want.Service, cause)
 	}
 	return err
 }
@@ -115,11 +120,7 @@ func (c *controller) nodeChanged(old, current *corev1.Node) {
 	if current == nil || old != nil && old.Labels[corev1.LabelTopologyZone] == current.Labels[corev1.LabelTopologyZone] {
 		return
 	}
-	for _, p := range c.podsByNode.Get(current.Name) {
-		for _, s := range c.Selecting(p) {
-			c.queue.Add(loop.KeyOf(s))
-		}
-	}
+	c.WakeFor(c.queue, c.podsByNode.Get(current.Name))
 }
 
 func (c *controller) forgetCapacity() {

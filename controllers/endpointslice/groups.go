@@ -1,8 +1,6 @@
 package endpointslice
 
 import (
-	"slices"
-
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/utils/ptr"
@@ -15,29 +13,31 @@ import (
 // groupsOf sorts a Service's pods by address family, and by the numbers that its ports have on them.
 // A family without pods gets an empty group, which tells proxies that the Service has been seen.
 func groupsOf(s *corev1.Service, pods []*pod.Pod, zoneOf func(node string) (string, bool)) (all []slicing.Group) {
-	numbers, distribution := make([]int32, len(s.Spec.Ports)), ptr.Deref(s.Spec.TrafficDistribution, "")
+	targets, distribution := backends.TargetsOf(s), ptr.Deref(s.Spec.TrafficDistribution, "")
 	if balanced(s) {
 		distribution = ""
 	}
 	for _, family := range backends.Families(s) {
 		groups := []slicing.Group{{Family: discoveryv1.AddressType(family), Endpoints: make([]slicing.Endpoint, 0, len(pods))}}
-		var numbersOf [][]int32
+		places := map[backends.Digest]int{} // of the groups, by their bindings
 		for _, p := range pods {
 			address := backends.Address(p, family)
 			zone, nodeExists := zoneOf(p.NodeName)
 			if address == "" || !nodeExists && !s.Spec.PublishNotReadyAddresses {
 				continue
 			}
-			for i := range s.Spec.Ports {
-				numbers[i] = backends.Port(p, &s.Spec.Ports[i])
+			var digest backends.Digest
+			for _, binding := range targets.On(p) {
+				digest += backends.DigestOf(binding)
 			}
-			i := slices.IndexFunc(numbersOf, func(known []int32) bool { return slices.Equal(known, numbers) })
-			if i < 0 {
-				i, numbersOf = len(numbersOf), append(numbersOf, slices.Clone(numbers))
-				if i > 0 { // the first group is there from the start
+			i, known := places[digest]
+			if !known {
+				i = len(places)
+				places[digest] = i
+				if i > 0 { // The first group is there from the start.
 					groups = append(groups, slicing.Group{Family: groups[0].Family})
 				}
-				groups[i].Ports = portsOf(s, numbersOf[i])
+				groups[i].Ports = portsOf(s, targets.On(p))
 			}
 			e := endpointOf(s, p, address, zone)
 			if *e.Conditions.Ready {
@@ -50,11 +50,17 @@ func groupsOf(s *corev1.Service, pods []*pod.Pod, zoneOf func(node string) (stri
 	return all
 }
 
-func portsOf(s *corev1.Service, numbers []int32) (ports []discoveryv1.EndpointPort) {
+// portsOf returns, in the Service's order, the ports whose targets are bound.
+func portsOf(s *corev1.Service, bindings []backends.Binding) (ports []discoveryv1.EndpointPort) {
+	byTarget := map[backends.Target]backends.Binding{}
+	for _, binding := range bindings {
+		byTarget[binding.Target] = binding
+	}
 	for i := range s.Spec.Ports {
-		if port := &s.Spec.Ports[i]; numbers[i] != 0 {
+		port := &s.Spec.Ports[i]
+		if binding, bound := byTarget[backends.TargetOf(port)]; bound {
 			ports = append(ports, discoveryv1.EndpointPort{
-				Name: &port.Name, Port: &numbers[i], Protocol: &port.Protocol, AppProtocol: port.AppProtocol,
+				Name: &port.Name, Port: new(binding.NumberFor(port)), Protocol: &port.Protocol, AppProtocol: port.AppProtocol,
 			})
 		}
 	}

@@ -61,9 +61,12 @@ func (c *controller) pass(p *loop.Pass, key loop.Key) error {
 		c.jobs.Explain(p, job, loop.Finding{Text: "it is managed by " + *job.Spec.ManagedBy, Advice: "check that controller"})
 		return nil
 	}
+	c.jobs.About(p, job)
 	began := p.Now()
 	action, err := c.sync(p, job)
-	c.metrics.synced(job, action, err, p.Now().Sub(began))
+	if postponed := loop.Postponed(err) && loop.Routine(err); !postponed { // That is neither a success nor an error.
+		c.metrics.synced(job, action, err, p.Now().Sub(began))
+	}
 	return err
 }
 
@@ -153,11 +156,13 @@ func (c *controller) watch() {
 		switch {
 		case current == nil:
 			c.streaks.Remove(old.UID)
-			c.queue.Add(loop.KeyOf(old))
+			c.queue.Reset(loop.KeyOf(old))
 		case !ours(current) || jobstatus.Ending(current) != nil:
 			c.streaks.Remove(current.UID)
-		case old == nil || old.Generation != current.Generation:
+		case old == nil:
 			c.queue.Add(loop.KeyOf(current))
+		case old.Generation != current.Generation:
+			c.queue.Reset(loop.KeyOf(current))
 		default:
 			c.queue.AddAfter(loop.KeyOf(current), longest)
 		}

@@ -41,7 +41,7 @@ func (c *controller) scale(p *loop.Pass, r *run) (action string, _ error) {
 		return actionTracking, nil
 	}
 	var created atomic.Int32
-	err := family.SlowStart(open, func(index int) error {
+	err := family.CreateEach(p, c.pods, r.Job, open, func(index int) error {
 		_, err := c.pods.Create(p, r.Job, c.newPod(r, index))
 		if err == nil {
 			created.Add(1)

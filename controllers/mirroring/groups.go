@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	netutils "k8s.io/utils/net"
-	"k8s.io/utils/ptr"
 
 	"github.com/minikcm/minikcm/controllers/internal/backends"
 	"github.com/minikcm/minikcm/controllers/internal/slicing"
@@ -34,18 +33,13 @@ func groupsOf(subsets []corev1.EndpointSubset, limit int) (groups []slicing.Grou
 			}
 		}
 		for _, family := range slices.Sorted(maps.Keys(byFamily)) {
-			groups = append(groups, slicing.Group{Family: family, Ports: s.ports, Endpoints: byFamily[family]})
+			groups = append(groups, slicing.Group{Family: family, Ports: s.slicePorts(), Endpoints: byFamily[family]})
 		}
 	}
 	return groups, invalid, dropped
 }
 
-type subset struct {
-	ports []discoveryv1.EndpointPort
-	ready map[backend]bool
-}
-
-func (s subset) readyFirst(a, b backend) int {
+func (s *subset) readyFirst(a, b backend) int {
 	switch {
 	case s.ready[a] == s.ready[b]:
 		return cmp.Or(cmp.Compare(a.ip, b.ip), cmp.Compare(a.target.Name, b.target.Name), cmp.Compare(a.hostname, b.hostname))
@@ -55,40 +49,15 @@ func (s subset) readyFirst(a, b backend) int {
 	return 1
 }
 
-type backend struct {
-	ip, hostname, node string
-	target             corev1.ObjectReference
-}
-
-// repack puts ports that have the same backends together, however the subsets were cut.
-// A backend that is listed as both ready and unready is unready.
-func repack(subsets []corev1.EndpointSubset) (packed []subset) {
-	var order []backends.PortKey
-	byPort := map[backends.PortKey]map[backend]bool{}
-	for _, s := range subsets {
-		for _, at := range backends.PortsOf(s) {
-			if byPort[at] == nil {
-				order, byPort[at] = append(order, at), map[backend]bool{}
-			}
-			for i, a := range slices.Concat(s.Addresses, s.NotReadyAddresses) {
-				b := backend{a.IP, a.Hostname, ptr.Deref(a.NodeName, ""), ptr.Deref(a.TargetRef, corev1.ObjectReference{})}
-				ready, seen := byPort[at][b]
-				byPort[at][b] = i < len(s.Addresses) && (ready || !seen)
-			}
-		}
-	}
-	for _, at := range order {
-		i := slices.IndexFunc(packed, func(s subset) bool { return maps.Equal(s.ready, byPort[at]) })
-		if i < 0 {
-			i, packed = len(packed), append(packed, subset{ready: byPort[at]})
-		}
+func (s *subset) slicePorts() (ports []discoveryv1.EndpointPort) {
+	for _, at := range s.ports {
 		if at != (backends.PortKey{}) {
-			packed[i].ports = append(packed[i].ports, discoveryv1.EndpointPort{
+			ports = append(ports, discoveryv1.EndpointPort{
 				Name: &at.Name, Port: &at.Number, Protocol: &at.Protocol, AppProtocol: backends.Optional(at.AppProtocol),
 			})
 		}
 	}
-	return packed
+	return ports
 }
 
 func (b backend) endpoint(address string, ready bool) slicing.Endpoint {

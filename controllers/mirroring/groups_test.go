@@ -48,3 +48,28 @@ func TestGroups(t *testing.T) {
 		}
 	}
 }
+
+func TestManyPortsAndAddressesAreNotMultiplied(t *testing.T) {
+	const n = 1000
+	var wide corev1.EndpointSubset
+	var narrow []corev1.EndpointSubset
+	for i := range n {
+		port := corev1.EndpointPort{Name: fmt.Sprint("p", i), Port: int32(i + 1)}
+		wide.Ports = append(wide.Ports, port)
+		wide.Addresses = append(wide.Addresses, corev1.EndpointAddress{IP: fmt.Sprintf("fd00::%x", i)})
+		narrow = append(narrow, corev1.EndpointSubset{
+			Ports: []corev1.EndpointPort{port}, Addresses: []corev1.EndpointAddress{{IP: fmt.Sprintf("fd01::%x", i)}},
+		})
+	}
+	for want, given := range map[int][]corev1.EndpointSubset{n: {wide}, 2 * n: append(narrow, wide)} {
+		groups, _, _ := groupsOf(given, n)
+		listed, served := 0, 0
+		for _, g := range groups {
+			listed += len(g.Endpoints)
+			served += len(g.Endpoints) * len(g.Ports)
+		}
+		if listed != want || served != n*n+want-n {
+			t.Errorf("%d addresses became %d endpoints, for %d pairs of port and address", want, listed, served)
+		}
+	}
+}

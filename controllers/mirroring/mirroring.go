@@ -13,6 +13,7 @@ import (
 	"github.com/minikcm/minikcm/controllers/internal/backends"
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
 	"github.com/minikcm/minikcm/controllers/internal/objects"
+	"github.com/minikcm/minikcm/controllers/internal/refusal"
 	"github.com/minikcm/minikcm/controllers/internal/slicing"
 	"github.com/minikcm/minikcm/internal/timing"
 	"github.com/minikcm/minikcm/loop"
@@ -47,8 +48,13 @@ func (cfg Config) Setup(l *loop.Loop) {
 	})
 	c.endpoints.OnLaterChange(func(old, current *corev1.Endpoints) {
 		key := loop.KeyOf(cmp.Or(current, old))
-		if s, _ := c.services.Get(key.Namespace, key.Name); manual(s) {
+		s, _ := c.services.Get(key.Namespace, key.Name)
+		switch {
+		case !manual(s):
+		case cfg.BatchPeriod > 0:
 			queue.AddAfter(key, cfg.BatchPeriod)
+		default:
+			queue.Reset(key) // The edit may have mended what was refused.
 		}
 	})
 }
@@ -67,8 +73,8 @@ func (c *controller) sync(p *loop.Pass, key loop.Key) error {
 		return c.withdraw(p, key, have)
 	}
 	groups, invalid, dropped := groupsOf(e.Subsets, c.MaxEndpoints)
-	for _, address := range invalid {
-		c.endpoints.Warn(p, e, "InvalidIPAddress", "%q is not an IP address, and is not mirrored", address)
+	if len(invalid) > 0 {
+		c.endpoints.Warn(p, e, "InvalidIPAddress", "Not mirroring what is no IP address: %q", invalid[:min(len(invalid), 10)])
 	}
 	if dropped > 0 {
 		c.endpoints.Warn(p, e, "TooManyAddressesToMirror", "%d addresses are over the limit of %d in a subset", dropped, c.MaxEndpoints)
@@ -76,6 +82,7 @@ func (c *controller) sync(p *loop.Pass, key loop.Key) error {
 	want := &slicing.Want{
 		Service: key, Owner: new(objects.ControllerRef(c.endpoints.API(), e)), Closing: loop.Terminating(e),
 		Labels: map[string]string{}, Annotations: map[string]string{}, Groups: groups, Size: c.MaxEndpoints,
+		Undone: func(cause string) { c.endpoints.Undone(p, e, "%s", cause) },
 	}
 	maps.Copy(want.Labels, e.Labels)
 	maps.Copy(want.Annotations, e.Annotations)
@@ -83,7 +90,8 @@ func (c *controller) sync(p *loop.Pass, key loop.Key) error {
 	delete(want.Annotations, corev1.LastAppliedConfigAnnotation)
 	err := c.keeper.Keep(p, have, want)
 	if err != nil && !loop.Routine(err) {
-		c.endpoints.Warn(p, e, "FailedToUpdateEndpointSlices", "Cannot write the EndpointSlices of the Endpoints %s: %v", key, err)
+		cause := refusal.Describe(err, key.Name+"-")
+		c.endpoints.Warn(p, e, "FailedToUpdateEndpointSlices", "Cannot write the EndpointSlices of the Endpoints %s: %s", key, cause)
 	}
 	return err
 }

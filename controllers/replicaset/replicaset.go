@@ -25,14 +25,14 @@ func Setup(l *loop.Loop) {
 }
 
 // controller serves both kinds of owner by viewing each as a ReplicaSet.
-type controller[O loop.Object] struct {
+type controller[O loop.Whole] struct {
 	pods      family.Pods[O]
 	siblings  loop.Index[O, types.UID]
 	view      func(O) *appsv1.ReplicaSet
 	setStatus func(O, appsv1.ReplicaSetStatus)
 }
 
-func setup[O loop.Object](l *loop.Loop, resource loop.Resource[O], queueName string, view func(O) *appsv1.ReplicaSet, setStatus func(O, appsv1.ReplicaSetStatus)) {
+func setup[O loop.Whole](l *loop.Loop, resource loop.Resource[O], queueName string, view func(O) *appsv1.ReplicaSet, setStatus func(O, appsv1.ReplicaSetStatus)) {
 	owners := loop.Watch(l, resource)
 	c := &controller[O]{siblings: loop.ByOwner(owners), view: view, setStatus: setStatus}
 	c.pods = family.NewPods(l, owners, func(o O) *metav1.LabelSelector { return view(o).Spec.Selector })
@@ -87,7 +87,7 @@ func (c *controller[O]) scale(p *loop.Pass, owner O, rs *appsv1.ReplicaSet, pods
 		c.pods.Owners.Explain(p, owner, loop.Finding{Text: "its pods are refused: " + stored.message, Stuck: true, Advice: family.Missing.Advice})
 		return false, stored, nil
 	}
-	err := family.SlowStart(make([]struct{}, min(missing, family.MaxPerPass)), func(struct{}) error {
+	err := family.CreateEach(p, c.pods, owner, make([]struct{}, min(missing, family.MaxPerPass)), func(struct{}) error {
 		_, err := c.pods.Create(p, owner, c.pods.Stamp(owner, &rs.Spec.Template))
 		return err
 	})

@@ -1,15 +1,18 @@
 package replicaset
 
 import (
+	"errors"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/minikcm/minikcm/controllers/internal/family"
 	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/internal/kube"
 )
 
 var now = time.Unix(10_000, 0)
@@ -90,6 +93,25 @@ func TestTerminatingReplicasIsOfferedOnlyWithAnotherChange(t *testing.T) {
 		got := summarize(&appsv1.ReplicaSet{Status: tc.stored}, []*pod.Pod{leaving}, nil, now).TerminatingReplicas
 		if diff := cmp.Diff(tc.want, got); diff != "" {
 			t.Errorf("%s: %s", name, diff)
+		}
+	}
+}
+
+func TestAPostponedRequestNeitherSetsNorClearsAFailure(t *testing.T) {
+	healthy, failing, quota := &appsv1.ReplicaSet{}, &appsv1.ReplicaSet{}, &failure{"FailedCreate", "quota"}
+	failing.Status.Conditions = conditions(nil, quota, now)
+	for name, c := range map[string]struct {
+		rs   *appsv1.ReplicaSet
+		err  error
+		want *failure
+	}{
+		"postponed while healthy":    {healthy, kube.ErrNoSeat, nil},
+		"postponed while failing":    {failing, kube.ErrNoSeat, quota},
+		"postponed beside a refusal": {healthy, errors.Join(kube.ErrNoSeat, errors.New("quota")), quota},
+		"created":                    {failing, nil, nil},
+	} {
+		if got := failureOf("FailedCreate", c.err, c.rs); !ptr.Equal(got, c.want) {
+			t.Errorf("%s: the failure is %v, not %v", name, got, c.want)
 		}
 	}
 }

@@ -9,19 +9,24 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/minikcm/minikcm/controllers/internal/family"
 	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/controllers/internal/refusal"
 	"github.com/minikcm/minikcm/loop"
 )
 
 // failure is why pods could not be created or deleted.
 type failure struct{ reason, message string }
 
+// failureOf keeps the stored failure after a race or a postponed request, which shows neither that it lasts nor that it has ended.
 func failureOf(reason string, err error, rs *appsv1.ReplicaSet) *failure {
-	if err == nil || loop.Routine(err) {
+	switch {
+	case err == nil:
 		return nil
+	case loop.Routine(err):
+		return failureIn(rs.Status.Conditions)
+	default:
+		return &failure{reason, refusal.Describe(err, rs.Name+"-")}
 	}
-	return &failure{reason, family.Refusal(err, rs.Name+"-")}
 }
 
 func failureIn(conditions []appsv1.ReplicaSetCondition) *failure {

@@ -9,6 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/minikcm/minikcm/controllers/internal/family"
 	"github.com/minikcm/minikcm/controllers/internal/objects"
@@ -35,8 +36,12 @@ func (c *controller) createPod(p *loop.Pass, r *roster, ordinal int) (created bo
 	}
 	c.pacer.Mark(fresh, r.UID, name, p.Now())
 	c.sets.Explain(p, r.StatefulSet, family.Missing)
-	_, err = c.pods.Children.Create(p, fresh)
-	return err == nil, c.report(p, r, "Create", "Pod "+name, err)
+	stored, err := c.pods.Children.Create(p, fresh)
+	err = c.report(p, r, "Create", "Pod "+name, err)
+	if err == nil {
+		err = c.pods.Vet(p, r.StatefulSet, stored)
+	}
+	return err == nil, err
 }
 
 func (c *controller) newPod(r *roster, ordinal int) (_ *corev1.Pod, err error) {
@@ -53,12 +58,14 @@ func (c *controller) newPod(r *roster, ordinal int) (_ *corev1.Pod, err error) {
 	fresh.Labels[appsv1.StatefulSetRevisionLabel] = from.Name
 
 	var volumes []corev1.Volume
+	claimed := sets.New[string]()
 	for _, claim := range r.Spec.VolumeClaimTemplates {
 		source := &corev1.PersistentVolumeClaimVolumeSource{ClaimName: r.claimName(claim.Name, ordinal)}
 		volumes = append(volumes, corev1.Volume{Name: claim.Name, VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: source}})
-		fresh.Spec.Volumes = slices.DeleteFunc(fresh.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == claim.Name })
+		claimed.Insert(claim.Name)
 	}
-	fresh.Spec.Volumes = append(volumes, fresh.Spec.Volumes...)
+	others := slices.DeleteFunc(fresh.Spec.Volumes, func(v corev1.Volume) bool { return claimed.Has(v.Name) })
+	fresh.Spec.Volumes = append(volumes, others...)
 	return fresh, nil
 }
 

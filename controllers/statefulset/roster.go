@@ -9,6 +9,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"github.com/minikcm/minikcm/controllers/internal/pod"
@@ -26,6 +27,8 @@ type roster struct {
 	first, end int        // the ordinals wanted are from first up to, but without, end
 	pods       []*pod.Pod // by ordinal
 	at         map[int]*pod.Pod
+	// latest names the revisions that hold the present template, and inUse those that the pods were made from.
+	latest, inUse sets.Set[string]
 }
 
 func newRoster(set *appsv1.StatefulSet, pods []*pod.Pod, history *revision.History, now time.Time) *roster {
@@ -37,8 +40,13 @@ func newRoster(set *appsv1.StatefulSet, pods []*pod.Pod, history *revision.Histo
 	r.end = r.first + int(ptr.Deref(set.Spec.Replicas, 1))
 	// The names differ only in their numbers, so the shorter is the lower.
 	slices.SortFunc(pods, func(a, b *pod.Pod) int { return cmp.Or(len(a.Name)-len(b.Name), cmp.Compare(a.Name, b.Name)) })
+	r.latest, r.inUse = sets.New[string](), sets.New[string]()
 	for _, p := range pods {
 		r.at[ordinalOf(p)] = p
+		r.inUse.Insert(revisionOf(p))
+	}
+	for _, equal := range history.Equal {
+		r.latest.Insert(equal.Name)
 	}
 	return r
 }
@@ -90,13 +98,9 @@ func podsByHash(set *appsv1.StatefulSet, pods []*pod.Pod) map[string]int {
 }
 
 // isLatest reports whether the revision of that name holds the present template.
-func (r *roster) isLatest(name string) bool {
-	return slices.ContainsFunc(r.history.Equal, func(equal *revision.Revision) bool { return equal.Name == name })
-}
+func (r *roster) isLatest(name string) bool { return r.latest.Has(name) }
 
-func (r *roster) uses(rev *revision.Revision) bool {
-	return rev == r.current || slices.ContainsFunc(r.pods, func(p *pod.Pod) bool { return revisionOf(p) == rev.Name })
-}
+func (r *roster) uses(rev *revision.Revision) bool { return rev == r.current || r.inUse.Has(rev.Name) }
 
 func (r *roster) rolls() bool {
 	return r.Spec.UpdateStrategy.Type != appsv1.OnDeleteStatefulSetStrategyType

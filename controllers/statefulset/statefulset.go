@@ -37,12 +37,12 @@ type controller struct {
 func Setup(l *loop.Loop) {
 	c := &controller{sets: loop.Watch(l, kinds.StatefulSets), claims: loop.Watch(l, kinds.PersistentVolumeClaims)}
 	c.pacer = family.NewPacer(30 * time.Second)
-	queue := loop.Reconcile(c.sets, "statefulset", c.sync)
 	c.pods = family.NewPods(l, c.sets, func(set *appsv1.StatefulSet) *metav1.LabelSelector { return set.Spec.Selector })
 	c.pods.Belongs = func(set *appsv1.StatefulSet, p *pod.Pod) bool {
 		parent, _ := splitName(p.Name)
 		return parent == set.Name
 	}
+	queue := loop.Reconcile(c.sets, "statefulset", c.sync)
 	c.pods.Wake(queue.Add, family.LifeChanged)
 	c.revisions = revision.NewKeeper(l, c.pods, "controller.kubernetes.io/hash", revision.ByData, queue.Add)
 	loop.Wake(c.claims, queue, c.setsOfClaim)
@@ -118,7 +118,7 @@ func (c *controller) advance(p *loop.Pass, r *roster) error {
 	}
 	next := r.plan()
 	var created atomic.Int32
-	err := family.SlowStart(next.create, func(ordinal int) error {
+	err := family.CreateEach(p, c.pods, r.StatefulSet, next.create, func(ordinal int) error {
 		done, err := c.createPod(p, r, ordinal)
 		if done {
 			created.Add(1)

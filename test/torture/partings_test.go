@@ -1,6 +1,7 @@
 package torture
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 
@@ -66,15 +67,34 @@ var partings = []parting{
 	},
 }
 
+// recreatedDaemonSet is the one parting that shows only in upstream's cluster, since minikcm replaces the pods that would tell.
+var recreatedDaemonSet = parting{
+	"upstream takes an earlier DaemonSet's pods for up to date if their template generation is the same",
+	func(upstream view) bool {
+		set, revisions := witness.Find[*appsv1.DaemonSet](upstream, "app"), witness.All[*appsv1.ControllerRevision](upstream)
+		if set == nil || len(revisions) == 0 {
+			return false
+		}
+		const hash = appsv1.DefaultDaemonSetUniqueLabelKey
+		newest := slices.MaxFunc(revisions, func(a, b *appsv1.ControllerRevision) int { return cmp.Compare(a.Revision, b.Revision) })
+		return len(pods(upstream, func(p *corev1.Pod) bool {
+			return p.CreationTimestamp.Before(&set.CreationTimestamp) && p.Labels[hash] != newest.Labels[hash] &&
+				p.Labels["pod-template-generation"] == set.Annotations[appsv1.DeprecatedTemplateGeneration]
+		})) > 0
+	},
+	regexp.MustCompile(`^(Pod|DaemonSet|ControllerRevision|Endpoint|PodDisruptionBudget|ResourceQuota)`),
+}
+
 // squats reports whether a pod has left its StatefulSet, and still holds the name.
 func squats(p *corev1.Pod) bool { return p.Spec.Hostname != "" && p.Labels["app"] == "stray" }
 
 // excuse returns the reasons that together explain all of a difference, or nil.
-func excuse(v view, got, want witness.Portrait) (reasons []string) {
-	for _, p := range partings {
-		if !p.when(v) {
-			continue
-		}
+func excuse(v, upstream view, got, want witness.Portrait) (reasons []string) {
+	met := slices.DeleteFunc(slices.Clone(partings), func(p parting) bool { return !p.when(v) })
+	if recreatedDaemonSet.when(upstream) {
+		met = slices.Insert(met, 0, recreatedDaemonSet)
+	}
+	for _, p := range met {
 		only := func(all witness.Portrait) witness.Portrait {
 			return slices.DeleteFunc(slices.Clone(all), func(line string) bool { return !p.fields.MatchString(line) })
 		}

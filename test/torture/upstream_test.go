@@ -106,7 +106,7 @@ func follow(t *testing.T, steps int, stillness time.Duration, reference, subject
 		before, beforeThere := pods(got.view()), pods(want.view())
 		if here, there := a.do(got), a.do(want); apierrors.ReasonForError(here) != apierrors.ReasonForError(there) {
 			err = fmt.Errorf("the answer is %q, and with upstream %q", fmt.Sprint(here), fmt.Sprint(there))
-		} else if err = agree(); err == nil {
+		} else if err = agree(); err == nil && !slices.Contains(parted, recreatedDaemonSet.why) {
 			if here, there := survivors(got, before), survivors(want, beforeThere); here < there {
 				t.Fatalf("%d of the pods of %s live on, and with upstream %d, after\n%s", here, got.name, there, strings.Join(history, "\n"))
 			}
@@ -128,7 +128,7 @@ func same(want, got *trial, stillness time.Duration) (parted []string, _ error) 
 		return nil, err
 	}
 	here, there := got.witness.Portrait(got.name, false).Without(listed), want.witness.Portrait(want.name, false).Without(listed)
-	if parted = excuse(got.witness.View(got.name), here, there); parted != nil {
+	if parted = excuse(got.witness.View(got.name), want.witness.View(want.name), here, there); parted != nil {
 		return parted, nil
 	}
 	return nil, here.Differs(there)

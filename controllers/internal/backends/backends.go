@@ -4,14 +4,17 @@ package backends
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
 	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/controllers/internal/selectors"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -21,16 +24,36 @@ type Backends struct {
 	Pods     *pod.Kind
 
 	byLabel    loop.Labels[*pod.Pod]
-	bySelector loop.Index[*corev1.Service, path]
+	bySelector *selectors.Follower[*corev1.Service]
 }
-
-var bySelector = loop.SharedIndex(pathsOf)
 
 // Watch declares the caches. Call it in Setup.
 func Watch(l *loop.Loop) *Backends {
 	b := &Backends{Services: loop.Watch(l, kinds.Services), Pods: loop.Watch(l, pod.Resource)}
-	b.byLabel, b.bySelector = loop.ByLabel(b.Pods), bySelector(b.Services)
+	b.byLabel, b.bySelector = loop.ByLabel(b.Pods), selectors.Follow(b.Services, selectorOf)
 	return b
+}
+
+func selectorOf(s *corev1.Service) *metav1.LabelSelector {
+	if !Selects(s) {
+		return nil
+	}
+	return &metav1.LabelSelector{MatchLabels: s.Spec.Selector}
+}
+
+// Edited reports whether a Service was changed in a way that may mend a failed write. Services have no generation to tell that.
+func Edited(old, current *corev1.Service) bool {
+	return old != nil && current != nil &&
+		(!maps.Equal(old.Labels, current.Labels) || !maps.Equal(old.Annotations, current.Annotations) || !reflect.DeepEqual(old.Spec, current.Spec))
+}
+
+// WakeFor wakes each Service that selects one of the pods, and perhaps others.
+func (b *Backends) WakeFor(queue *loop.Queue[loop.Key], pods []*pod.Pod) {
+	for namespace, sets := range pod.LabelsByNamespace(pods) {
+		for _, key := range b.bySelector.Candidates(namespace, sets) {
+			queue.Add(key)
+		}
+	}
 }
 
 // idleBatch is how long the coming or going of a pod that takes no traffic may wait for a change that matters more.
@@ -39,11 +62,11 @@ const idleBatch = time.Second
 // Wake wakes each Service whose endpoints a pod's change may alter, after the batch period. Call it in Setup.
 func (b *Backends) Wake(queue *loop.Queue[loop.Key], batch time.Duration) {
 	wake := func(p *pod.Pod, urgent bool) {
-		for _, s := range b.Selecting(p) {
-			if urgent || s.Spec.PublishNotReadyAddresses {
-				queue.AddAfter(loop.KeyOf(s), batch)
+		for _, key := range b.bySelector.Selecting(p.Namespace, p.Labels) {
+			if s, ok := b.Services.Get(key.Namespace, key.Name); urgent || ok && s.Spec.PublishNotReadyAddresses {
+				queue.AddAfter(key, batch)
 			} else {
-				queue.AddAfter(loop.KeyOf(s), max(batch, idleBatch))
+				queue.AddAfter(key, max(batch, idleBatch))
 			}
 		}
 	}

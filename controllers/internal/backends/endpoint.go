@@ -1,13 +1,11 @@
 package backends
 
 import (
-	"cmp"
 	"maps"
 	"net/netip"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 	netutils "k8s.io/utils/net"
 
 	"github.com/minikcm/minikcm/controllers/internal/pod"
@@ -38,26 +36,6 @@ func Address(p *pod.Pod, family corev1.IPFamily) string {
 		}
 	}
 	return ""
-}
-
-// Port returns the port on which a pod takes the traffic of a Service's port, or 0 if it has none of that name.
-func Port(p *pod.Pod, port *corev1.ServicePort) int32 {
-	if port.TargetPort.Type == intstr.Int {
-		return cmp.Or(port.TargetPort.IntVal, port.Port)
-	}
-	for _, role := range [...]pod.Role{pod.Main, pod.Sidecar} {
-		for i := range p.Containers {
-			if p.Containers[i].Role != role {
-				continue
-			}
-			for _, offered := range p.Containers[i].Ports {
-				if offered.Name == port.TargetPort.StrVal && offered.Protocol == port.Protocol {
-					return offered.ContainerPort
-				}
-			}
-		}
-	}
-	return 0
 }
 
 // Hostname returns the name that a pod has under a Service in DNS, or "".

@@ -11,8 +11,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/lru"
 
 	"github.com/minikcm/minikcm/controllers/internal/objects"
+	"github.com/minikcm/minikcm/controllers/internal/selectors"
 	"github.com/minikcm/minikcm/internal/kube"
 	"github.com/minikcm/minikcm/loop"
 )
@@ -32,11 +34,29 @@ type Family[O, C loop.Object] struct {
 
 	byOwner loop.Index[C, types.UID]
 	byLabel loop.Labels[C]
+	suitors *selectors.Follower[O]
+	// strayed holds the UIDs of the owners that have had a stray.
+	strayed *lru.Cache
 }
 
-// New makes a family. Call it in Setup.
+// New makes a family. Call it in Setup, before the owners get their queue, as [selectors.Follow] asks.
 func New[O, C loop.Object](owners *loop.Kind[O], children *loop.Kind[C], selector func(O) *metav1.LabelSelector) *Family[O, C] {
-	return &Family[O, C]{Owners: owners, Children: children, Selector: selector, byOwner: loop.ByOwner(children), byLabel: loop.ByLabel(children)}
+	suitors := selectors.Follow(owners, func(owner O) *metav1.LabelSelector {
+		if s := selector(owner); !empty(s) {
+			return s
+		}
+		return nil
+	})
+	return Beside(&Family[O, C]{Owners: owners, Selector: selector, suitors: suitors}, children)
+}
+
+// Beside makes a family of the same owners, with children of another kind. Call it in Setup.
+func Beside[O, C, D loop.Object](f *Family[O, C], children *loop.Kind[D]) *Family[O, D] {
+	const owners = 1 << 12
+	return &Family[O, D]{
+		Owners: f.Owners, Children: children, Selector: f.Selector,
+		byOwner: loop.ByOwner(children), byLabel: loop.ByLabel(children), suitors: f.suitors, strayed: lru.New(owners),
+	}
 }
 
 // Wake calls wake with the owners that a child's change concerns: its controller before and after, and, for an orphan
@@ -56,7 +76,7 @@ func (f *Family[O, C]) Wake(wake func(loop.Key), matters func(old, current C) bo
 		if hasCurrent {
 			keys = append(keys, controllerKey(current)...)
 			if loop.ControllerOf(current) == nil && (!hadOld || loop.ControllerOf(old) != nil || !labels.Equals(old.GetLabels(), current.GetLabels())) {
-				keys = append(keys, f.suitors(current)...)
+				keys = append(keys, f.suitors.Selecting(current.GetNamespace(), current.GetLabels())...)
 			}
 		}
 		for _, key := range slices.Compact(keys) {
@@ -65,42 +85,16 @@ func (f *Family[O, C]) Wake(wake func(loop.Key), matters func(old, current C) bo
 	})
 }
 
-func (f *Family[O, C]) suitors(orphan C) (keys []loop.Key) {
-	for _, owner := range f.Owners.List(orphan.GetNamespace()) {
-		if Matches(f.Selector(owner), orphan.GetLabels()) {
-			keys = append(keys, loop.KeyOf(owner))
-		}
-	}
-	return keys
-}
-
-// Matches reports whether a selector selects the labels. One that is nil, empty or malformed selects nothing.
-func Matches(selector *metav1.LabelSelector, set map[string]string) bool {
-	if selector == nil {
-		return false
-	}
-	for key, want := range selector.MatchLabels { // most are ruled out here, before the cost of compiling
-		if got, ok := set[key]; !ok || got != want {
-			return false
-		}
-	}
-	if len(selector.MatchExpressions) == 0 {
-		return len(selector.MatchLabels) > 0
-	}
-	compiled, err := Compile(selector)
-	return err == nil && compiled.Matches(labels.Set(set))
+func empty(selector *metav1.LabelSelector) bool {
+	return selector == nil || len(selector.MatchLabels)+len(selector.MatchExpressions) == 0
 }
 
 // Compile turns an owner's selector into one that can be used. It refuses one that would select everything.
 func Compile(selector *metav1.LabelSelector) (labels.Selector, error) {
-	switch {
-	case selector == nil || len(selector.MatchLabels)+len(selector.MatchExpressions) == 0:
+	if empty(selector) {
 		return nil, errors.New("the selector is empty")
-	case len(selector.MatchExpressions) == 0:
-		return labels.SelectorFromValidatedSet(selector.MatchLabels), nil
-	default:
-		return metav1.LabelSelectorAsSelector(selector)
 	}
+	return selectors.Compile(selector)
 }
 
 // Controlled returns the cached children that name owner as their controller, in no particular order.
@@ -114,7 +108,7 @@ func (f *Family[O, C]) Claim(p *loop.Pass, owner O) ([]C, error) {
 	selector, err := Compile(f.Selector(owner))
 	if err != nil {
 		f.Owners.Warn(p, owner, "InvalidSelector", "No children can be found: %v", err)
-		return nil, err
+		return nil, loop.BadInput(err)
 	}
 	belongs := func(child C) bool {
 		return selector.Matches(labels.Set(child.GetLabels())) && (f.Belongs == nil || f.Belongs(owner, child))

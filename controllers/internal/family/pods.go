@@ -1,14 +1,19 @@
 package family
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/controllers/internal/refusal"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -17,11 +22,26 @@ import (
 const MaxPerPass = 500
 
 // Pods is a family whose children are pods.
-type Pods[O loop.Object] struct{ *Family[O, *pod.Pod] }
+type Pods[O loop.Whole] struct {
+	*Family[O, *pod.Pod]
+	churn *churn
+}
 
-// NewPods makes a family of pods. Call it in Setup.
-func NewPods[O loop.Object](l *loop.Loop, owners *loop.Kind[O], selector func(O) *metav1.LabelSelector) Pods[O] {
-	return Pods[O]{New(owners, loop.Watch(l, pod.Resource), selector)}
+// NewPods is [New] for a family of pods.
+func NewPods[O loop.Whole](l *loop.Loop, owners *loop.Kind[O], selector func(O) *metav1.LabelSelector) Pods[O] {
+	f := Pods[O]{New(owners, loop.Watch(l, pod.Resource), selector), newChurn()}
+	f.Children.OnLaterChange(func(old, current *pod.Pod) {
+		if ref := loop.ControllerOf(cmp.Or(old, current)); ref != nil && ref.Kind == owners.API().Kind {
+			f.churn.observe(old, current, time.Now())
+		}
+	})
+	owners.OnLaterChange(func(old, current O) {
+		var none loop.Object = *new(O)
+		if loop.Object(old) != none && (loop.Object(current) == none || old.GetGeneration() != current.GetGeneration()) {
+			f.churn.forget(old.GetUID())
+		}
+	})
+	return f
 }
 
 // Stamp makes a pod for an owner from a template. It has a generateName, and is the caller's to change.
@@ -40,15 +60,16 @@ func (f Pods[O]) Stamp(owner O, template *corev1.PodTemplateSpec) *corev1.Pod {
 	}
 }
 
-// Create creates a pod, with upstream's events on the owner.
+// Create creates a pod, with upstream's events on the owner. It fails if the pod is a stray: see [Family.Vet].
 func (f Pods[O]) Create(p *loop.Pass, owner O, fresh *corev1.Pod) (*pod.Pod, error) {
 	f.Owners.Explain(p, owner, Missing)
 	created, err := f.Children.Create(p, fresh)
 	switch {
 	case err == nil:
 		f.Owners.Event(p, owner, "SuccessfulCreate", "Created pod: %s", created.Name)
+		err = f.Vet(p, owner, created)
 	case !loop.Routine(err):
-		f.Owners.Warn(p, owner, "FailedCreate", "Error creating: %s", Refusal(err, fresh.GenerateName))
+		f.Owners.Warn(p, owner, "FailedCreate", "Error creating: %s", refusal.Describe(err, fresh.GenerateName))
 	}
 	return created, err
 }
@@ -68,9 +89,29 @@ func (f Pods[O]) Delete(p *loop.Pass, owner O, pods ...*pod.Pod) error {
 	})
 }
 
-// SlowStart calls create for the items in batches of 1, 2, 4 and so on, and stops after
+// CreateEach calls create, which makes one pod, for up to [MaxPerPass] of the items. It stops after a batch that fails.
+// If the owner's new pods keep being deleted at once, it tries only a few, and then fails and lets the owner rest.
+func CreateEach[O loop.Whole, T any](p *loop.Pass, f Pods[O], owner O, items []T, create func(T) error) error {
+	if len(items) == 0 {
+		return nil
+	}
+	fight, limit := f.churn.nextRound(owner.GetUID(), time.Now())
+	if !fight {
+		return slowStart(items[:min(len(items), limit)], create)
+	}
+	// Perhaps only the pods of some nodes or indexes are lost, and those must not keep the others from their turn.
+	items = slices.Clone(items)
+	rand.Shuffle(len(items), func(i, j int) { items[i], items[j] = items[j], items[i] })
+	if err := slowStart(items[:min(len(items), limit)], create); err != nil {
+		return err
+	}
+	f.Owners.Undone(p, owner, "Something keeps deleting each new pod within seconds, before it is ready")
+	return loop.BadInput(errors.New("new pods keep being deleted before they are ready"))
+}
+
+// slowStart calls create for the items in batches of 1, 2, 4 and so on, and stops after
 // a batch that fails. What is sure to be refused, for instance by quota, then costs one request.
-func SlowStart[T any](items []T, create func(T) error) error {
+func slowStart[T any](items []T, create func(T) error) error {
 	for size := 1; len(items) > 0; size *= 2 {
 		batch := items[:min(size, len(items))]
 		if err := loop.Parallel(batch, create); err != nil {

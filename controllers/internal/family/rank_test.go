@@ -53,7 +53,7 @@ func TestOrderOfDeletion(t *testing.T) {
 func TestSlowStartStopsAfterTheBatchThatFails(t *testing.T) {
 	for allowed, want := range map[int32]int32{0: 1, 1: 3, 5: 7, 100: 20} {
 		var tries atomic.Int32
-		err := SlowStart(make([]struct{}, 20), func(struct{}) error {
+		err := slowStart(make([]struct{}, 20), func(struct{}) error {
 			if tries.Add(1) > allowed {
 				return errors.New("quota")
 			}
@@ -62,12 +62,5 @@ func TestSlowStartStopsAfterTheBatchThatFails(t *testing.T) {
 		if tries.Load() != want || (err == nil) != (allowed >= 20) {
 			t.Errorf("with room for %d: %d tries and the error %v", allowed, tries.Load(), err)
 		}
-	}
-}
-
-func TestRefusalReadsTheSameEachTime(t *testing.T) {
-	err := errors.Join(errors.New(`pods "web-x7k2p" is forbidden: exceeded quota "team-bcdfg"`), errors.New("another"))
-	if got, want := Refusal(err, "web-"), `pods "web-" is forbidden: exceeded quota "team-bcdfg"`; got != want {
-		t.Errorf("got %s", got)
 	}
 }

@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/minikcm/minikcm/loop"
 )
@@ -19,6 +20,18 @@ var ByNode = loop.SharedIndex(func(p *Pod) []string {
 	}
 	return []string{p.NodeName}
 })
+
+// LabelsByNamespace returns the pods' sets of labels. Replicas that share their metadata give one set.
+func LabelsByNamespace(pods []*Pod) map[string][]labels.Set {
+	sets, seen := map[string][]labels.Set{}, map[*Meta]bool{}
+	for _, p := range pods {
+		if !seen[p.Meta] {
+			seen[p.Meta] = true
+			sets[p.Namespace] = append(sets[p.Namespace], p.Labels)
+		}
+	}
+	return sets
+}
 
 // ConditionPatch sets one condition of a pod. It names nothing else, so a pod that
 // a whole update or an apply would refuse, such as one with duplicate ports, takes it.

@@ -1,6 +1,8 @@
 package pod
 
 import (
+	"fmt"
+	"net/http"
 	"reflect"
 	"testing"
 	"time"
@@ -13,6 +15,9 @@ import (
 	"sigs.k8s.io/randfill"
 
 	"github.com/minikcm/minikcm/internal/protomask"
+	"github.com/minikcm/minikcm/internal/report"
+	"github.com/minikcm/minikcm/internal/runtime/stubserver"
+	"github.com/minikcm/minikcm/loop"
 )
 
 // A field that Project reads but the mask drops would be silently empty in a running manager.
@@ -75,5 +80,24 @@ func TestReplicasShareTheirParts(t *testing.T) {
 	}
 	if available, _ := b.Available(10, time.Unix(210, 0)); !available {
 		t.Error("the pod is not available on time")
+	}
+}
+
+func TestReplicasThatComeAsJSONShareTheirParts(t *testing.T) {
+	const replica = `{"metadata": {"name": "%[1]s", "namespace": "ns", "resourceVersion": "1", "labels": {"app": "web"}},
+		"spec": {"containers": [{"name": "app", "volumeMounts": [{"name": "kube-api-access-%[1]s"}]}]},
+		"status": {"containerStatuses": [{"name": "app", "containerID": "%[1]s"}]}}`
+	server := stubserver.Server(func(*http.Request) (*http.Response, error) {
+		items := fmt.Sprintf(replica, "a") + "," + fmt.Sprintf(replica, "b")
+		return stubserver.Reply(http.StatusOK, `{"metadata": {"resourceVersion": "1"}, "items": [`+items+`]}`)
+	})
+	var cache *Kind
+	specs := []loop.Spec{{Name: "reader", Setup: func(l *loop.Loop) { cache = loop.Watch(l, Resource) }}}
+	if _, err := loop.Rehearse(t.Context(), server.Connect(t), specs, report.Scope{}); err != nil {
+		t.Fatal(err)
+	}
+	pods := cache.List("ns")
+	if len(pods) != 2 || pods[0].Meta != pods[1].Meta || pods[0].Spec != pods[1].Spec || pods[0].Status != pods[1].Status {
+		t.Errorf("the pods are %+v and %+v", pods[0], pods[len(pods)-1])
 	}
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/minikcm/minikcm/loop"
 )
 
-// Oldest and Newest are the minor versions of the releases whose behaviour the loops know.
+// The minor versions of the first and the last release whose behaviour the loops know.
 const (
 	Oldest = 31
 	Newest = 37

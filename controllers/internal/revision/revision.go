@@ -8,6 +8,7 @@ package revision
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -16,6 +17,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"github.com/minikcm/minikcm/controllers/internal/family"
@@ -40,7 +43,7 @@ type Keeper[O loop.Whole] struct {
 // NewKeeper makes a keeper that puts a revision's hash in the given label, and wakes owners whose revisions change. Call it in Setup.
 func NewKeeper[O loop.Whole](l *loop.Loop, pods family.Pods[O], hashLabel string, hashing Hashing, wake func(loop.Key)) *Keeper[O] {
 	revisions := loop.Watch(l, kinds.ControllerRevisions)
-	k := &Keeper[O]{family: family.New(pods.Owners, revisions, pods.Selector), hashLabel: hashLabel, hashing: hashing}
+	k := &Keeper[O]{family: family.Beside(pods.Family, revisions), hashLabel: hashLabel, hashing: hashing}
 	// With the index, a revision is parsed when it changes, and not at each pass.
 	k.byMeaning = loop.NewIndex(revisions, "meaning", func(r *Revision) []meaning {
 		template, _ := Template(r)
@@ -71,6 +74,8 @@ type History struct {
 	// Equal holds Latest and all that mean the same, whoever owns them: when an owner
 	// is recreated over its orphans, the cache may show the pods free before their revision.
 	Equal []*Revision
+	// Broken holds those of All that have no template.
+	Broken []*Revision
 	// Collisions is for the owner's status.
 	Collisions *int32
 }
@@ -83,11 +88,14 @@ func (k *Keeper[O]) Sync(p *loop.Pass, owner O, present Present) (*History, erro
 		return nil, err
 	}
 	slices.SortFunc(all, func(a, b *Revision) int { return cmp.Or(cmp.Compare(a.Revision, b.Revision), objects.ByAge(a, b)) })
-	for _, broken := range among(all, k.byMeaning.Get(meaningOf(owner.GetNamespace(), nil))) {
+	h := &History{
+		All: all, Equal: k.byMeaning.Get(meaningOf(owner.GetNamespace(), present.Template)), Collisions: present.Collisions,
+		Broken: among(all, k.byMeaning.Get(meaningOf(owner.GetNamespace(), nil))),
+	}
+	for _, broken := range h.Broken {
 		_, err := Template(broken)
 		k.family.Owners.Warn(p, owner, "InvalidRevision", "Cannot roll back to %v", err)
 	}
-	h := &History{All: all, Equal: k.byMeaning.Get(meaningOf(owner.GetNamespace(), present.Template)), Collisions: present.Collisions}
 	if err := k.restore(p, owner, present, h); err != nil {
 		return nil, err
 	}
@@ -109,21 +117,21 @@ func (k *Keeper[O]) Sync(p *loop.Pass, owner O, present Present) (*History, erro
 
 // among returns, in their order, the revisions that are also in others.
 func among(revisions, others []*Revision) []*Revision {
-	return slices.DeleteFunc(slices.Clone(revisions), func(r *Revision) bool {
-		return !slices.ContainsFunc(others, func(other *Revision) bool { return other.UID == r.UID })
-	})
+	uids := sets.New[types.UID]()
+	for _, other := range others {
+		uids.Insert(other.UID)
+	}
+	return slices.DeleteFunc(slices.Clone(revisions), func(r *Revision) bool { return !uids.Has(r.UID) })
 }
 
 // restore makes again the revisions of the present template that pods name, but that no longer exist.
 // Upstream takes only the newest for up to date, so that is the one with the most pods.
 func (k *Keeper[O]) restore(p *loop.Pass, owner O, present Present, h *History) error {
-	unknown := map[string]int{}
-	for hash, pods := range present.Pods {
-		known := slices.ContainsFunc(h.All, func(r *Revision) bool { return r.Labels[k.hashLabel] == hash })
-		if !known && !k.taken(owner, Name(owner.GetName(), hash)) {
-			unknown[hash] = pods
-		}
+	unknown := maps.Clone(present.Pods)
+	for _, r := range h.All {
+		delete(unknown, r.Labels[k.hashLabel])
 	}
+	maps.DeleteFunc(unknown, func(hash string, _ int) bool { return k.taken(owner, Name(owner.GetName(), hash)) })
 	for _, hash := range k.hashing.Matching(present.Template, h.Collisions, unknown) {
 		if err := k.create(p, owner, present.Template, Name(owner.GetName(), hash), h); err != nil {
 			return err
@@ -183,6 +191,9 @@ func (k *Keeper[O]) create(p *loop.Pass, owner O, template *corev1.PodTemplateSp
 			k.family.Owners.Warn(p, owner, "FailedCreate", "Error creating ControllerRevision %s: %v", name, err)
 		}
 		return fmt.Errorf("creating ControllerRevision %s: %w", name, err)
+	}
+	if !loop.Terminating(owner) {
+		_ = k.family.Vet(p, owner, fresh) // The pods can do with a revision that has strayed. Vet keeps those from piling up.
 	}
 	h.All, h.Equal, h.Latest = append(h.All, fresh), append(h.Equal, fresh), fresh
 	return nil

@@ -4,8 +4,10 @@ package scale
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/minikcm/minikcm/loop"
@@ -22,5 +24,8 @@ func Read(p *loop.Pass, catalog *loop.Catalog, apiVersion, kind string, key loop
 		return nil, offer.API, fmt.Errorf("%s %w", named, ErrUnscalable)
 	}
 	scale, err := loop.LiveScale(p, offer.API, key)
+	if apierrors.IsInternalError(err) && strings.Contains(err.Error(), "replicas field") {
+		err = loop.BadInput(err) // That is the API server's answer for a custom resource that does not say how many it wants.
+	}
 	return scale, offer.API, err
 }

@@ -9,6 +9,7 @@ import (
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/minikcm/minikcm/controllers/internal/backends"
 	"github.com/minikcm/minikcm/internal/timing"
 	"github.com/minikcm/minikcm/loop"
 )
@@ -25,38 +26,43 @@ type draft struct {
 // plan returns the slices to write and those to delete. An endpoint stays in the slice that has it.
 func plan(have []*Slice, want *Want) (writes []*draft, surplus []*Slice) {
 	slices.SortFunc(have, func(a, b *Slice) int { return cmp.Compare(a.Name, b.Name) })
-	var spare, strangers []*Slice
-	grouped := make([][]*Slice, len(want.Groups))
+	var strangers []*Slice
+	spare, grouped := map[discoveryv1.AddressType][]*Slice{}, map[shape][]*Slice{}
+	for _, g := range want.Groups {
+		grouped[shapeOf(g.Family, g.Ports)] = []*Slice{}
+	}
 	for _, s := range have {
-		i := slices.IndexFunc(want.Groups, func(g Group) bool { return g.Family == s.AddressType && samePorts(g.Ports, s.Ports) })
-		switch owner := loop.ControllerOf(s); {
-		case owner == nil || owner.UID != want.Owner.UID:
+		switch shape := shapeOf(s.AddressType, s.Ports); {
+		case !want.owns(s):
 			strangers = append(strangers, s)
-		case i < 0:
-			spare = append(spare, s)
+		case grouped[shape] == nil:
+			spare[s.AddressType] = append(spare[s.AddressType], s)
 		default:
-			grouped[i] = append(grouped[i], s)
+			grouped[shape] = append(grouped[shape], s)
 		}
 	}
 	for i := range want.Groups {
-		for n, d := range distribute(grouped[i], &want.Groups[i], want) {
-			if placeholder := n == 0 && len(d.group.Endpoints) == 0; len(d.members) == 0 && !placeholder {
-				spare = append(spare, d.slice)
+		g := &want.Groups[i]
+		for n, d := range distribute(grouped[shapeOf(g.Family, g.Ports)], g, want) {
+			if placeholder := n == 0 && len(g.Endpoints) == 0; len(d.members) == 0 && !placeholder {
+				spare[g.Family] = append(spare[g.Family], d.slice)
 			} else if d.changed && (d.slice != nil || !want.Closing) {
 				writes = append(writes, d)
 			}
 		}
 	}
 	for _, d := range writes {
-		if i := slices.IndexFunc(spare, func(s *Slice) bool { return s.AddressType == d.group.Family }); d.slice == nil && i >= 0 {
-			d.slice = spare[i] // one update in place of a create and a delete
-			spare = slices.Delete(spare, i, i+1)
+		if unused := spare[d.group.Family]; d.slice == nil && len(unused) > 0 {
+			d.slice, spare[d.group.Family] = unused[0], unused[1:] // One update takes the place of a create and a delete.
 		}
 	}
-	if want.Closing {
-		return writes, spare // the strangers may have been orphaned on purpose
+	for _, family := range slices.Sorted(maps.Keys(spare)) {
+		surplus = append(surplus, spare[family]...)
 	}
-	return writes, append(spare, strangers...)
+	if want.Closing {
+		return writes, surplus // the strangers may have been orphaned on purpose
+	}
+	return writes, append(surplus, strangers...)
 }
 
 // distribute places a group's endpoints. New ones go first into slices that must be written anyway,
@@ -68,7 +74,7 @@ func distribute(have []*Slice, g *Group, want *Want) (drafts []*draft) {
 	}
 	for _, s := range have {
 		d := revise(s, g, unplaced)
-		d.changed = d.changed || !maps.Equal(s.Labels, want.Labels) || want.Annotations != nil && !maps.Equal(s.Annotations, want.Annotations)
+		d.changed = d.changed || !want.describes(s)
 		drafts = append(drafts, d)
 	}
 	slices.SortStableFunc(drafts, func(a, b *draft) int { return len(b.members) - len(a.members) })
@@ -145,13 +151,48 @@ func sameHints(a, b *discoveryv1.EndpointHints) bool {
 	return slices.Equal(a.ForZones, b.ForZones) && slices.Equal(a.ForNodes, b.ForNodes)
 }
 
-// samePorts ignores their order, which upstream takes from a hash.
-func samePorts(a, b []discoveryv1.EndpointPort) bool {
-	missing := func(x discoveryv1.EndpointPort) bool {
-		return !slices.ContainsFunc(b, func(y discoveryv1.EndpointPort) bool {
-			return ptr.Equal(x.Name, y.Name) && ptr.Equal(x.Port, y.Port) &&
-				ptr.Equal(x.Protocol, y.Protocol) && ptr.Equal(x.AppProtocol, y.AppProtocol)
+// A shape is what the endpoints of one slice have in common.
+type shape struct {
+	family discoveryv1.AddressType
+	ports  backends.Digest
+}
+
+// shapeOf ignores the order of the ports, which upstream takes from a hash.
+func shapeOf(family discoveryv1.AddressType, ports []discoveryv1.EndpointPort) shape {
+	s := shape{family: family}
+	for _, p := range ports {
+		s.ports += backends.DigestOf(backends.PortKey{
+			Name: ptr.Deref(p.Name, ""), AppProtocol: ptr.Deref(p.AppProtocol, ""), Number: ptr.Deref(p.Port, 0), Protocol: ptr.Deref(p.Protocol, ""),
 		})
 	}
-	return len(a) == len(b) && !slices.ContainsFunc(a, missing)
+	return s
+}
+
+func (w *Want) owns(s *Slice) bool {
+	owner := loop.ControllerOf(s)
+	return owner != nil && owner.UID == w.Owner.UID
+}
+
+// describes reports whether a slice has the labels and annotations that are wanted.
+func (w *Want) describes(s *Slice) bool {
+	return maps.Equal(s.Labels, w.Labels) && (w.Annotations == nil || maps.Equal(s.Annotations, w.Annotations))
+}
+
+// storedAs reports whether the API server has stored a draft as it was sent.
+func (d *draft) storedAs(s *Slice, want *Want) bool {
+	return want.describes(s) && shapeOf(s.AddressType, s.Ports) == shapeOf(d.group.Family, d.group.Ports) &&
+		slices.EqualFunc(s.Endpoints, d.members, func(stored discoveryv1.Endpoint, sent *Endpoint) bool {
+			return sameEndpoint(&stored, &sent.Endpoint)
+		})
+}
+
+// digest is equal for drafts that ask for the same, in whatever order.
+func (d *draft) digest(want *Want) backends.Digest {
+	var members backends.Digest
+	for _, member := range d.members {
+		encoded, _ := member.Marshal() // API types always encode.
+		members += backends.DigestOf(string(encoded))
+	}
+	ports := shapeOf(d.group.Family, d.group.Ports).ports
+	return backends.DigestOf([...]backends.Digest{backends.DigestOfMap(want.Labels), backends.DigestOfMap(want.Annotations), ports, members})
 }

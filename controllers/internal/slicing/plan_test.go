@@ -8,6 +8,8 @@ import (
 
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/minikcm/minikcm/controllers/internal/backends"
 )
 
 // world applies plans as the API server would.
@@ -99,6 +101,36 @@ func TestPlan(t *testing.T) {
 		updates := len(slices.DeleteFunc(slices.Clone(drafts), func(d *draft) bool { return d.slice == nil }))
 		if creates := len(drafts) - updates; creates != c.creates || updates != c.updates || len(surplus) != c.deletes {
 			t.Errorf("%s: %d creates, %d updates and %d deletes", name, creates, updates, len(surplus))
+		}
+	}
+}
+
+func TestWhatAWebhookHasAmendedIsNotSentAgain(t *testing.T) {
+	three := map[int]bool{1: true, 2: true, 3: true}
+	for name, amend := range map[string]func(*Slice){
+		"a label":       func(s *Slice) { s.Labels = map[string]string{"seen": "yes"} },
+		"a port":        func(s *Slice) { s.Ports = []discoveryv1.EndpointPort{{Port: new(int32(15001))}} },
+		"an omission":   func(s *Slice) { s.Endpoints = s.Endpoints[1:] },
+		"another field": func(s *Slice) { s.Endpoints[2].Zone = new("elsewhere") },
+	} {
+		want, stored, amendments := wanting(three, 80), &Slice{AddressType: discoveryv1.AddressTypeIPv4}, backends.NewAmendments()
+		stored.OwnerReferences, stored.ResourceVersion = []metav1.OwnerReference{*want.Owner}, "1"
+		drafts, _ := plan(nil, want)
+		drafts[0].fill(stored, want)
+		exact := drafts[0].storedAs(stored, want)
+		amend(stored)
+		if !exact || drafts[0].storedAs(stored, want) {
+			t.Errorf("%s: the amendment is not told from an exact copy", name)
+		}
+		amendments.Note(stored, drafts[0].digest(want))
+		repeats := func(want *Want) bool {
+			drafts, _ := plan([]*Slice{stored}, want)
+			return amendments.Repeats(drafts[0].slice, func() backends.Digest { return drafts[0].digest(want) })
+		}
+		idle, changed := repeats(wanting(three, 80)), repeats(wanting(map[int]bool{1: true, 2: true, 3: false}, 80))
+		stored.ResourceVersion = "2"
+		if edited := repeats(want); !idle || changed || edited {
+			t.Errorf("%s: a write is skipped when idle: %v, after a pod's change: %v, after an edit: %v", name, idle, changed, edited)
 		}
 	}
 }

@@ -5,12 +5,14 @@ package slicing
 import (
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/minikcm/minikcm/controllers/internal/backends"
 	"github.com/minikcm/minikcm/controllers/internal/kinds"
 	"github.com/minikcm/minikcm/loop"
 )
@@ -31,6 +33,8 @@ type Want struct {
 	Size int
 	// Since is the earliest time that a slice names as the cause of its change.
 	Since time.Time
+	// Undone reports a fight over the slices, on their owner.
+	Undone func(cause string)
 }
 
 // A Group is endpoints that may share a slice. One without any stands for a single empty slice.
@@ -49,14 +53,15 @@ type Endpoint struct {
 
 // Keeper reads and writes the slices of one manager.
 type Keeper struct {
-	manager   string
-	slices    *loop.Kind[*Slice]
-	byService loop.Index[*Slice, loop.Key]
+	manager    string
+	slices     *loop.Kind[*Slice]
+	byService  loop.Index[*Slice, loop.Key]
+	amendments *backends.Amendments
 }
 
 // NewKeeper declares the cache. Call it in Setup.
 func NewKeeper(l *loop.Loop, manager string) *Keeper {
-	k := &Keeper{manager: manager, slices: loop.Watch(l, kinds.EndpointSlices)}
+	k := &Keeper{manager: manager, slices: loop.Watch(l, kinds.EndpointSlices), amendments: backends.NewAmendments()}
 	k.byService = loop.NewIndex(k.slices, manager, k.serviceOf)
 	return k
 }
@@ -87,7 +92,25 @@ func (k *Keeper) Of(service loop.Key) []*Slice {
 func (k *Keeper) Keep(p *loop.Pass, have []*Slice, want *Want) error {
 	want.Labels[discoveryv1.LabelServiceName], want.Labels[discoveryv1.LabelManagedBy] = want.Service.Name, k.manager
 	drafts, surplus := plan(have, want)
-	if err := loop.Parallel(drafts, func(d *draft) error { return k.write(p, d, want) }); err != nil {
+	drafts = slices.DeleteFunc(drafts, func(d *draft) bool {
+		return d.slice != nil && k.amendments.Repeats(d.slice, func() backends.Digest { return d.digest(want) })
+	})
+	var estranged atomic.Bool
+	err := loop.Parallel(drafts, func(d *draft) error {
+		stored, err := k.write(p, d, want)
+		switch {
+		case err != nil:
+		case !want.owns(stored) || !slices.Contains(k.serviceOf(stored), want.Service):
+			estranged.Store(true)
+		case !d.storedAs(stored, want):
+			k.amendments.Note(stored, d.digest(want))
+		}
+		return err
+	})
+	if estranged.Load() { // The next pass will not know that slice for its own, and will make another.
+		want.Undone("Something, such as a webhook, changes the owner of each EndpointSlice, or the labels that name its Service and its manager")
+	}
+	if err != nil {
 		return err
 	}
 	return k.Delete(p, surplus)
@@ -98,17 +121,15 @@ func (k *Keeper) Delete(p *loop.Pass, surplus []*Slice) error {
 	return loop.Parallel(surplus, func(s *Slice) error { return k.slices.Delete(p, s, loop.IfUnchanged()) })
 }
 
-func (k *Keeper) write(p *loop.Pass, d *draft, want *Want) (err error) {
+func (k *Keeper) write(p *loop.Pass, d *draft, want *Want) (*Slice, error) {
 	if d.slice != nil {
-		_, err = k.slices.Update(p, d.slice, func(s *Slice) { d.fill(s, want) })
-		return err
+		return k.slices.Update(p, d.slice, func(s *Slice) { d.fill(s, want) })
 	}
 	fresh := &Slice{AddressType: d.group.Family, ObjectMeta: metav1.ObjectMeta{
 		Namespace: want.Service.Namespace, GenerateName: want.Service.Name + "-", OwnerReferences: []metav1.OwnerReference{*want.Owner},
 	}}
 	d.fill(fresh, want)
-	_, err = k.slices.Create(p, fresh)
-	return err
+	return k.slices.Create(p, fresh)
 }
 
 func (d *draft) fill(s *Slice, want *Want) {

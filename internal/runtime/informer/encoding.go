@@ -87,7 +87,22 @@ func (s *Source) decodeJSON(data []byte, wire runtime.Object) (unknownFields boo
 	if o, ok := wire.(metav1.Object); ok {
 		o.SetManagedFields(nil)
 	}
+	if message, ok := wire.(kube.Message); ok && err == nil && builtIn(s.wire) && s.Partial() {
+		err = s.trim(message, wire)
+	}
 	return len(unknown) > 0 && !s.Partial(), err
+}
+
+// trim leaves an object that came as JSON with the very fields that it would have had from protobuf.
+// The others would cost memory, and would keep pods from sharing the parts in which only those differ.
+func (s *Source) trim(message kube.Message, wire runtime.Object) error {
+	whole, err := message.Marshal()
+	if err != nil {
+		return err
+	}
+	reflect.ValueOf(wire).Elem().SetZero()
+	_, err = s.decodeProtobuf(whole, wire)
+	return err
 }
 
 // Encode returns a request body and its media type. It may set the object's kind.

@@ -1,6 +1,7 @@
 package informer
 
 import (
+	"encoding/json"
 	"reflect"
 	"testing"
 
@@ -8,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/minikcm/minikcm/internal/kube"
 	"github.com/minikcm/minikcm/loop/meta"
 )
 
@@ -55,6 +57,20 @@ func TestWhichCachesServeTheCollector(t *testing.T) {
 	} {
 		if serves := c.source.holdsAllMetadata(); serves != c.serves {
 			t.Errorf("%s: serves is %v", name, serves)
+		}
+	}
+}
+
+func TestJSONIsTrimmedAsProtobufIs(t *testing.T) {
+	whole := &corev1.ConfigMap{Data: map[string]string{"a": "b"}, BinaryData: map[string][]byte{"c": {1}}}
+	whole.Name, whole.Labels = "web", map[string]string{"app": "web"}
+	asJSON, _ := json.Marshal(whole)
+	asProtobuf, _ := whole.Marshal()
+	for name, source := range map[string]Source{"projected": projection("data"), "without a field": configMaps.Without("binaryData")} {
+		got, jsonErr := new(Factory).Decode(&source, kube.Raw{Data: asJSON})
+		want, protobufErr := new(Factory).Decode(&source, kube.Raw{Data: asProtobuf, Protobuf: true})
+		if jsonErr != nil || protobufErr != nil || !reflect.DeepEqual(got, want) || got.(*corev1.ConfigMap).BinaryData != nil {
+			t.Errorf("%s: JSON gives %v (%v), and protobuf %v (%v)", name, got, jsonErr, want, protobufErr)
 		}
 	}
 }
