@@ -16,7 +16,7 @@ import (
 	"github.com/minikcm/minikcm/internal/runtime/stubserver"
 )
 
-// A sink counts the writes of Events. Those in namespaces whose names begin with "slow" hang.
+// A sink counts the writes of Events. Those in namespaces whose names begin with "slow" hang, and those in "frozen" are refused.
 type sink struct {
 	*Recorder
 	reporter *Reporter
@@ -36,6 +36,9 @@ func (s *sink) serve(r *http.Request) (*http.Response, error) {
 		s.creates++
 	} else {
 		s.patches++
+	}
+	if strings.Contains(r.URL.Path, "/namespaces/frozen") {
+		return stubserver.Reply(http.StatusForbidden, "frozen")
 	}
 	return stubserver.Reply(http.StatusOK, "{}")
 }
@@ -95,6 +98,19 @@ func TestOneTopicHasABurstAndTenEventsAtMost(t *testing.T) {
 			time.Sleep(repeatBatch + time.Second)
 		}
 		s.want(t, separateMessages+1, burst-separateMessages-1)
+	})
+}
+
+func TestARefusedEventIsSentAgainOnlyInTheNextPeriod(t *testing.T) {
+	withSink(t, func(t *testing.T, s *sink) {
+		for _, creates := range []int{1, 2} {
+			for range 10 {
+				s.warn("frozen", "object", "no")
+				time.Sleep(repeatBatch + time.Second)
+			}
+			s.want(t, creates, 0)
+			time.Sleep(period)
+		}
 	})
 }
 

@@ -65,6 +65,10 @@ func (r *Recorder) deliver(queued *series, turn *queue.Turn) queue.Result {
 	defer r.mu.Unlock()
 	queued.stored = queued.stored || err == nil
 	repeated, t := queued.unsent != s.unsent, r.topics[*s.topic]
+	if t != nil && kube.Refused(err) {
+		// Admission would refuse the repeats too, so the topic gives up its burst and tries again in the next period.
+		t.writes.AllowN(queued.unsent.at, int(t.writes.TokensAt(queued.unsent.at)))
+	}
 	if repeated && t != nil && t.writes.AllowN(queued.unsent.at, 1) {
 		r.queue.AddAfter(queued, repeatBatch)
 		return queue.Result{}
