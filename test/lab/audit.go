@@ -23,6 +23,7 @@ rules:
 type Request struct {
 	Verb           string
 	User           struct{ Username string }
+	UserAgent      string
 	ObjectRef      struct{ Resource, Subresource, Namespace, Name string }
 	ResponseStatus struct{ Code int }
 	StageTimestamp time.Time

@@ -35,6 +35,7 @@ type Cluster struct {
 	etcd    *Process
 	addr    string
 	apiArgs []string
+	peers   []*Peer
 	serial  atomic.Int32
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -89,16 +90,20 @@ func Start(apiServerFlags ...string) *Cluster {
 }
 
 // StartAPIServer starts the API server (again, after APIServer.Kill) and waits until it is ready.
-func (c *Cluster) StartAPIServer() {
-	cmd := exec.Command(Tool("kube-apiserver"), c.apiArgs...)
+func (c *Cluster) StartAPIServer() { c.APIServer = c.runAPIServer(c.Client, c.apiArgs) }
+
+// runAPIServer returns once the server has told client that it is ready.
+func (c *Cluster) runAPIServer(client kubernetes.Interface, args []string) *Process {
+	cmd := exec.Command(Tool("kube-apiserver"), args...)
 	cmd.Env = append(os.Environ(), "GOGC=200") // Its CPU time is what bounds the scenarios.
-	c.APIServer = c.Spawn(cmd)
+	server := c.Spawn(cmd)
 	deadline := time.Now().Add(Startup)
-	for c.Client.Discovery().RESTClient().Get().AbsPath("/readyz").Do(c.ctx).Error() != nil {
-		if _, exited := c.APIServer.Wait(200 * time.Millisecond); exited || time.Now().After(deadline) {
-			panic("kube-apiserver did not start:\n" + c.APIServer.LogTail(20) + "\netcd:\n" + c.etcd.LogTail(5))
+	for client.Discovery().RESTClient().Get().AbsPath("/readyz").Do(c.ctx).Error() != nil {
+		if _, exited := server.Wait(200 * time.Millisecond); exited || time.Now().After(deadline) {
+			panic("kube-apiserver did not start:\n" + server.LogTail(20) + "\netcd:\n" + c.etcd.LogTail(5))
 		}
 	}
+	return server
 }
 
 // Manager is a running controller manager.

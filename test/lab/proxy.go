@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -36,7 +37,9 @@ func (c *Cluster) NewProxy() *Proxy {
 	roots := x509.NewCertPool()
 	roots.AddCert(c.CA.Cert)
 	backend := func(certs ...tls.Certificate) *httputil.ReverseProxy {
-		rp := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "https", Host: c.addr})
+		rp := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+			r.SetURL(&url.URL{Scheme: "https", Host: cmp.Or(r.In.Header.Get(peerHeader), c.addr)})
+		}}
 		rp.Transport = &http.Transport{ForceAttemptHTTP2: true, TLSClientConfig: &tls.Config{RootCAs: roots, Certificates: certs}}
 		rp.FlushInterval, rp.ErrorLog = -1, log.New(io.Discard, "", 0)
 		rp.ModifyResponse = func(r *http.Response) error {
@@ -82,6 +85,12 @@ func (p *Proxy) Resume(resource string) { p.stalled.Delete(resource) }
 
 // Intercept installs f, or removes it if f is nil.
 func (p *Proxy) Intercept(f Interceptor) { p.intercept.Store(&f) }
+
+// peerHeader carries an interceptor's choice of server to the forwarding.
+const peerHeader = "Lab-Peer"
+
+// Divert, called by an [Interceptor] before it forwards r, sends r to a peer.
+func Divert(r *http.Request, to *Peer) { r.Header.Set(peerHeader, to.Addr) }
 
 // DropConnections cuts every open connection, watches included.
 func (p *Proxy) DropConnections() { p.server.CloseClientConnections() }
