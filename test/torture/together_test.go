@@ -46,7 +46,7 @@ func TestLoopsTogether(t *testing.T) {
 		all.Go(func() {
 			t.Run(fmt.Sprint("storm-", i), func(t *testing.T) {
 				tr := r.newTrial(t, &script{})
-				storm(tr, func(pods int) { loads.Store(tr.name, pods*perPod) })
+				together(tr, func(pods int) { loads.Store(tr.name, pods*perPod) })
 			})
 		})
 	}
@@ -66,7 +66,7 @@ type containerMetrics struct {
 	Usage map[string]string `json:"usage"`
 }
 
-func storm(tr *trial, setLoad func(pods int)) {
+func together(tr *trial, setLoad func(pods int)) {
 	t, d := tr.t, dice(tr.t.Name())
 	failing, drained, _ := tr.addNode("a"), tr.addNode("b"), tr.addNode("c")
 	setLoad(4)

@@ -44,11 +44,11 @@ func run(seed string, only []string) error {
 		return err
 	}
 	var missed error
-	for _, s := range safeguards {
+	for _, s := range slices.CompactFunc(slices.Clone(safeguards), func(a, b safeguard) bool { return a.name == b.name }) {
 		if len(only) > 0 && !slices.Contains(only, s.name) {
 			continue
 		}
-		manager, err := s.buildWithout(dir)
+		manager, err := buildWithout(s.name, dir)
 		if err != nil {
 			return fmt.Errorf("taking out %s: %w", s.name, err)
 		}
@@ -90,14 +90,24 @@ func (s safeguard) gut() (path string, source []byte, err error) {
 	return path, []byte(strings.Replace(string(source), s.text, s.gutted, 1)), nil
 }
 
-func (s safeguard) buildWithout(dir string) (manager string, err error) {
-	path, source, err := s.gut()
-	if err != nil {
-		return "", err
+func buildWithout(name, dir string) (manager string, err error) {
+	gutted := map[string]string{} // by the path of the file that each stands in for
+	for i, s := range safeguards {
+		if s.name != name {
+			continue
+		}
+		path, source, err := s.gut()
+		if err != nil {
+			return "", err
+		}
+		gutted[path] = filepath.Join(dir, fmt.Sprintf("gutted%d.go", i))
+		if err := os.WriteFile(gutted[path], source, 0o600); err != nil {
+			return "", err
+		}
 	}
-	gutted, overlay, manager := filepath.Join(dir, "gutted.go"), filepath.Join(dir, "overlay.json"), filepath.Join(dir, "minikcm")
-	replacements, err := json.Marshal(map[string]map[string]string{"Replace": {path: gutted}})
-	if err := errors.Join(err, os.WriteFile(gutted, source, 0o600), os.WriteFile(overlay, replacements, 0o600)); err != nil {
+	overlay, manager := filepath.Join(dir, "overlay.json"), filepath.Join(dir, "minikcm")
+	replacements, err := json.Marshal(map[string]map[string]string{"Replace": gutted})
+	if err := errors.Join(err, os.WriteFile(overlay, replacements, 0o600)); err != nil {
 		return "", err
 	}
 	return manager, goTool("build", "-overlay", overlay, "-ldflags=-s -w", "-o", manager, "./cmd/minikcm")

@@ -1,6 +1,7 @@
 package main
 
 // A safeguard is taken out by replacing text that occurs once in a file.
+// One that lies in several files has an entry for each, under the same name. They are taken out together.
 type safeguard struct {
 	name               string
 	file, text, gutted string
@@ -88,5 +89,15 @@ var safeguards = []safeguard{
 		"one-writer", "controllers/attachdetach/plan.go",
 		"taken := exclusive && (", "taken := false && (",
 		"EveryWrite/stop/attachment",
+	},
+	{
+		"fairness", "internal/kube/seats.go",
+		"slowAfter = time.Second", "slowAfter = time.Hour",
+		"ManyFaults/1/bystander",
+	},
+	{
+		"fairness", "internal/runtime/queue/pool.go",
+		"longSync, shortSync = time.Second, 50 * time.Millisecond", "longSync, shortSync = time.Hour, time.Hour",
+		"ManyFaults/1/bystander",
 	},
 }
