@@ -7,6 +7,7 @@ import (
 	"flag"
 	"log"
 	"os"
+	"os/exec"
 	"slices"
 	"strings"
 
@@ -18,7 +19,10 @@ import (
 // subject names the manager under test.
 const subject = "minikcm"
 
-var allSteps = []string{"footprint", "latency", "rollout", "bulk", "failover"}
+// baseline names the other build of minikcm that -baseline adds.
+const baseline = "baseline"
+
+var allSteps = []string{"footprint", "latency", "rollout", "bulk", "bystander", "failover"}
 
 type contender struct {
 	name, bin string
@@ -57,7 +61,8 @@ func choose(flagName, value string, valid []string) []string {
 
 func main() {
 	pods := flag.Int("pods", 10000, "pods in the cluster: 20 an application, 50 a node")
-	who := flag.String("managers", "", "some of upstream,upstream-unthrottled,"+subject+" (default all)")
+	who := flag.String("managers", "", "some of upstream,upstream-unthrottled,"+subject+","+baseline+" (default all)")
+	other := flag.String("baseline", "", "the absolute path of another build of "+subject+", to measure as well")
 	only := flag.String("steps", "", "some of "+strings.Join(allSteps, ",")+" (default all)")
 	out := flag.String("json", "", "also write the figures to this file")
 	profiles := flag.String("profiles", "", "write heap and CPU profiles and tallies of requests to this folder; the figures then suffer")
@@ -71,6 +76,12 @@ func main() {
 	}
 	steps, contenders := choose("steps", *only, allSteps), available()
 	builder := contenders[min(1, len(contenders)-1)]
+	if *other != "" {
+		if _, err := exec.LookPath(*other); err != nil {
+			log.Fatalf("-baseline: %v", err)
+		}
+		contenders = append(contenders, contender{baseline, *other, nil})
+	}
 	var names []string
 	for _, c := range contenders {
 		names = append(names, c.name)

@@ -38,7 +38,7 @@ func (r results) print(contenders []contender) {
 		var theirs []float64
 		for _, c := range contenders {
 			fmt.Fprintf(w, "\t%.2f", r.values[figure][c.name])
-			if c.name != subject {
+			if c.name != subject && c.name != baseline {
 				theirs = append(theirs, r.values[figure][c.name])
 			}
 		}

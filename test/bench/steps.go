@@ -10,7 +10,6 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
@@ -42,6 +41,9 @@ func (b *bench) measure(steps []string) {
 	}
 	b.awaitQuiet()
 	b.record("peak RSS MiB", b.manager.MemoryMiB("VmHWM"))
+	if slices.Contains(steps, "bystander") {
+		b.step("bystander", b.bystander)
+	}
 	b.manager.Kill()
 	if slices.Contains(steps, "failover") {
 		b.step("failover", b.failover)
@@ -119,12 +121,7 @@ func (b *bench) bulk() {
 		for _, name := range doomed {
 			check(b.Client.CoreV1().Namespaces().Delete(ctx, name, metav1.DeleteOptions{}))
 		}
-		for _, name := range doomed {
-			await(time.Second/10, func() bool {
-				_, err := b.Client.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})
-				return apierrors.IsNotFound(err)
-			})
-		}
+		b.awaitGone(doomed)
 	})
 }
 
@@ -173,6 +170,14 @@ func (b *bench) cost(name string, work func()) {
 
 // timeRepair removes one probe pod, calls then, and times the arrival of the replacement.
 func (b *bench) timeRepair(then func()) time.Duration {
+	took, replaced := b.timeRepairWithin(5*time.Minute, then)
+	if !replaced {
+		panic(b.who.name + " never replaced the pod")
+	}
+	return took
+}
+
+func (b *bench) timeRepairWithin(limit time.Duration, then func()) (took time.Duration, replaced bool) {
 	b.awaitPods(b.pods)
 	pods := b.Client.CoreV1().Pods(probe)
 	victim := must(pods.List(ctx, metav1.ListOptions{Limit: 1})).Items[0].Name
@@ -184,8 +189,8 @@ func (b *bench) timeRepair(then func()) time.Duration {
 	then()
 	select {
 	case at := <-b.replaced:
-		return at.Sub(began)
-	case <-time.After(5 * time.Minute):
-		panic(b.who.name + " never replaced the pod")
+		return at.Sub(began), true
+	case <-time.After(limit):
+		return time.Since(began), false
 	}
 }
