@@ -2,6 +2,8 @@
 package controllers
 
 import (
+	"time"
+
 	"github.com/minikcm/minikcm/controllers/aggregation"
 	"github.com/minikcm/minikcm/controllers/attachdetach"
 	"github.com/minikcm/minikcm/controllers/autoscaler"
@@ -77,7 +79,12 @@ func All(c Config) []loop.Spec {
 		{Name: "disruption-controller", Alias: "disruption", Account: "disruption-controller", Setup: disruption.Setup},
 		{Name: "endpoints-controller", Alias: "endpoint", Account: "endpoint-controller", Urgent: true, Setup: c.Endpoints.Setup},
 		{Name: "endpointslice-controller", Alias: "endpointslice", Account: "endpointslice-controller", Urgent: true, Setup: c.EndpointSlice.Setup},
-		{Name: "endpointslice-mirroring-controller", Alias: "endpointslicemirroring", Account: "endpointslicemirroring-controller", Urgent: true, Setup: c.Mirroring.Setup},
+		{
+			Name: "endpointslice-mirroring-controller", Alias: "endpointslicemirroring", Account: "endpointslicemirroring-controller",
+			RefusalPause: 4 * time.Second, // Upstream sends six requests in the first minute of a refusal.
+			Urgent:       true,
+			Setup:        c.Mirroring.Setup,
+		},
 		{Name: "ephemeral-volume-controller", Alias: "ephemeral-volume", Account: "ephemeral-volume-controller", Setup: ephemeral.Setup},
 		{Name: "garbage-collector-controller", Alias: "garbagecollector", Account: "generic-garbage-collector", Workers: 20, Setup: garbagecollector.Setup},
 		{Name: "horizontal-pod-autoscaler-controller", Alias: "horizontalpodautoscaling", Account: "horizontal-pod-autoscaler", Setup: c.Autoscaler.Setup},
@@ -91,7 +98,11 @@ func All(c Config) []loop.Spec {
 		{Name: "persistentvolume-expander-controller", Alias: "persistentvolume-expander", Account: "expand-controller", Setup: expander.Setup},
 		{Name: "persistentvolume-protection-controller", Alias: "pv-protection", Account: "pv-protection-controller", Setup: protection.SetupVolumes},
 		{Name: "persistentvolumeclaim-protection-controller", Alias: "pvc-protection", Account: "pvc-protection-controller", Setup: protection.SetupClaims},
-		{Name: "pod-garbage-collector-controller", Alias: "podgc", Account: "pod-garbage-collector", Setup: c.PodGC.Setup},
+		{
+			Name: "pod-garbage-collector-controller", Alias: "podgc", Account: "pod-garbage-collector",
+			RefusalPause: 30 * time.Second, // Upstream sends three requests a minute.
+			Setup:        c.PodGC.Setup,
+		},
 		{Name: "replicaset-controller", Alias: "replicaset", Account: "replicaset-controller", Setup: replicaset.Setup},
 		{Name: "replicationcontroller-controller", Alias: "replicationcontroller", Account: "replication-controller", Setup: replicaset.SetupLegacy},
 		{Name: "resourceclaim-controller", Alias: "resource-claim-controller", Account: "resource-claim-controller", Setup: resourceclaim.Setup},

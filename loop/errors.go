@@ -111,7 +111,12 @@ func (l *Loop) report(p *Pass, result queue.Result) {
 		p.Logger().V(4).Info("A pass will be tried again", "err", err, "failures", p.turn.Failures)
 	}
 	// The third refusal comes after a second or two, which spares the owner those that end by themselves.
-	if result.Outcome == queue.Refused && !p.turn.Early && p.turn.Failures == 2 {
+	// A loop that pauses for longer does not keep the owner waiting for it.
+	earlierRefusals := 2
+	if l.spec.RefusalPause > 0 {
+		earlierRefusals = 0
+	}
+	if result.Outcome == queue.Refused && !p.turn.Early && p.turn.Failures == earlierRefusals {
 		p.warnOfRefusal(firstOf(err))
 	}
 }

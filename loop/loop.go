@@ -32,6 +32,8 @@ type Spec struct {
 	// Workers is the most passes that its queues together have at work; 0 means 5. A pass that waits for a slow request does not count,
 	// and one that has run for a second counts only against its own namespace.
 	Workers int
+	// RefusalPause is the first and the shortest pause before a refused write is sent again; 0 means half a second.
+	RefusalPause time.Duration
 	// Setup declares what the loop watches. It sends no request. It is called again, with a
 	// new Loop, whenever the manager starts afresh, so all state should be made inside it.
 	Setup func(*Loop)

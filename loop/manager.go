@@ -104,6 +104,7 @@ func (m *Manager) add(spec Spec) error {
 	l.reporter = &events.Reporter{Component: spec.Name, Client: l.asLoop, Logger: l.logger}
 	l.pool = queue.NewPool(queue.Options{
 		Workers: cmp.Or(spec.Workers, defaultWorkers), Clock: m.clock, AwaitReady: l.awaitContact, Busy: m.passes, Hasty: m.rehearsal != nil,
+		RefusalPause: spec.RefusalPause,
 	})
 	if err := l.setUp(); err != nil {
 		return fmt.Errorf("setting up the loop %s: %w", spec.Name, err)

@@ -30,6 +30,8 @@ type Options struct {
 	AwaitReady func() bool
 	// Busy counts the goroutines that sync.
 	Busy *signal.Tally
+	// RefusalPause, unless it is zero, is the first and the shortest pause after a refusal.
+	RefusalPause time.Duration
 	// Hasty makes [Queue.AddAfter] wait for nothing.
 	Hasty bool
 }

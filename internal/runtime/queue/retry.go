@@ -116,13 +116,14 @@ func (p *Pool) noteOutcome(turn *Turn, result Result) {
 
 func (p *Pool) backOff(e *entry, result Result) {
 	t, first := e.trouble, firstRetry
+	var shortest time.Duration
 	if result.Outcome == Refused {
-		first, t.races = firstRetryOfRefusal, 0
+		first, shortest, t.races = max(firstRetryOfRefusal, p.RefusalPause), p.RefusalPause, 0
 	}
 	t.outcome, t.backingOff, t.refusals, t.charged = result.Outcome, true, result.Refusals, false
 	t.failures++
 	e.lane.queue.Retries.Inc()
-	t.retry.start(realClock, kube.BackoffAfter(result.Err, t.failures, first, maxRetry), &p.mu, func() {
+	t.retry.start(realClock, max(shortest, kube.BackoffAfter(result.Err, t.failures, first, maxRetry)), &p.mu, func() {
 		p.retries.due.Push(e.lane.tenant, dueRetry{e, t})
 		p.releaseRetries()
 	})
