@@ -16,9 +16,11 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 
+	"github.com/minikcm/minikcm/internal/base/telemetry"
+	"github.com/minikcm/minikcm/internal/base/timing"
 	"github.com/minikcm/minikcm/internal/kube"
-	"github.com/minikcm/minikcm/internal/telemetry"
 	"github.com/minikcm/minikcm/loop"
+	"github.com/minikcm/minikcm/loop/meta"
 )
 
 const (
@@ -46,7 +48,7 @@ func (s *session) watchCredentials(ctx context.Context) error {
 		if lasted, _ := s.cluster.Refusal(); lasted > refusalPatience {
 			return errRefused
 		}
-		if !kube.Sleep(ctx, period) {
+		if !timing.Sleep(ctx, period) {
 			return nil
 		}
 	}
@@ -83,11 +85,11 @@ func (s *session) checkIdentity(ctx context.Context) {
 			s.misfit.Store(nil)
 			return
 		}
-		pause := kube.Backoff(failures, time.Second, time.Minute) // the rights may yet be granted
+		pause := timing.Backoff(failures, time.Second, time.Minute) // the rights may yet be granted
 		if misfit != nil && s.misfit.Swap(&misfit) == nil {
 			klog.FromContext(ctx).Error(misfit, "The loops cannot do their work")
 		}
-		if !kube.Sleep(ctx, pause) {
+		if !timing.Sleep(ctx, pause) {
 			return
 		}
 	}
@@ -95,12 +97,12 @@ func (s *session) checkIdentity(ctx context.Context) {
 
 func lacksLoopRights(ctx context.Context, client *kube.Client) (misfit, err error) {
 	const stockUser = "system:kube-controller-manager"
-	whoami := kube.Target{API: kube.API{Group: authenticationv1.GroupName, Version: "v1", Resource: "selfsubjectreviews"}}
+	whoami := kube.Target{API: meta.API{Group: authenticationv1.GroupName, Version: "v1", Resource: "selfsubjectreviews"}}
 	self, err := kube.Exchange(ctx, client, http.MethodPost, whoami, &authenticationv1.SelfSubjectReview{})
 	if err != nil || self.Status.UserInfo.Username != stockUser {
 		return nil, err
 	}
-	mayI := kube.Target{API: kube.API{Group: authorizationv1.GroupName, Version: "v1", Resource: "selfsubjectaccessreviews"}}
+	mayI := kube.Target{API: meta.API{Group: authorizationv1.GroupName, Version: "v1", Resource: "selfsubjectaccessreviews"}}
 	review, err := kube.Exchange(ctx, client, http.MethodPost, mayI, &authorizationv1.SelfSubjectAccessReview{
 		Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "create", Resource: "pods"}},
 	})

@@ -20,10 +20,11 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
-	"github.com/minikcm/minikcm/internal/kube"
+	"github.com/minikcm/minikcm/internal/base/telemetry"
+	"github.com/minikcm/minikcm/internal/base/timing"
+	"github.com/minikcm/minikcm/internal/base/version"
+	"github.com/minikcm/minikcm/internal/runtime/informer"
 	"github.com/minikcm/minikcm/internal/serving"
-	"github.com/minikcm/minikcm/internal/telemetry"
-	"github.com/minikcm/minikcm/internal/version"
 	"github.com/minikcm/minikcm/leaderelection"
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/options"
@@ -56,7 +57,7 @@ func Run(ctx context.Context, config *options.Config, metrics *prometheus.Regist
 	})
 	group.Go(func() error {
 		defer closePorts()
-		first, err := p.newSession(ctx)
+		first, err := p.newSession(ctx, nil)
 		if err != nil {
 			return err
 		}
@@ -92,7 +93,7 @@ func (p *process) run(ctx context.Context, s *session) error {
 		case errors.Is(err, errSteppedDown): // nothing is wrong, so it has no reason to count
 		case errors.Is(err, leaderelection.ErrNotLeader):
 			reason = "lease_lost"
-		case errors.Is(err, loop.ErrRestored):
+		case errors.Is(err, informer.ErrRestored):
 			reason = "restore"
 		case errors.Is(err, errRefused) && (accepted || !reread):
 			reason, reread = "credentials", true
@@ -105,12 +106,11 @@ func (p *process) run(ctx context.Context, s *session) error {
 			rebuilds.WithLabelValues(reason).Inc()
 			klog.FromContext(ctx).Error(err, "Stopped all loops, and starting afresh")
 		}
-		kube.Sleep(ctx, time.Second)
+		timing.Sleep(ctx, time.Second)
 		previous := s.manager
-		if s, err = p.newSession(ctx); err != nil {
+		if s, err = p.newSession(ctx, previous); err != nil {
 			return err
 		}
-		s.manager.Succeed(previous)
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/minikcm/minikcm/internal/kube"
+	"github.com/minikcm/minikcm/internal/runtime/host"
 	"github.com/minikcm/minikcm/leaderelection"
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/options"
@@ -24,14 +25,14 @@ type session struct {
 	rest    *rest.Config
 	metrics prometheus.Registerer
 	cluster *kube.Cluster
-	manager *loop.Manager
+	manager host.Manager
 	elector *leaderelection.Elector // nil without leader election
 	hangUp  func()
 	guest   bool
 	misfit  atomic.Pointer[error] // set if the credentials cannot do the loops' work
 }
 
-func (p *process) newSession(ctx context.Context) (_ *session, err error) {
+func (p *process) newSession(ctx context.Context, previous host.Manager) (_ *session, err error) {
 	config, metrics := p.config, p.metrics
 	s := &session{config: config, metrics: metrics, guest: p.guest}
 	if s.rest, err = config.REST(); err != nil {
@@ -50,7 +51,7 @@ func (p *process) newSession(ctx context.Context) (_ *session, err error) {
 	if config.Election != nil {
 		s.elector = leaderelection.New(*config.Election, s.cluster.Unfenced("leader-election"), metrics)
 	}
-	if s.manager, err = loop.NewManager(ctx, s.cluster, config.Loops, p.clock, metrics); err != nil {
+	if s.manager, err = loop.NewManager(ctx, config.Loops, host.Config{Cluster: s.cluster, Clock: p.clock, Metrics: metrics, Previous: previous}); err != nil {
 		return nil, err
 	}
 	return s, nil

@@ -19,10 +19,12 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
+	"github.com/minikcm/minikcm/internal/base/telemetry"
+	"github.com/minikcm/minikcm/internal/base/timing"
 	"github.com/minikcm/minikcm/internal/kube"
-	"github.com/minikcm/minikcm/internal/standin"
-	"github.com/minikcm/minikcm/internal/telemetry"
+	"github.com/minikcm/minikcm/internal/simulation"
 	"github.com/minikcm/minikcm/loop"
+	"github.com/minikcm/minikcm/loop/meta"
 	"github.com/minikcm/minikcm/options"
 )
 
@@ -55,7 +57,7 @@ func Add(specs ...loop.Spec) Option {
 // SimulatedNode stands in for the scheduler and a kubelet. It registers the Node "minikcm", binds pods to it,
 // makes them ready, and finishes their deletion. It runs no container, and leaves a running pod's status to the test.
 // It never touches another node's pods, and beside real kubelets it takes only the pods that ask for its node.
-func SimulatedNode() Option { return Add(loop.Spec{Name: "simulated-node", Setup: standin.Setup}) }
+func SimulatedNode() Option { return Add(loop.Spec{Name: "simulated-node", Setup: simulation.Setup}) }
 
 // Flags sets up the loops with the command's flags, such as "--service-account-private-key-file=sa.key".
 // Those for the kubeconfig, the Lease and the ports have no effect.
@@ -155,7 +157,7 @@ func (p *process) firstSession(ctx context.Context) (s *session, err error) {
 			err = fmt.Errorf("registering metrics (prometheus.WrapRegistererWithPrefix avoids a clash of names): %v", cause)
 		}
 	}()
-	return p.newSession(ctx)
+	return p.newSession(ctx, nil)
 }
 
 func newGuest(ctx context.Context, config *rest.Config, opts []Option) (*process, error) {
@@ -202,7 +204,7 @@ func (m *Manager) Wait() error {
 // furnishings are what loops put into each namespace, by loop.
 var furnishings = map[string]kube.Target{
 	"serviceaccount-controller":                {API: kube.ServiceAccounts, Name: "default"},
-	"root-ca-certificate-publisher-controller": {API: kube.API{Version: "v1", Resource: "configmaps", Namespaced: true}, Name: "kube-root-ca.crt"},
+	"root-ca-certificate-publisher-controller": {API: meta.API{Version: "v1", Resource: "configmaps", Namespaced: true}, Name: "kube-root-ca.crt"},
 }
 
 // WaitForNamespace returns when a namespace is usable: it exists, and has the default ServiceAccount and
@@ -214,7 +216,7 @@ func (m *Manager) WaitForNamespace(ctx context.Context, name string) error {
 		if err == nil {
 			return nil
 		}
-		if final || !kube.Sleep(ctx, period) {
+		if final || !timing.Sleep(ctx, period) {
 			return fmt.Errorf("minikcm: the namespace %q is not usable: %w", name, errors.Join(err, ctx.Err()))
 		}
 	}
@@ -229,7 +231,7 @@ func (m *Manager) checkNamespace(ctx context.Context, name string) (final bool, 
 	if name == "" {
 		return true, errors.New("it has no name")
 	}
-	ns, err := kube.Exchange[corev1.Namespace](ctx, m.reader, http.MethodGet, kube.Target{API: kube.API{Version: "v1", Resource: "namespaces"}, Name: name}, nil)
+	ns, err := kube.Exchange[corev1.Namespace](ctx, m.reader, http.MethodGet, kube.Target{API: meta.API{Version: "v1", Resource: "namespaces"}, Name: name}, nil)
 	if err == nil && loop.Terminating(ns) {
 		return true, errors.New("it is being deleted")
 	}

@@ -6,7 +6,7 @@ import (
 	"github.com/coreos/go-systemd/v22/daemon"
 	"k8s.io/klog/v2"
 
-	"github.com/minikcm/minikcm/internal/kube"
+	"github.com/minikcm/minikcm/internal/base/timing"
 )
 
 // notifySystemd reports the process ready at once, since a standby may never lead, and feeds the watchdog
@@ -24,7 +24,7 @@ func notifySystemd(ctx context.Context, probe func()) {
 	if err != nil {
 		klog.FromContext(ctx).Error(err, "Cannot read the watchdog's settings")
 	}
-	for timeout > 0 && kube.Sleep(ctx, timeout/3) {
+	for timeout > 0 && timing.Sleep(ctx, timeout/3) {
 		probe()
 		notify(daemon.SdNotifyWatchdog)
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/minikcm/minikcm/controllers/nodelifecycle"
 	"github.com/minikcm/minikcm/controllers/podgc"
 	"github.com/minikcm/minikcm/controllers/tainteviction"
-	"github.com/minikcm/minikcm/internal/kube"
+	"github.com/minikcm/minikcm/internal/base/timing"
 	"github.com/minikcm/minikcm/internal/runtime/stubserver"
 )
 
@@ -109,7 +109,7 @@ func TestADeadNodeIsEmptiedBehindAProxyThatEndsWatches(t *testing.T) {
 					return stubserver.Stream(r.Request, func(out io.Writer) error {
 						ctx, cancel := context.WithCancel(r.Context())
 						go func() {
-							kube.Sleep(ctx, period-into)
+							timing.Sleep(ctx, period-into)
 							cancel()
 						}()
 						_ = w.watch(ctx, r, out)

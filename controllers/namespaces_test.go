@@ -13,7 +13,7 @@ import (
 	"github.com/minikcm/minikcm/controllers/namespace"
 	"github.com/minikcm/minikcm/controllers/quota"
 	"github.com/minikcm/minikcm/controllers/serviceaccount"
-	"github.com/minikcm/minikcm/internal/kube"
+	"github.com/minikcm/minikcm/internal/base/timing"
 	"github.com/minikcm/minikcm/internal/runtime/stubserver"
 )
 
@@ -164,7 +164,7 @@ func TestAWithdrawnAPIFreesNothingInAQuotaAndStopsNoCount(t *testing.T) {
 				return stubserver.Reply(http.StatusNotFound, "404 page not found")
 			case r.verb == "watch":
 				return stubserver.Stream(r.Request, func(io.Writer) error {
-					kube.Sleep(r.Context(), time.Until(withdrawal))
+					timing.Sleep(r.Context(), time.Until(withdrawal))
 					return nil
 				})
 			}

@@ -23,7 +23,8 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/yaml"
 
-	"github.com/minikcm/minikcm/internal/kube"
+	"github.com/minikcm/minikcm/internal/base/timing"
+	"github.com/minikcm/minikcm/internal/runtime/host"
 	"github.com/minikcm/minikcm/internal/runtime/stubserver"
 	"github.com/minikcm/minikcm/loop"
 )
@@ -75,7 +76,7 @@ func (w *world) run(setups ...func(*loop.Loop)) {
 		specs = append(specs, loop.Spec{Name: fmt.Sprint("loop-", i), Setup: setup})
 	}
 	quiet := klog.NewContext(w.t.Context(), klog.Logger{})
-	manager, err := loop.NewManager(quiet, stubserver.Server(w.serve).Connect(w.t), specs, clock.RealClock{}, w.registry)
+	manager, err := loop.NewManager(quiet, specs, host.Config{Cluster: stubserver.Server(w.serve).Connect(w.t), Clock: clock.RealClock{}, Metrics: w.registry})
 	w.must(err)
 	ctx, cancel := context.WithCancel(context.Background())
 	var leading sync.WaitGroup
@@ -121,7 +122,7 @@ func hang(match func(request) bool) admission {
 		if !match(r) {
 			return nil, nil
 		}
-		kube.Sleep(r.Context(), 30*time.Second)
+		timing.Sleep(r.Context(), 30*time.Second)
 		return stubserver.Failure(http.StatusInternalServerError, "InternalError", `failed calling webhook "dead"`)
 	}
 }

@@ -22,8 +22,9 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 
+	"github.com/minikcm/minikcm/internal/base/telemetry"
+	"github.com/minikcm/minikcm/internal/base/timing"
 	"github.com/minikcm/minikcm/internal/kube"
-	"github.com/minikcm/minikcm/internal/telemetry"
 )
 
 // noteKey is the annotation in which a leader that releases leaves a note for the next.
@@ -74,14 +75,14 @@ func (e *Elector) Acquire(ctx context.Context) (note string, err error) {
 		}
 		if errors.Is(err, errStillHeld) || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
 			failures = 0
-			kube.Sleep(ctx, kube.Backoff(1, min(e.config.RetryPeriod, 100*time.Millisecond), time.Second))
+			timing.Sleep(ctx, timing.Backoff(1, min(e.config.RetryPeriod, 100*time.Millisecond), time.Second))
 			continue
 		}
 		e.failure.Store(&err)
 		if failures++; failures%30 == 1 && ctx.Err() == nil {
 			logger.Error(err, "Cannot campaign for the Lease; trying again", "lease", klog.KRef(e.config.Namespace, e.config.Name))
 		}
-		kube.Sleep(ctx, kube.Backoff(failures, 200*time.Millisecond, e.config.RetryPeriod))
+		timing.Sleep(ctx, timing.Backoff(failures, 200*time.Millisecond, e.config.RetryPeriod))
 	}
 	return "", ctx.Err()
 }
@@ -171,7 +172,7 @@ func (e *Elector) awaitVacancy(ctx context.Context) error {
 		stop()
 	}
 	if remaining := time.Until(e.freeAt); remaining > 0 {
-		kube.Sleep(ctx, min(remaining, e.config.RetryPeriod))
+		timing.Sleep(ctx, min(remaining, e.config.RetryPeriod))
 		return errStillHeld
 	}
 	return ctx.Err()

@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/minikcm/minikcm/internal/base/timing"
 	"github.com/minikcm/minikcm/internal/kube"
 )
 
@@ -47,7 +48,7 @@ func (e *Elector) Hold(ctx context.Context, stepDown func(preferred string)) err
 	var last error
 	for pause := e.config.RetryPeriod; ; {
 		deadline := *e.writeUntil.Load()
-		if !kube.Sleep(ctx, min(pause, time.Until(deadline))) {
+		if !timing.Sleep(ctx, min(pause, time.Until(deadline))) {
 			return nil
 		}
 		if e.Fence() != nil {

@@ -85,6 +85,15 @@ func (p *Pass) attempt(w write, send func() error) error {
 	return err
 }
 
+// noteWarning records that the loop has warned of something. It reports whether the warning
+// would only repeat an earlier one, because a write of this pass has failed from memory.
+func (p *Pass) noteWarning() (repeat bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.writes.warned = true
+	return p.writes.repeated
+}
+
 // warnOfRefusal tells a tenant what the loop itself has not. The pass has ended.
 func (p *Pass) warnOfRefusal(cause error) {
 	warn := p.writes.warnRefused

@@ -15,10 +15,12 @@ import (
 // Client reads and writes one kind on the API server, as the loop's account. Errors are the server's own, for
 // [k8s.io/apimachinery/pkg/api/errors] to classify, except that a webhook's denial is Forbidden whatever its code.
 type Client[T Object] struct {
-	loop   *Loop
-	source *informer.Source
-	cache  *informer.Informer // nil without a Kind
-	shared bool               // Others write the same fields, so an undone write is no fight.
+	loop     *Loop
+	source   *informer.Source
+	informer *informer.Informer // It is nil for a client that belongs to no [Kind].
+	// otherWriters is set if others rightly write the same fields, so that an undone write is no fight.
+	otherWriters   bool
+	predictRefusal func(Whole) error
 }
 
 // Connect gives the loop a client with no cache, so no pass waits for its writes. It may be called at any time.

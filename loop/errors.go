@@ -10,8 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/minikcm/minikcm/internal/base/panics"
 	"github.com/minikcm/minikcm/internal/kube"
-	"github.com/minikcm/minikcm/internal/panics"
 	"github.com/minikcm/minikcm/internal/runtime/queue"
 )
 
@@ -27,6 +27,19 @@ func routine(err error) bool {
 // Postponed reports whether a request was not sent, because others like it are slow. That says nothing about
 // its object or its API. The key gets another pass when the request's turn has come.
 func Postponed(err error) bool { return errors.Is(err, kube.ErrNoSeat) }
+
+// Uncertain reports whether a write that has failed may have been carried out all the same, as after a timeout.
+func Uncertain(err error) bool { return kube.Uncertain(err) }
+
+// Absent reports whether the API server has said that an object does not exist. Other 404s come
+// for a resource that is not served, or from a proxy, and they prove nothing about the object.
+func Absent(err error) bool { return kube.Absent(err) }
+
+// Refused reports whether admission, validation or a limit on size has turned a write down.
+func Refused(err error) bool { return kube.Refused(err) }
+
+// TooLarge reports whether a write was refused for its size. The object has then been given a warning already.
+func TooLarge(err error) bool { return kube.TooLarge(err) }
 
 // BadInput marks an error that only the object's owner can mend. The pass is tried again as after a refusal by admission,
 // and does not count as a failure of the loop. The object gets a warning, unless the loop has sent one.

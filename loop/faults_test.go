@@ -12,7 +12,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/minikcm/minikcm/internal/kube"
+	"github.com/minikcm/minikcm/internal/base/timing"
 	"github.com/minikcm/minikcm/internal/runtime/stubserver"
 )
 
@@ -27,7 +27,7 @@ func child(owner *configMap) *configMap {
 
 // hangIn holds the writes in the namespaces whose names begin with "slow", as a dead webhook that fails open does.
 func hangIn(r *http.Request, m *configMap) (*http.Response, error) {
-	if strings.HasPrefix(m.Namespace, "slow") && !kube.Sleep(r.Context(), 10*time.Second) {
+	if strings.HasPrefix(m.Namespace, "slow") && !timing.Sleep(r.Context(), 10*time.Second) {
 		return nil, r.Context().Err()
 	}
 	return nil, nil

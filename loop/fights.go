@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/lru"
 
+	"github.com/minikcm/minikcm/internal/base/timing"
 	"github.com/minikcm/minikcm/internal/kube"
-	"github.com/minikcm/minikcm/internal/timing"
 )
 
 // A fight is the same change, made to the same object again and again in quick succession: something undoes it each time.
@@ -83,16 +83,15 @@ func (c *Client[T]) watchForFight(p *Pass, written T, target kube.Target, change
 // Undone reports that something has undone what this pass has written for o, in a way that only the loop can see.
 // Each time that this is repeated the key rests for twice as long, up to 30 seconds. The object gets one warning.
 func (c *Client[T]) Undone(p *Pass, o T, format string, args ...any) {
-	if p.Rehearsal() {
-		return
-	}
 	target := kube.Target{API: c.API(), Namespace: o.GetNamespace(), Name: o.GetName(), Subresource: "undone"}
-	rounds := c.loop.fights.round(target, func(f *fight) { f.repeats = max(f.repeats+1, repeatsOfAFight) })
-	c.brake(p, o, rounds, fmt.Sprintf(format, args...))
+	p.writer.fight(func() {
+		rounds := c.loop.fights.round(target, func(f *fight) { f.repeats = max(f.repeats+1, repeatsOfAFight) })
+		c.brake(p, o, rounds, fmt.Sprintf(format, args...))
+	})
 }
 
 // ExpectOtherWriters says that others rightly change what this loop writes, so that a repeated write is not slowed down. Call it in Setup.
-func (c *Client[T]) ExpectOtherWriters() { c.shared = true }
+func (c *Client[T]) ExpectOtherWriters() { c.otherWriters = true }
 
 func (c *Client[T]) brake(p *Pass, o T, rounds int, cause string) {
 	if rounds == 1 {

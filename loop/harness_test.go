@@ -21,6 +21,7 @@ import (
 	"k8s.io/klog/v2/ktesting"
 	"k8s.io/utils/clock"
 
+	"github.com/minikcm/minikcm/internal/runtime/host"
 	"github.com/minikcm/minikcm/internal/runtime/stubserver"
 )
 
@@ -31,7 +32,7 @@ var configMaps = Typed[*configMap](API{Version: "v1", Kind: "ConfigMap", Resourc
 // A world runs one loop on virtual time, against a server that stores ConfigMaps and counts Events.
 type world struct {
 	t       *testing.T
-	manager *Manager
+	manager host.Manager
 	log     ktesting.Underlier
 	// admit sees each create and update before it is stored. It may change the object, or answer in the server's place.
 	admit func(*http.Request, *configMap) (*http.Response, error)
@@ -65,19 +66,15 @@ func (w *world) setUp(setups ...func(*Loop)) (err error) {
 		specs = append(specs, Spec{Name: fmt.Sprint("loop-", i), Setup: setup})
 	}
 	cluster := w.server.Connect(w.t)
-	w.manager, err = NewManager(klog.NewContext(w.t.Context(), logger), cluster, specs, clock.RealClock{}, prometheus.NewRegistry())
+	w.manager, err = NewManager(klog.NewContext(w.t.Context(), logger), specs, host.Config{Cluster: cluster, Clock: clock.RealClock{}, Metrics: prometheus.NewRegistry(), Previous: w.manager})
 	return err
 }
 
 func (w *world) run(setups ...func(*Loop)) {
-	previous := w.manager
 	if err := w.setUp(setups...); err != nil {
 		w.t.Fatal(err)
 	}
 	manager := w.manager
-	if previous != nil {
-		manager.Succeed(previous)
-	}
 	ctx, cancel := context.WithCancel(context.Background())
 	var leading sync.WaitGroup
 	leading.Go(func() { manager.Lead(ctx, time.Time{}, "") })
@@ -126,7 +123,7 @@ func (w *world) store(m *configMap) *configMap {
 }
 
 func (w *world) count(result string) int {
-	return int(testutil.ToFloat64(w.manager.metrics.passes.WithLabelValues("loop-0", result)))
+	return int(testutil.ToFloat64(w.manager.(*manager).metrics.passes.WithLabelValues("loop-0", result)))
 }
 
 func (w *world) logLines() int { return len(w.log.GetBuffer().Data()) }

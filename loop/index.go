@@ -30,7 +30,7 @@ func SharedIndex[T Object, K comparable](keys func(T) []K) func(*Kind[T]) Index[
 }
 
 func newIndex[T Object, K comparable](k *Kind[T], id indexID, keys func(T) []K) Index[T, K] {
-	return Index[T, K]{informer.NewIndex(k.cache, id, keys)}
+	return Index[T, K]{informer.NewIndex(k.informer, id, keys)}
 }
 
 // Get returns the objects under a key, in no particular order. The slice is the caller's.
@@ -55,7 +55,7 @@ func ByOwner[T Object](k *Kind[T]) Index[T, types.UID] {
 type Labels[T Object] struct{ index informer.Labels[T] }
 
 // ByLabel indexes a kind by its labels.
-func ByLabel[T Object](k *Kind[T]) Labels[T] { return Labels[T]{informer.ByLabel[T](k.cache)} }
+func ByLabel[T Object](k *Kind[T]) Labels[T] { return Labels[T]{informer.ByLabel[T](k.informer)} }
 
 // Select returns the objects of a namespace that match, in no particular order. It looks only at
 // those that meet the selector's narrowest requirement of a value, or at all if there is none.

@@ -18,40 +18,37 @@ func Watch[T Object](l *Loop, r Resource[T]) *Kind[T] {
 }
 
 func newKind[T Object](l *Loop, s *informer.Source, i *informer.Informer) *Kind[T] {
-	return &Kind[T]{Client: &Client[T]{loop: l, source: s, cache: i}}
+	return &Kind[T]{Client: &Client[T]{loop: l, source: s, informer: i}}
 }
 
 // Get returns a cached object.
 func (k *Kind[T]) Get(namespace, name string) (T, bool) {
-	o := k.cache.Get(Key{Namespace: namespace, Name: name})
+	o := k.informer.Get(Key{Namespace: namespace, Name: name})
 	return as[T](o), o != nil
 }
 
 // List returns the cached objects of one namespace or, for "", of all. They are in no
 // particular order, and the slice is the caller's.
-func (k *Kind[T]) List(namespace string) []T { return informer.List[T](k.cache, namespace) }
+func (k *Kind[T]) List(namespace string) []T { return informer.List[T](k.informer, namespace) }
 
 // Count returns the length that List would have.
-func (k *Kind[T]) Count(namespace string) int { return k.cache.Count(namespace) }
+func (k *Kind[T]) Count(namespace string) int { return k.informer.Count(namespace) }
 
 // Served is false for an [Resource.Optional] kind that the API server lacks.
-func (k *Kind[T]) Served() bool { return k.cache.Served() }
+func (k *Kind[T]) Served() bool { return k.informer.Served() }
 
 // Problem returns nil while the cache follows the API server, and otherwise why it does not.
-func (k *Kind[T]) Problem() error { return k.cache.Problem() }
+func (k *Kind[T]) Problem() error { return k.informer.Problem() }
 
 // Filled reports whether the cache has ever held a complete list. If so, and it has a [Kind.Problem], it holds what was last seen.
-func (k *Kind[T]) Filled() bool { return k.cache.Filled() }
+func (k *Kind[T]) Filled() bool { return k.informer.Filled() }
 
 // Reached reports whether the cache holds every change up to a resourceVersion. Only versions from one store compare.
-func (k *Kind[T]) Reached(resourceVersion string) bool { return k.cache.Reached(resourceVersion) }
+func (k *Kind[T]) Reached(resourceVersion string) bool { return k.informer.Reached(resourceVersion) }
 
 // ConnectedFor returns for how long the cache has followed the API server without a break, time as a standby included.
 func (k *Kind[T]) ConnectedFor() time.Duration {
-	if k.loop.manager.rehearsal != nil {
-		return 365 * 24 * time.Hour // as a manager that has been running all along
-	}
-	return k.cache.ConnectedFor()
+	return k.informer.ConnectedFor() + k.loop.manager.headStart
 }
 
 // OnChange calls handle when an object is added (old is nil), changed, or removed (current is nil).
@@ -69,20 +66,20 @@ func (k *Kind[T]) OnLaterChange(handle func(old, current T)) {
 }
 
 func (k *Kind[T]) subscribe(replay bool, handle func(old, current Object)) {
-	k.loop.subscriptions = append(k.loop.subscriptions, func() { k.cache.Subscribe(handle, replay) })
+	k.loop.subscriptions = append(k.loop.subscriptions, func() { k.informer.Subscribe(handle, replay) })
 }
 
-// Reconcile makes a queue, named for its metrics, that calls sync for each object of a kind:
+// Reconcile makes a queue, named for its metrics, that calls reconcile for each object of a kind:
 // when the loop starts, when the object changes, and when its key is woken. An object that is gone gets no pass.
 // A new generation of the object ends its back-off, since the edit may have mended what failed.
-func Reconcile[T Object](k *Kind[T], name string, sync func(*Pass, T) error) *Queue[Key] {
+func Reconcile[T Object](k *Kind[T], name string, reconcile func(*Pass, T) error) *Queue[Key] {
 	q := NewQueue(k.loop, name, func(p *Pass, key Key) error {
 		o, ok := k.Get(key.Namespace, key.Name)
 		if !ok {
 			return nil
 		}
 		k.About(p, o)
-		return sync(p, o)
+		return reconcile(p, o)
 	})
 	k.subscribe(true, func(old, current Object) {
 		if old != nil && (current == nil || generationOf(old) != generationOf(current)) {

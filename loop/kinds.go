@@ -44,7 +44,7 @@ func WatchAll(l *Loop, handle func(k *Kind[Object], old, current Object)) *Kinds
 	l.prerequisites = append(l.prerequisites, func(ctx context.Context) bool {
 		began := time.Now()
 		ks.awaitLists(ctx, began.Add(firstListsPatience), func(*Kind[Object]) bool { return true })
-		ks.awaitLists(ctx, began.Add(declaredListsPatience), func(k *Kind[Object]) bool { return !k.cache.Discovered() })
+		ks.awaitLists(ctx, began.Add(declaredListsPatience), func(k *Kind[Object]) bool { return !k.informer.Discovered() })
 		return ctx.Err() == nil
 	})
 	ks.OnChange(func() {
@@ -85,7 +85,7 @@ func (ks *Kinds) All() []*Kind[Object] {
 }
 
 func (ks *Kinds) subscribe(k *Kind[Object]) {
-	k.cache.Subscribe(func(old, current Object) {
+	k.informer.Subscribe(func(old, current Object) {
 		if known, _ := ks.Of(k.API().GroupResource()); known == k || current == nil {
 			ks.handle(k, old, current)
 		}

@@ -11,8 +11,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/klog/v2"
 
+	"github.com/minikcm/minikcm/internal/base/panics"
 	"github.com/minikcm/minikcm/internal/kube"
-	"github.com/minikcm/minikcm/internal/panics"
 	"github.com/minikcm/minikcm/internal/runtime/events"
 	"github.com/minikcm/minikcm/internal/runtime/informer"
 	"github.com/minikcm/minikcm/internal/runtime/queue"
@@ -42,7 +42,7 @@ type Spec struct {
 // Loop is one loop of one manager.
 type Loop struct {
 	spec              Spec
-	manager           *Manager
+	manager           *manager
 	logger            klog.Logger
 	asLoop, asManager *kube.Client
 	pool              *queue.Pool
@@ -57,8 +57,10 @@ type Loop struct {
 	prerequisites []func(context.Context) bool
 	subscriptions []func()
 	debug         map[string]http.Handler
+	explainers    []explainer
 	background    []func(context.Context) error
 
+	startedAt atomic.Pointer[time.Time]
 	started   atomic.Bool
 	lastPass  atomic.Int64 // in Unix seconds
 	forbidden atomic.Pointer[refusal]
@@ -71,6 +73,10 @@ type refusal struct {
 
 // Now returns the time on the manager's clock.
 func (l *Loop) Now() time.Time { return l.manager.clock.Now() }
+
+// LeadingSince returns when the loop started under this leader, on the manager's clock. Time as a standby does not count.
+// Call it in a handler or a pass.
+func (l *Loop) LeadingSince() time.Time { return *l.startedAt.Load() }
 
 // Logger names the loop.
 func (l *Loop) Logger() klog.Logger { return l.logger }
@@ -145,6 +151,7 @@ func (l *Loop) run(ctx context.Context, term informer.Term) {
 			return
 		}
 	}
+	l.startedAt.Store(new(l.Now().Add(-l.manager.headStart)))
 	l.pool.Start(func() {
 		for _, subscribe := range l.subscriptions {
 			subscribe()

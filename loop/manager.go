@@ -13,14 +13,16 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
+	"github.com/minikcm/minikcm/internal/base/signal"
 	"github.com/minikcm/minikcm/internal/kube"
 	"github.com/minikcm/minikcm/internal/runtime/events"
+	"github.com/minikcm/minikcm/internal/runtime/host"
 	"github.com/minikcm/minikcm/internal/runtime/informer"
 	"github.com/minikcm/minikcm/internal/runtime/queue"
-	"github.com/minikcm/minikcm/internal/runtime/signal"
 )
 
 const (
@@ -35,12 +37,8 @@ const (
 // Clock is the source of [Pass.Now] and of the deadlines that loops wake at. k8s.io/utils/clock/testing has one that a test can step.
 type Clock = clock.WithDelayedExecution
 
-// ErrRestored ends a manager whose API server has gone back in time, as after a restore of etcd.
-var ErrRestored = informer.ErrRestored
-
-// Manager runs loops on shared caches, for one term as leader at most.
-// It is the runtime's side of package minikcm, which is the way to start one.
-type Manager struct {
+// manager implements [host.Manager], which documents its methods.
+type manager struct {
 	cluster   *kube.Cluster
 	clock     Clock
 	logger    klog.Logger
@@ -49,7 +47,9 @@ type Manager struct {
 	loops     []*Loop
 	informers *informer.Factory
 	events    *events.Recorder
-	rehearsal *rehearsal // nil for a manager that acts
+	dryRun    *dryRun // It is nil for a manager that acts.
+	// headStart is added to the time for which the manager has led and watched. Only a dry run has one.
+	headStart time.Duration
 
 	life    context.Context
 	fail    context.CancelCauseFunc
@@ -62,32 +62,38 @@ type Manager struct {
 	passes, unsettled, sending *signal.Tally
 }
 
-// NewManager sets the loops up and begins to fill their caches. It writes nothing until Lead is called.
-func NewManager(ctx context.Context, cluster *kube.Cluster, specs []Spec, c Clock, registry prometheus.Registerer) (*Manager, error) {
-	return newManager(ctx, cluster, specs, c, registry, nil)
-}
-
-func newManager(ctx context.Context, cluster *kube.Cluster, specs []Spec, c Clock, registry prometheus.Registerer, r *rehearsal) (*Manager, error) {
-	m := &Manager{cluster: cluster, rehearsal: r, logger: klog.FromContext(ctx), clock: c, registry: registry, metrics: newMetrics(registry)}
+// NewManager is how minikcm's own packages run loops. Other programs cannot make its config: they call minikcm.Start or app.Main.
+func NewManager(ctx context.Context, specs []Spec, config host.Config) (host.Manager, error) {
+	m := &manager{
+		cluster: config.Cluster, clock: config.Clock, logger: klog.FromContext(ctx),
+		registry: config.Metrics, metrics: newMetrics(config.Metrics),
+	}
 	m.life, m.fail = context.WithCancelCause(context.WithoutCancel(ctx))
 	m.passes, m.unsettled, m.sending = m.changes.NewTally(), m.changes.NewTally(), m.changes.NewTally()
-	caches := informer.Options{
-		Reader: cluster.Unfenced("shared-informers"), Logger: m.logger, Metrics: registry,
+	informers := informer.Options{
+		Reader: m.cluster.Unfenced("shared-informers"), Logger: m.logger, Metrics: m.registry,
 		Life: m.life, Fail: m.fail, Running: &m.running, Changes: &m.changes,
 	}
-	if r != nil {
-		caches.Snapshot = r.snapshot
+	if scope := config.DryRun; scope != nil {
+		informers.Snapshot = &informer.Snapshot{Namespace: scope.Namespace, Lenient: scope.Lenient, Unreadable: map[schema.GroupResource]error{}}
+		m.dryRun = &dryRun{snapshot: informers.Snapshot, keys: map[dryKey]*dryResult{}}
+		m.headStart = dryUptime
 	}
-	m.informers = informer.NewFactory(caches)
+	m.informers = informer.NewFactory(informers)
 	for _, spec := range specs {
 		if err := m.add(spec); err != nil {
 			return nil, err
 		}
 	}
+	if previous, ok := config.Previous.(*manager); ok {
+		for i, l := range previous.loops {
+			m.loops[i].names.inherited = l.names.bequeath()
+		}
+	}
 	m.metrics.loads.source.Store(m)
 	m.events = events.Start(m.life, m.sending)
 	m.informers.Start()
-	if r == nil {
+	if m.dryRun == nil {
 		for _, l := range m.loops {
 			l.startBackground()
 		}
@@ -95,7 +101,7 @@ func newManager(ctx context.Context, cluster *kube.Cluster, specs []Spec, c Cloc
 	return m, nil
 }
 
-func (m *Manager) add(spec Spec) error {
+func (m *manager) add(spec Spec) error {
 	if slices.ContainsFunc(m.loops, func(l *Loop) bool { return l.spec.Name == spec.Name }) {
 		return fmt.Errorf("two loops are named %q", spec.Name)
 	}
@@ -103,7 +109,7 @@ func (m *Manager) add(spec Spec) error {
 	l.asLoop, l.asManager = m.cluster.ForLoop(spec.Name, spec.Account, spec.Urgent)
 	l.reporter = &events.Reporter{Component: spec.Name, Client: l.asLoop, Logger: l.logger}
 	l.pool = queue.NewPool(queue.Options{
-		Workers: cmp.Or(spec.Workers, defaultWorkers), Clock: m.clock, AwaitReady: l.awaitContact, Busy: m.passes, Hasty: m.rehearsal != nil,
+		Workers: cmp.Or(spec.Workers, defaultWorkers), Clock: m.clock, AwaitReady: l.awaitContact, Busy: m.passes, Hasty: m.dryRun != nil,
 		RefusalPause: spec.RefusalPause,
 	})
 	if err := l.setUp(); err != nil {
@@ -114,19 +120,9 @@ func (m *Manager) add(spec Spec) error {
 	return nil
 }
 
-// Succeed takes over the names of the creates whose outcome a closed manager never learnt. An API server that
-// was frozen may still carry those out, and must then find the names taken. Call Succeed before Lead.
-func (m *Manager) Succeed(previous *Manager) {
-	for i, l := range previous.loops { // Both have the same loops.
-		m.loops[i].names.inherited = l.names.bequeath()
-	}
-}
+func (m *manager) Failed() <-chan struct{} { return m.life.Done() }
 
-// Failed is closed when the manager cannot go on. Close then tells why.
-func (m *Manager) Failed() <-chan struct{} { return m.life.Done() }
-
-// Close stops the caches. It returns [ErrRestored] if that is what ended the manager.
-func (m *Manager) Close() error {
+func (m *manager) Close() error {
 	m.fail(nil)
 	m.events.Stop()
 	m.running.Wait()
@@ -137,9 +133,7 @@ func (m *Manager) Close() error {
 	return nil
 }
 
-// Lead runs the loops until ctx ends or the manager fails. The term began at the given time, and note is
-// what the last leader's Lead returned, if it is known. When it returns, each write has ended or has been abandoned.
-func (m *Manager) Lead(ctx context.Context, began time.Time, note string) (nextNote string) {
+func (m *manager) Lead(ctx context.Context, began time.Time, handover string) (nextHandover string) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(m.life, cancel)()
@@ -147,7 +141,7 @@ func (m *Manager) Lead(ctx context.Context, began time.Time, note string) (nextN
 	m.leading.Store(true)
 	var loops sync.WaitGroup
 	for _, l := range m.loops {
-		loops.Go(func() { l.run(ctx, informer.Term{Began: began, Note: note}) })
+		loops.Go(func() { l.run(ctx, informer.Term{Began: began, Note: handover}) })
 	}
 	<-ctx.Done()
 	loops.Wait()
@@ -165,14 +159,14 @@ func (m *Manager) Lead(ctx context.Context, began time.Time, note string) (nextN
 	return m.handover()
 }
 
-func (m *Manager) within(d time.Duration, holds func() bool) bool {
+func (m *manager) within(d time.Duration, holds func() bool) bool {
 	ctx, cancel := context.WithTimeout(m.life, d)
 	defer cancel()
 	return m.changes.Await(ctx, holds)
 }
 
 // handover lists only caches that have caught up, and so also hold what earlier leaders wrote.
-func (m *Manager) handover() string {
+func (m *manager) handover() string {
 	var caughtUp []*informer.Informer
 	for _, l := range m.loops {
 		if l.started.Load() {
@@ -182,8 +176,7 @@ func (m *Manager) handover() string {
 	return informer.Handover(caughtUp)
 }
 
-// AwaitLoops waits until every loop is at work. It fails when ctx ends, or as soon as a cache is refused.
-func (m *Manager) AwaitLoops(ctx context.Context) error {
+func (m *manager) AwaitLoops(ctx context.Context) error {
 	var problem error
 	m.changes.Await(ctx, func() bool {
 		problem = nil
@@ -203,8 +196,7 @@ func (m *Manager) AwaitLoops(ctx context.Context) error {
 	return errors.Join(problem, ctx.Err())
 }
 
-// Problems maps each loop's name to the reason why it is not ready, or to nil.
-func (m *Manager) Problems() map[string]error {
+func (m *manager) Problems() map[string]error {
 	problems := map[string]error{}
 	for _, l := range m.loops {
 		problems[l.spec.Name] = l.problem(m.leading.Load())
@@ -212,8 +204,7 @@ func (m *Manager) Problems() map[string]error {
 	return problems
 }
 
-// DebugPage returns what a loop gave to [Loop.Debug], or nil.
-func (m *Manager) DebugPage(loop, page string) http.Handler {
+func (m *manager) DebugPage(loop, page string) http.Handler {
 	for _, l := range m.loops {
 		if l.spec.Name == loop {
 			return l.debug[page]

@@ -5,8 +5,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/minikcm/minikcm/internal/base/telemetry"
 	"github.com/minikcm/minikcm/internal/runtime/queue"
-	"github.com/minikcm/minikcm/internal/telemetry"
 )
 
 // metrics keeps upstream's names wherever upstream has the series.
@@ -53,7 +53,7 @@ func (m *metrics) forQueue(name string) *queue.Metrics {
 
 // loadCollector works its series out when they are scraped, where upstream runs a ticker for each queue.
 type loadCollector struct {
-	source                                        atomic.Pointer[Manager]
+	source                                        atomic.Pointer[manager]
 	unfinished, longest, depth, lastPass, failing *prometheus.Desc
 }
 

@@ -12,11 +12,10 @@ import (
 
 	"github.com/minikcm/minikcm/internal/kube"
 	"github.com/minikcm/minikcm/internal/runtime/informer"
+	"github.com/minikcm/minikcm/loop/meta"
 )
 
 const (
-	// As the API server makes names from a generateName.
-	maxNamePrefix, nameSuffixLength = 58, 5
 	// doubtLifetime outlasts any request that the API server may still be working on.
 	doubtLifetime = 2 * time.Minute
 )
@@ -74,7 +73,7 @@ func (n *names) pick(o Whole, passBegan time.Time, cache *informer.Informer) str
 			return d.name
 		}
 	}
-	return s.prefix[:min(len(s.prefix), maxNamePrefix)] + rand.String(nameSuffixLength)
+	return s.prefix[:min(len(s.prefix), meta.MaxGeneratedNamePrefix)] + rand.String(meta.GeneratedNameSuffix)
 }
 
 // noteOutcome takes the error of a create whose name pick gave. The cache may be nil.

@@ -37,3 +37,6 @@ func as[T Object](o Object) T {
 	typed, _ := o.(T)
 	return typed
 }
+
+// typed is [as] for the result of a write.
+func typed[T Object](o Object, err error) (T, error) { return as[T](o), err }

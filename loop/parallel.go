@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/minikcm/minikcm/internal/panics"
+	"github.com/minikcm/minikcm/internal/base/panics"
 )
 
 const (

@@ -11,17 +11,17 @@ import (
 	"github.com/minikcm/minikcm/internal/runtime/queue"
 )
 
-// Pass is one sync of one key. Its methods, and the writes that take it, may be used
-// from several goroutines until the sync returns.
+// Pass is one reconciliation of one key. Its methods, and the writes that take it, may be used
+// from several goroutines until the reconcile function returns.
 type Pass struct {
-	ctx   context.Context
-	loop  *Loop
-	key   any
-	began time.Time // on the real clock
-	// turn and pending are nil in a rehearsal, and record is nil outside one.
+	ctx    context.Context
+	loop   *Loop
+	key    any
+	writer writer
+	// The next three are used only on the way to the API server, so a dry run leaves them unset.
+	began   time.Time // It is on the real clock.
 	turn    *queue.Turn
 	pending *informer.Pending
-	record  *record
 	// warnSubject sends a warning about the object that the pass is for, if that is known.
 	warnSubject func(reason, message string)
 

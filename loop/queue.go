@@ -3,8 +3,8 @@ package loop
 import (
 	"time"
 
+	"github.com/minikcm/minikcm/internal/base/panics"
 	"github.com/minikcm/minikcm/internal/kube"
-	"github.com/minikcm/minikcm/internal/panics"
 	"github.com/minikcm/minikcm/internal/runtime/informer"
 	"github.com/minikcm/minikcm/internal/runtime/queue"
 )
@@ -14,17 +14,17 @@ import (
 // Namespaces are served in turn. A [Key] tells its namespace by its method Tenant, which a key of another type can have too.
 // The keys of the first list give way to real changes.
 type Queue[K comparable] struct {
-	loop *Loop
-	sync func(*Pass, K) error
-	keys *queue.Queue[K]
+	loop      *Loop
+	reconcile func(*Pass, K) error
+	keys      *queue.Queue[K]
 }
 
-// NewQueue makes a queue, named for its metrics, whose passes call sync. Call it in Setup.
-func NewQueue[K comparable](l *Loop, name string, sync func(*Pass, K) error) *Queue[K] {
-	q := &Queue[K]{loop: l, sync: sync}
-	pass := q.pass
-	if l.manager.rehearsal != nil {
-		pass = q.rehearse
+// NewQueue makes a queue, named for its metrics, whose passes call reconcile. Call it in Setup.
+func NewQueue[K comparable](l *Loop, name string, reconcile func(*Pass, K) error) *Queue[K] {
+	q := &Queue[K]{loop: l, reconcile: reconcile}
+	pass := q.livePass
+	if l.manager.dryRun != nil {
+		pass = q.dryPass
 	}
 	q.keys = queue.New(l.pool, l.manager.metrics.forQueue(name), pass)
 	return q
@@ -42,11 +42,12 @@ func (q *Queue[K]) AddAfter(key K, d time.Duration) { q.keys.AddAfter(key, d) }
 // Reset is [Queue.Add] for a change that may have mended what failed, such as a user's edit. It ends the key's back-off.
 func (q *Queue[K]) Reset(key K) { q.keys.Reset(key) }
 
-func (q *Queue[K]) pass(key K, turn *queue.Turn) queue.Result {
+func (q *Queue[K]) livePass(key K, turn *queue.Turn) queue.Result {
 	m, caller := q.loop.manager, &kube.Caller{Yield: turn.Yield, Tenant: turn.Tenant()}
 	var release func()
 	m.unsettled.Add()
 	p := &Pass{ctx: kube.WithCaller(m.term, caller), loop: q.loop, key: key, began: time.Now(), turn: turn}
+	p.writer = liveWriter{p}
 	p.pending = informer.NewPending(func() {
 		defer m.unsettled.Done()
 		release()
@@ -54,7 +55,7 @@ func (q *Queue[K]) pass(key K, turn *queue.Turn) queue.Result {
 			caller.WakeWhenSeated(turn.Waker())
 		}
 	})
-	err := panics.Catch(func() error { return q.sync(p, key) })
+	err := panics.Catch(func() error { return q.reconcile(p, key) })
 
 	result := queue.Result{
 		Outcome: outcomeOf(p, err, caller.TurnedAway()), Err: err, Refusals: p.writes.failed, Wrote: p.writes.succeeded, WakeAt: p.wakeAt,
@@ -68,11 +69,4 @@ func (q *Queue[K]) pass(key K, turn *queue.Turn) queue.Result {
 	}
 	q.loop.report(p, result)
 	return result
-}
-
-func (q *Queue[K]) rehearse(key K, _ *queue.Turn) queue.Result {
-	m := q.loop.manager
-	p := &Pass{ctx: m.term, loop: q.loop, key: key}
-	m.rehearsal.pass(q, p, func() error { return q.sync(p, key) })
-	return queue.Result{}
 }

@@ -61,17 +61,21 @@ func SetScale(p *Pass, api API, scale *autoscalingv1.Scale, replicas int32) erro
 	changed := *scale
 	changed.Spec.Replicas = replicas
 	target := scaleOf(api, KeyOf(scale))
-	if p.Rehearsal() {
-		p.pretend(http.MethodPut, target, scale, &changed)
-		return nil
-	}
+	_, err := p.writer.write(change{
+		method: http.MethodPut, target: target, before: scale, after: &changed,
+		send: func() (Object, error) { return nil, sendScale(p, target, &changed) },
+	})
+	return err
+}
+
+func sendScale(p *Pass, target kube.Target, changed *autoscalingv1.Scale) error {
 	if err := p.loop.cutOff(); err != nil {
 		return err
 	}
 	// The selector cannot be changed here, and without it all forms are alike.
 	sent := &wireScale{TypeMeta: changed.TypeMeta, ObjectMeta: changed.ObjectMeta, Spec: changed.Spec}
 	sent.Status.Replicas = changed.Status.Replicas
-	return p.attempt(write{id: func() string { return writeID(http.MethodPut, target, scale.UID) }}, func() error {
+	return p.attempt(write{id: func() string { return writeID(http.MethodPut, target, changed.UID) }}, func() error {
 		_, err := kube.Exchange(p.ctx, p.loop.asLoop, http.MethodPut, target, sent)
 		return err
 	})

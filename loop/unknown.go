@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/json"
 
-	"github.com/minikcm/minikcm/internal/overlay"
+	"github.com/minikcm/minikcm/internal/base/overlay"
 	"github.com/minikcm/minikcm/internal/runtime/informer"
 )
 
@@ -21,7 +21,7 @@ func (c *Client[T]) withUnknownFields(p *Pass, original T, edited runtime.Object
 	key := KeyOf(original)
 	client := Connect(c.loop, Typed[*unstructured.Unstructured](c.API()))
 	read := client.Live
-	if c.cache != nil {
+	if c.informer != nil {
 		read = client.LiveByList // Whatever is cached may be listed, while the loop's account may lack the right to get it.
 	}
 	stored, found, err := read(p, key)
@@ -34,8 +34,8 @@ func (c *Client[T]) withUnknownFields(p *Pass, original T, edited runtime.Object
 		err = apierrors.NewConflict(c.API().GroupResource(), key.Name, informer.ErrStale)
 	}
 	if err != nil {
-		if c.cache != nil {
-			c.cache.ExpectAfterFailure(p.pending, key, original, err)
+		if c.informer != nil {
+			c.informer.ExpectAfterFailure(p.pending, key, original, err)
 		}
 		return nil, err
 	}

@@ -6,7 +6,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/minikcm/minikcm/internal/pemfile"
+	"github.com/minikcm/minikcm/internal/base/pemfile"
 	"github.com/minikcm/minikcm/internal/serving"
 )
 

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 
-	"github.com/minikcm/minikcm/internal/version"
+	"github.com/minikcm/minikcm/internal/base/version"
 )
 
 type clientFlags struct {

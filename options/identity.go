@@ -11,7 +11,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/cert"
 
-	"github.com/minikcm/minikcm/internal/pemfile"
+	"github.com/minikcm/minikcm/internal/base/pemfile"
 )
 
 type identityFlags struct{ rootCAFile, keyFile string }

@@ -3,7 +3,7 @@ package options
 import (
 	"fmt"
 
-	"github.com/minikcm/minikcm/internal/pemfile"
+	"github.com/minikcm/minikcm/internal/base/pemfile"
 )
 
 // pairFiles are the paths that two flags give for a certificate and its key.

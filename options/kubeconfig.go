@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/minikcm/minikcm/internal/pemfile"
+	"github.com/minikcm/minikcm/internal/base/pemfile"
 )
 
 // readKubeconfig reads one file, and never falls back on the environment or on a default server:

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/minikcm/minikcm/controllers"
-	"github.com/minikcm/minikcm/internal/spelling"
+	"github.com/minikcm/minikcm/internal/base/spelling"
 	"github.com/minikcm/minikcm/loop"
 )
 

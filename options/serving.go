@@ -9,7 +9,7 @@ import (
 
 	cliflag "k8s.io/component-base/cli/flag"
 
-	"github.com/minikcm/minikcm/internal/pemfile"
+	"github.com/minikcm/minikcm/internal/base/pemfile"
 	"github.com/minikcm/minikcm/internal/serving"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/minikcm/minikcm/internal/spelling"
+	"github.com/minikcm/minikcm/internal/base/spelling"
 )
 
 // Explain adds to an error from parsing the given flags what the user probably meant.

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/minikcm/minikcm/internal/kube"
+	"github.com/minikcm/minikcm/internal/base/timing"
 )
 
 // followMemoryLimit has the collector work harder before the cgroup's limit is reached, unless GOMEMLIMIT says otherwise.
@@ -28,7 +28,7 @@ func followMemoryLimit(ctx context.Context, root fs.FS) {
 			limit = limit / 10 * 8 // the rest is for the binary's pages and the kernel's buffers
 		}
 		debug.SetMemoryLimit(limit)
-		if !kube.Sleep(ctx, period) {
+		if !timing.Sleep(ctx, period) {
 			return
 		}
 	}
@@ -77,7 +77,7 @@ func trimHeadroom(ctx context.Context) {
 	}
 	samples := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"}}
 	var before, shrunkAt uint64
-	for kube.Sleep(ctx, period) {
+	for timing.Sleep(ctx, period) {
 		metrics.Read(samples)
 		allocated, live := samples[0].Value.Uint64(), samples[1].Value.Uint64()
 		if live > large {

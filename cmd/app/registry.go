@@ -6,8 +6,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
-	"github.com/minikcm/minikcm/internal/intern"
-	"github.com/minikcm/minikcm/internal/version"
+	"github.com/minikcm/minikcm/internal/base/intern"
+	"github.com/minikcm/minikcm/internal/base/version"
 )
 
 // newRegistry holds the metrics that describe the process as a whole.

@@ -10,7 +10,7 @@ import (
 
 	utilversion "k8s.io/apimachinery/pkg/util/version"
 
-	"github.com/minikcm/minikcm/internal/version"
+	"github.com/minikcm/minikcm/internal/base/version"
 )
 
 // versionFlag is "true", "false", "raw", or a release, which upstream would report as its own.

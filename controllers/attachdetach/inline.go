@@ -6,8 +6,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/minikcm/minikcm/controllers/internal/pod"
 	"github.com/minikcm/minikcm/controllers/internal/volume"
+	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
 // inlineVolumes remembers which of a pod's volumes spells out each disk. Without it, the pass of each disk would translate

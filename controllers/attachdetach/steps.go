@@ -9,10 +9,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 
-	"github.com/minikcm/minikcm/controllers/internal/pod"
 	"github.com/minikcm/minikcm/controllers/internal/volume"
-	"github.com/minikcm/minikcm/internal/kube"
 	"github.com/minikcm/minikcm/loop"
+	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
 func (c *controller) attach(p *loop.Pass, d disk, s *site) error {
@@ -27,7 +26,7 @@ func (c *controller) attach(p *loop.Pass, d disk, s *site) error {
 	if s.attachment = created; err == nil {
 		return nil
 	}
-	if kube.Uncertain(err) {
+	if loop.Uncertain(err) {
 		s.doubtUntil = p.Now().Add(requestLifetime)
 	}
 	if !loop.Routine(err) {

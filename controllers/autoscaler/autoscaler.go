@@ -15,11 +15,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/minikcm/minikcm/controllers/internal/kinds"
-	"github.com/minikcm/minikcm/controllers/internal/pod"
 	"github.com/minikcm/minikcm/controllers/internal/scale"
-	"github.com/minikcm/minikcm/internal/kube"
 	"github.com/minikcm/minikcm/loop"
+	"github.com/minikcm/minikcm/loop/kinds"
+	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
 // Config holds the loop's settings.
@@ -52,7 +51,7 @@ type controller struct {
 // Setup is the loop.
 func (cfg Config) Setup(l *loop.Loop) {
 	l.ReportAs("horizontal-pod-autoscaler")
-	c := &controller{Config: cfg, autoscalers: loop.Watch(l, kinds.Autoscalers), discovery: loop.Discover(l), memories: newMemories()}
+	c := &controller{Config: cfg, autoscalers: loop.Watch(l, kinds.HorizontalPodAutoscalers), discovery: loop.Discover(l), memories: newMemories()}
 	c.pods = loop.ByLabel(loop.Watch(l, pod.Resource))
 	queue := loop.NewQueue(l, "horizontalpodautoscaler", c.pass)
 	c.autoscalers.OnChange(func(old, current *hpa) {
@@ -85,7 +84,7 @@ func (c *controller) pass(p *loop.Pass, key loop.Key) error {
 	scaleErr, statusErr := r.run()
 	err := errors.Join(scaleErr, statusErr)
 	m.setback = nil
-	if scaleErr != nil && !transient(scaleErr) || kube.Refused(statusErr) {
+	if scaleErr != nil && !transient(scaleErr) || loop.Refused(statusErr) {
 		m.setback = &setback{err, next, &a.Spec}
 	}
 	return err
@@ -93,7 +92,7 @@ func (c *controller) pass(p *loop.Pass, key loop.Key) error {
 
 // transient reports whether an error says nothing that belongs in the status. A 404 for the scale's path, and not for the target, does.
 func transient(err error) bool {
-	return loop.Routine(err) && (kube.Absent(err) || !apierrors.IsNotFound(err))
+	return loop.Routine(err) && (loop.Absent(err) || !apierrors.IsNotFound(err))
 }
 
 // A round is one pass over one autoscaler.
@@ -127,7 +126,7 @@ func (r *round) run() (scaleErr, statusErr error) {
 	switch {
 	case statusErr == nil && len(r.conditions) > 0:
 		r.reported = r.conditions
-	case statusErr != nil && !loop.Routine(statusErr) && !kube.TooLarge(statusErr): // The runtime warns of the size.
+	case statusErr != nil && !loop.Routine(statusErr) && !loop.TooLarge(statusErr): // The runtime warns of the size.
 		r.autoscalers.Warn(p, r.hpa, "FailedUpdateStatus", "Cannot write the status: %v", statusErr)
 	}
 	return scaleErr, statusErr
@@ -181,12 +180,12 @@ func (r *round) rescale(api loop.API, target *autoscalingv1.Scale, desired int32
 	}
 	current := target.Spec.Replicas
 	err := loop.SetScale(r.pass, api, target, desired)
-	if transient(err) && !kube.Uncertain(err) {
+	if transient(err) && !loop.Uncertain(err) {
 		r.discard()
 		return err
 	}
 	if err != nil {
-		if kube.Uncertain(err) {
+		if loop.Uncertain(err) {
 			r.history.attempted(current, desired, r.pass.Now())
 		} else {
 			r.correctScaledToZero(current)

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
 func TestRivals(t *testing.T) {

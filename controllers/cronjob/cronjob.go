@@ -19,12 +19,11 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/minikcm/minikcm/controllers/internal/jobstatus"
-	"github.com/minikcm/minikcm/controllers/internal/kinds"
 	"github.com/minikcm/minikcm/controllers/internal/objects"
-	"github.com/minikcm/minikcm/internal/kube"
-	"github.com/minikcm/minikcm/internal/telemetry"
-	"github.com/minikcm/minikcm/internal/timing"
+	"github.com/minikcm/minikcm/internal/base/telemetry"
+	"github.com/minikcm/minikcm/internal/base/timing"
 	"github.com/minikcm/minikcm/loop"
+	"github.com/minikcm/minikcm/loop/kinds"
 )
 
 const manyMissed = 100
@@ -150,7 +149,7 @@ func (c *controller) start(p *loop.Pass, cj *batchv1.CronJob, status *batchv1.Cr
 		Annotations:     labels.Merge(template.Annotations, labels.Set{batchv1.CronJobScheduledTimestampAnnotation: at.Format(time.RFC3339)}),
 		OwnerReferences: []metav1.OwnerReference{objects.ControllerRef(c.cronJobs.API(), cj)},
 	}})
-	if kube.Uncertain(err) {
+	if loop.Uncertain(err) {
 		c.doubts.raise(cj, at, p.Now())
 	}
 	if err != nil {

@@ -12,8 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/minikcm/minikcm/controllers/internal/csr"
-	"github.com/minikcm/minikcm/controllers/internal/kinds"
 	"github.com/minikcm/minikcm/loop"
+	"github.com/minikcm/minikcm/loop/kinds"
 )
 
 // A requester may be granted the right later, so the question is put again after half the request's age, within these bounds.
@@ -26,7 +26,7 @@ type approver struct {
 
 // Setup is the loop.
 func Setup(l *loop.Loop) {
-	a := &approver{loop.Watch(l, kinds.SigningRequests), loop.Connect(l, kinds.SubjectAccessReviews)}
+	a := &approver{loop.Watch(l, kinds.CertificateSigningRequests), loop.Connect(l, kinds.SubjectAccessReviews)}
 	loop.Reconcile(a.requests, "certificate", a.sync)
 }
 

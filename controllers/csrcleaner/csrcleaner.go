@@ -11,9 +11,9 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 
 	"github.com/minikcm/minikcm/controllers/internal/csr"
-	"github.com/minikcm/minikcm/controllers/internal/kinds"
-	"github.com/minikcm/minikcm/internal/timing"
+	"github.com/minikcm/minikcm/internal/base/timing"
 	"github.com/minikcm/minikcm/loop"
+	"github.com/minikcm/minikcm/loop/kinds"
 )
 
 const (
@@ -40,7 +40,7 @@ type cleaner struct {
 
 // Setup is the loop.
 func Setup(l *loop.Loop) {
-	c := &cleaner{requests: loop.Watch(l, kinds.SigningRequests), sightings: map[types.UID]sighting{}}
+	c := &cleaner{requests: loop.Watch(l, kinds.CertificateSigningRequests), sightings: map[types.UID]sighting{}}
 	queue := loop.NewQueue(l, "certificate_cleaner", c.sync)
 	c.requests.OnChange(func(old, current *csr.Request) {
 		c.noteSighting(old, current, l.Now())

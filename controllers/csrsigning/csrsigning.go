@@ -12,8 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/minikcm/minikcm/controllers/internal/csr"
-	"github.com/minikcm/minikcm/controllers/internal/kinds"
 	"github.com/minikcm/minikcm/loop"
+	"github.com/minikcm/minikcm/loop/kinds"
 )
 
 // Config holds the loop's settings.
@@ -26,7 +26,7 @@ type Config struct {
 
 // Setup is the loop.
 func (c Config) Setup(l *loop.Loop) {
-	requests := loop.Watch(l, kinds.SigningRequests)
+	requests := loop.Watch(l, kinds.CertificateSigningRequests)
 	loop.Reconcile(requests, "certificate", func(p *loop.Pass, r *csr.Request) error {
 		authority := c.Signers[r.Spec.SignerName]
 		if authority == nil || len(r.Status.Certificate) > 0 || !csr.Is(r, certv1.CertificateApproved) ||

@@ -15,12 +15,12 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/minikcm/minikcm/controllers/internal/family"
-	"github.com/minikcm/minikcm/controllers/internal/kinds"
-	"github.com/minikcm/minikcm/controllers/internal/pod"
 	"github.com/minikcm/minikcm/controllers/internal/revision"
-	"github.com/minikcm/minikcm/internal/pinning"
-	"github.com/minikcm/minikcm/internal/timing"
+	"github.com/minikcm/minikcm/internal/base/pinning"
+	"github.com/minikcm/minikcm/internal/base/timing"
 	"github.com/minikcm/minikcm/loop"
+	"github.com/minikcm/minikcm/loop/kinds"
+	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/minikcm/minikcm/controllers/internal/pod"
 	"github.com/minikcm/minikcm/controllers/internal/revision"
+	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
 // fleet is a DaemonSet with its nodes, pods and revisions, at one moment.

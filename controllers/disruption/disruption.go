@@ -12,11 +12,11 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/minikcm/minikcm/controllers/internal/kinds"
 	"github.com/minikcm/minikcm/controllers/internal/objects"
-	"github.com/minikcm/minikcm/controllers/internal/pod"
 	"github.com/minikcm/minikcm/controllers/internal/selectors"
 	"github.com/minikcm/minikcm/loop"
+	"github.com/minikcm/minikcm/loop/kinds"
+	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
 type budget = policyv1.PodDisruptionBudget
@@ -35,7 +35,7 @@ type controller struct {
 // Setup is the loop.
 func Setup(l *loop.Loop) {
 	l.ReportAs("controllermanager")
-	c := &controller{budgets: loop.Watch(l, kinds.DisruptionBudgets), pods: loop.Watch(l, pod.Resource)}
+	c := &controller{budgets: loop.Watch(l, kinds.PodDisruptionBudgets), pods: loop.Watch(l, pod.Resource)}
 	c.byLabel = loop.ByLabel(c.pods)
 	c.bySelector = selectors.Follow(c.budgets, func(b *budget) *metav1.LabelSelector { return b.Spec.Selector })
 	c.budgets.OnLaterChange(func(old, current *budget) {

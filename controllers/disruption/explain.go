@@ -3,8 +3,8 @@ package disruption
 import (
 	"fmt"
 
-	"github.com/minikcm/minikcm/controllers/internal/pod"
 	"github.com/minikcm/minikcm/loop"
+	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
 // explain takes a budget with the status that the pass has worked out.

@@ -14,11 +14,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
-	"github.com/minikcm/minikcm/controllers/internal/kinds"
-	"github.com/minikcm/minikcm/controllers/internal/pod"
 	"github.com/minikcm/minikcm/controllers/internal/scale"
-	"github.com/minikcm/minikcm/internal/kube"
 	"github.com/minikcm/minikcm/loop"
+	"github.com/minikcm/minikcm/loop/kinds"
+	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
 // errUnread marks a failure that trying again may cure.
@@ -120,7 +119,7 @@ func (o *owners) find(p *loop.Pass, namespace string, ref *metav1.OwnerReference
 	switch {
 	case errors.Is(err, scale.ErrUnscalable):
 		return owner{}, err
-	case kube.Absent(err) || err == nil && live.UID != ref.UID: // Any other 404 is about the path, and may pass.
+	case loop.Absent(err) || err == nil && live.UID != ref.UID: // Any other 404 is about the path, and may pass.
 		return owner{}, errors.New("it does not exist")
 	case err != nil:
 		return owner{}, fmt.Errorf("%w: %w", errUnread, err)

@@ -8,8 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/minikcm/minikcm/controllers/internal/pod"
-	"github.com/minikcm/minikcm/internal/timing"
+	"github.com/minikcm/minikcm/internal/base/timing"
+	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
 // patience is how long a pod's deletion may take to begin, once its eviction is granted or it is marked as a target.

@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 
-	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
 func TestAPostponedPassOnlyEverAllowsLess(t *testing.T) {

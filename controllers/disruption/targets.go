@@ -3,8 +3,8 @@ package disruption
 import (
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/minikcm/minikcm/controllers/internal/pod"
 	"github.com/minikcm/minikcm/loop"
+	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
 // clearStaleTargets withdraws the DisruptionTarget condition where whoever set it did not go on

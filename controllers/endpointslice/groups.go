@@ -6,8 +6,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/minikcm/minikcm/controllers/internal/backends"
-	"github.com/minikcm/minikcm/controllers/internal/pod"
 	"github.com/minikcm/minikcm/controllers/internal/slicing"
+	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
 // groupsOf sorts a Service's pods by address family, and by the numbers that its ports have on them.

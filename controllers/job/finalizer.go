@@ -7,10 +7,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/minikcm/minikcm/controllers/internal/jobstatus"
-	"github.com/minikcm/minikcm/controllers/internal/pod"
-	"github.com/minikcm/minikcm/internal/kube"
-	"github.com/minikcm/minikcm/internal/timing"
+	"github.com/minikcm/minikcm/internal/base/timing"
 	"github.com/minikcm/minikcm/loop"
+	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
 // tracker names the Job that a tracked pod is to be counted by. For pods with no controller it has only their namespace.
@@ -108,7 +107,7 @@ func (c *controller) releaseOne(p *loop.Pass, held *pod.Pod, ifUnchanged bool) e
 	}
 	meta := loop.Fields{"$deleteFromPrimitiveList/finalizers": []string{batchv1.JobTrackingFinalizer}}
 	_, err := c.pods.Children.Patch(p, held, loop.Patch{Strategic: true, IfUnchanged: ifUnchanged, Fields: loop.Fields{"metadata": meta}})
-	if err != nil && !kube.Absent(err) { // a webhook may refuse with a 404 too
+	if err != nil && !loop.Absent(err) { // a webhook may refuse with a 404 too
 		return fmt.Errorf("removing the tracking finalizer of pod %s: %w", held.Name, err)
 	}
 	return nil

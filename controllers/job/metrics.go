@@ -8,7 +8,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/minikcm/minikcm/controllers/internal/jobstatus"
-	"github.com/minikcm/minikcm/internal/telemetry"
+	"github.com/minikcm/minikcm/internal/base/telemetry"
 )
 
 // What a pass did, as the metrics call it.

@@ -7,8 +7,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/minikcm/minikcm/controllers/internal/family"
-	"github.com/minikcm/minikcm/controllers/internal/pod"
-	"github.com/minikcm/minikcm/internal/timing"
+	"github.com/minikcm/minikcm/internal/base/timing"
+	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
 // wanted is how many pods should be active.

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/minikcm/minikcm/controllers/internal/jobstatus"
-	"github.com/minikcm/minikcm/controllers/internal/pod"
+	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
 var epoch = time.Unix(1_800_000_000, 0)

@@ -3,7 +3,7 @@ package nodelifecycle
 import (
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/minikcm/minikcm/internal/telemetry"
+	"github.com/minikcm/minikcm/internal/base/telemetry"
 )
 
 type metrics struct {

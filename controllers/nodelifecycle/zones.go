@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/minikcm/minikcm/controllers/internal/node"
-	"github.com/minikcm/minikcm/internal/timing"
+	"github.com/minikcm/minikcm/internal/base/timing"
 	"github.com/minikcm/minikcm/loop"
 )
 

@@ -11,10 +11,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/minikcm/minikcm/controllers/internal/kinds"
-	"github.com/minikcm/minikcm/controllers/internal/pod"
-	"github.com/minikcm/minikcm/internal/kube"
 	"github.com/minikcm/minikcm/loop"
+	"github.com/minikcm/minikcm/loop/kinds"
+	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
 // Config holds the loop's settings.
@@ -69,7 +68,7 @@ func (c *collector) remove(p *loop.Pass, doomed *pod.Pod, nodeIsGone bool) error
 		}
 		// The precondition keeps a pod that has just succeeded from being called failed.
 		_, err := c.pods.Patch(p, doomed, loop.Patch{Subresource: "status", Strategic: true, IfUnchanged: true, Fields: loop.Fields{"status": status}})
-		if err != nil && !kube.Absent(err) { // A 404 can come from a proxy too, and the pod must not go unmarked.
+		if err != nil && !loop.Absent(err) { // A 404 can come from a proxy too, and the pod must not go unmarked.
 			return fmt.Errorf("marking %s as failed: %w", loop.KeyOf(doomed), err)
 		}
 	}

@@ -11,9 +11,9 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 	"k8s.io/utils/ptr"
 
-	"github.com/minikcm/minikcm/controllers/internal/pod"
 	"github.com/minikcm/minikcm/controllers/internal/volume"
-	"github.com/minikcm/minikcm/internal/timing"
+	"github.com/minikcm/minikcm/internal/base/timing"
+	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
 // A charge may have names that no quota can limit. Only those that one does are read.

@@ -13,9 +13,9 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/minikcm/minikcm/controllers/internal/family"
-	"github.com/minikcm/minikcm/controllers/internal/kinds"
-	"github.com/minikcm/minikcm/controllers/internal/pod"
 	"github.com/minikcm/minikcm/loop"
+	"github.com/minikcm/minikcm/loop/kinds"
+	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
 // Setup is the loop for ReplicaSets.

@@ -11,8 +11,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/minikcm/minikcm/controllers/internal/family"
-	"github.com/minikcm/minikcm/controllers/internal/pod"
 	"github.com/minikcm/minikcm/internal/kube"
+	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
 var now = time.Unix(10_000, 0)

@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
-	"github.com/minikcm/minikcm/controllers/internal/pod"
 	"github.com/minikcm/minikcm/controllers/internal/revision"
+	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
 // roster is a StatefulSet with its pods and revisions, at one moment.

@@ -8,8 +8,8 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/minikcm/minikcm/controllers/internal/node"
-	"github.com/minikcm/minikcm/controllers/internal/pod"
-	"github.com/minikcm/minikcm/internal/timing"
+	"github.com/minikcm/minikcm/internal/base/timing"
+	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
 // admissionDefault is the toleration that the API server adds for the two node taints, in seconds.

@@ -18,11 +18,13 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
 
+	"github.com/minikcm/minikcm/internal/base/spelling"
 	"github.com/minikcm/minikcm/internal/kube"
-	"github.com/minikcm/minikcm/internal/report"
-	"github.com/minikcm/minikcm/internal/spelling"
+	"github.com/minikcm/minikcm/internal/runtime/host"
 	"github.com/minikcm/minikcm/loop"
+	"github.com/minikcm/minikcm/loop/meta"
 )
 
 // connectTimeout makes an API server that is unreachable fail quickly.
@@ -62,12 +64,19 @@ func Connect(ctx context.Context, config *rest.Config) (*Cluster, error) {
 // Close ends the connection.
 func (c *Cluster) Close() { c.connection.Close() }
 
-func (c *Cluster) rehearse(ctx context.Context, scope report.Scope) (*report.Report, error) {
-	return loop.Rehearse(ctx, c.connection, append(slices.Clone(c.Loops), loop.Spec{Name: "cluster", Setup: observe}), scope)
+func (c *Cluster) dryRun(ctx context.Context, scope host.Scope) (*host.Report, error) {
+	loops := append(slices.Clone(c.Loops), loop.Spec{Name: "cluster", Setup: observe})
+	config := host.Config{Cluster: c.connection, Clock: clock.RealClock{}, Metrics: prometheus.NewRegistry(), DryRun: &scope}
+	manager, err := loop.NewManager(ctx, loops, config)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = manager.Close() }() // Close can only tell of a restore, which a single list cannot meet.
+	return manager.DryRun(ctx)
 }
 
 // unreadable names what a rehearsal could not list. Missing rights take one line between them.
-func unreadable(found *report.Report) (lines []string) {
+func unreadable(found *host.Report) (lines []string) {
 	var forbidden []string
 	for resource, err := range found.Unreadable {
 		if apierrors.IsForbidden(err) {
@@ -84,8 +93,8 @@ func unreadable(found *report.Report) (lines []string) {
 }
 
 // spellings maps all that kubectl takes for a kind to its resource. Where two share one, the first in the catalog has it.
-func (c *Cluster) spellings() map[string]kube.API {
-	all := map[string]kube.API{}
+func (c *Cluster) spellings() map[string]meta.API {
+	all := map[string]meta.API{}
 	for _, offer := range slices.Backward(c.offers) {
 		for _, name := range append([]string{offer.Resource, strings.ToLower(offer.Kind)}, offer.Names...) {
 			if all[name] = offer.API; offer.Group != "" {
@@ -97,19 +106,19 @@ func (c *Cluster) spellings() map[string]kube.API {
 	return all
 }
 
-func (c *Cluster) resolve(kind string) (kube.API, error) {
+func (c *Cluster) resolve(kind string) (meta.API, error) {
 	all := c.spellings()
 	if api, ok := all[strings.ToLower(kind)]; ok {
 		return api, nil
 	}
 	if meant, ok := spelling.Nearest(kind, slices.Sorted(maps.Keys(all))); ok {
-		return kube.API{}, fmt.Errorf("the API server has no kind %q: did you mean %s?", kind, meant)
+		return meta.API{}, fmt.Errorf("the API server has no kind %q: did you mean %s?", kind, meant)
 	}
-	return kube.API{}, fmt.Errorf("the API server has no kind %q: kubectl api-resources lists them", kind)
+	return meta.API{}, fmt.Errorf("the API server has no kind %q: kubectl api-resources lists them", kind)
 }
 
 // locate checks that an object exists. Without the right to ask, it takes that on trust.
-func (c *Cluster) locate(ctx context.Context, ref report.Ref) error {
+func (c *Cluster) locate(ctx context.Context, ref meta.Ref) error {
 	_, err := c.reader.Do(ctx, kube.Request{Method: http.MethodGet, Target: targetOf(ref), Accept: kube.Metadata})
 	switch {
 	case err == nil, apierrors.IsForbidden(err):
@@ -123,17 +132,17 @@ func (c *Cluster) locate(ctx context.Context, ref report.Ref) error {
 	return fmt.Errorf("there is no %s", c.objectOf(ref))
 }
 
-func targetOf(ref report.Ref) kube.Target {
+func targetOf(ref meta.Ref) kube.Target {
 	return kube.Target{API: ref.API, Namespace: ref.Namespace, Name: ref.Name}
 }
 
 // names is for suggestions, so it makes do with what it can get.
-func (c *Cluster) names(ctx context.Context, api kube.API, namespace string) (names []string) {
+func (c *Cluster) names(ctx context.Context, api meta.API, namespace string) (names []string) {
 	const enough = 5000
 	_, _ = c.reader.List(ctx, kube.Selection{API: api, Namespace: namespace, Accept: kube.Metadata}, enough, func(raw kube.Raw) error {
-		var meta metav1.PartialObjectMetadata
-		err := raw.Into(&meta)
-		names = append(names, meta.Name)
+		var object metav1.PartialObjectMetadata
+		err := raw.Into(&object)
+		names = append(names, object.Name)
 		return err
 	})
 	return names
@@ -159,7 +168,7 @@ type Object struct {
 }
 
 // objectOf adds the group to the kind only where the bare word means another.
-func (c *Cluster) objectOf(ref report.Ref) Object {
+func (c *Cluster) objectOf(ref meta.Ref) Object {
 	kind := strings.ToLower(ref.API.Kind)
 	if i := slices.IndexFunc(c.offers, func(o loop.Offer) bool { return o.Kind == ref.API.Kind }); i >= 0 && c.offers[i].Group != ref.API.Group {
 		kind += "." + ref.API.Group

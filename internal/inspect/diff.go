@@ -7,7 +7,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/minikcm/minikcm/internal/report"
+	"github.com/minikcm/minikcm/internal/runtime/host"
 )
 
 // FieldDiff is one field that a write changes. The values are JSON, and missing where there is none or it is not known.
@@ -25,7 +25,7 @@ func (d FieldDiff) String() string {
 }
 
 // diffOf shows only the paths of a Secret, whose annotations can hold its content too.
-func diffOf(w report.Write) (diffs []FieldDiff) {
+func diffOf(w host.Write) (diffs []FieldDiff) {
 	before, after := map[string]json.RawMessage{}, map[string]json.RawMessage{}
 	flatten("", w.Before, before)
 	flatten("", w.After, after)

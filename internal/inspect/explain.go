@@ -9,8 +9,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/minikcm/minikcm/internal/report"
+	"github.com/minikcm/minikcm/internal/runtime/host"
 	"github.com/minikcm/minikcm/loop"
+	"github.com/minikcm/minikcm/loop/meta"
 )
 
 // However many objects are involved, an explanation stays within these.
@@ -48,20 +49,20 @@ type identity struct {
 	namespace, name string
 }
 
-func identityOf(ref report.Ref) identity {
+func identityOf(ref meta.Ref) identity {
 	return identity{ref.API.GroupResource(), ref.Namespace, ref.Name}
 }
 
 // notesByObject puts each object's notes in order, the stuck ones first, and drops repeats.
-func notesByObject(found *report.Report) map[identity][]report.Note {
-	notes := map[identity][]report.Note{}
+func notesByObject(found *host.Report) map[identity][]host.Note {
+	notes := map[identity][]host.Note{}
 	for _, note := range found.Notes {
 		notes[identityOf(note.About)] = append(notes[identityOf(note.About)], note)
 	}
 	for id, own := range notes {
-		slices.SortStableFunc(own, func(a, b report.Note) int { return cmp.Or(trueFirst(a.Stuck, b.Stuck), cmp.Compare(a.Loop, b.Loop)) })
+		slices.SortStableFunc(own, func(a, b host.Note) int { return cmp.Or(trueFirst(a.Stuck, b.Stuck), cmp.Compare(a.Loop, b.Loop)) })
 		seen := map[string]bool{}
-		notes[id] = slices.DeleteFunc(own, func(n report.Note) (repeat bool) {
+		notes[id] = slices.DeleteFunc(own, func(n host.Note) (repeat bool) {
 			repeat, seen[n.Text] = seen[n.Text], true
 			return repeat
 		})
@@ -75,7 +76,7 @@ func (c *Cluster) Explain(ctx context.Context, kind string, key loop.Key) (*Expl
 	if err != nil {
 		return nil, err
 	}
-	ref, scope := report.Ref{API: api, Name: key.Name}, report.Scope{Lenient: true}
+	ref, scope := meta.Ref{API: api, Name: key.Name}, host.Scope{Lenient: true}
 	if api.Namespaced {
 		ref.Namespace, scope.Namespace = key.Namespace, key.Namespace
 	} else if api.GroupResource().String() == "namespaces" {
@@ -84,7 +85,7 @@ func (c *Cluster) Explain(ctx context.Context, kind string, key loop.Key) (*Expl
 	if err := c.locate(ctx, ref); err != nil {
 		return nil, err
 	}
-	found, err := c.rehearse(ctx, scope)
+	found, err := c.dryRun(ctx, scope)
 	if err != nil {
 		return nil, err
 	}
@@ -94,11 +95,11 @@ func (c *Cluster) Explain(ctx context.Context, kind string, key loop.Key) (*Expl
 
 type trail struct {
 	cluster *Cluster
-	notes   map[identity][]report.Note
+	notes   map[identity][]host.Note
 	visited map[identity]bool
 }
 
-func (t *trail) follow(ctx context.Context, ref report.Ref, depth int) Subject {
+func (t *trail) follow(ctx context.Context, ref meta.Ref, depth int) Subject {
 	subject, id := Subject{Object: t.cluster.objectOf(ref), Reasons: []Reason{}}, identityOf(ref)
 	if t.visited[id] {
 		subject.Reasons = append(subject.Reasons, Reason{Text: "see above"})
@@ -109,7 +110,7 @@ func (t *trail) follow(ctx context.Context, ref report.Ref, depth int) Subject {
 	subject.Omitted = max(len(notes)-maxReasons, 0)
 	for _, note := range notes[:len(notes)-subject.Omitted] {
 		reason := Reason{Text: textOf(note), Advice: note.Advice, Stuck: note.Stuck, Due: note.Due, OmittedCauses: len(note.Causes)}
-		slices.SortFunc(note.Causes, func(a, b report.Ref) int {
+		slices.SortFunc(note.Causes, func(a, b meta.Ref) int {
 			return cmp.Or(cmp.Compare(a.API.Kind, b.API.Kind), cmp.Compare(a.Name, b.Name))
 		})
 		for _, cause := range note.Causes {

@@ -9,7 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/minikcm/minikcm/internal/report"
+	"github.com/minikcm/minikcm/internal/runtime/host"
+	"github.com/minikcm/minikcm/loop/meta"
 )
 
 // Plan is what the loops would do now.
@@ -49,7 +50,7 @@ var verbs = map[string]string{http.MethodPost: "create", http.MethodPut: "update
 
 // Plan rehearses the loops over the whole cluster, and keeps what concerns a namespace unless that is empty.
 func (c *Cluster) Plan(ctx context.Context, namespace string, withDiff bool) (*Plan, error) {
-	found, err := c.rehearse(ctx, report.Scope{})
+	found, err := c.dryRun(ctx, host.Scope{})
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +67,7 @@ func (c *Cluster) Plan(ctx context.Context, namespace string, withDiff bool) (*P
 		if namespace != "" && w.Target.Namespace != namespace {
 			continue
 		}
-		object := c.objectOf(report.Ref{API: w.Target.API, Namespace: w.Target.Namespace, Name: cmp.Or(w.Target.Name, "*")})
+		object := c.objectOf(meta.Ref{API: w.Target.API, Namespace: w.Target.Namespace, Name: cmp.Or(w.Target.Name, "*")})
 		change := Change{Loop: w.Loop, Verb: verbs[w.Method], Object: object, Subresource: w.Target.Subresource, Destructive: w.Method == http.MethodDelete}
 		if withDiff {
 			change.Diff = diffOf(w)
@@ -115,11 +116,11 @@ func trueFirst(a, b bool) int {
 	}
 }
 
-func (c *Cluster) remarkOf(note report.Note) Remark {
+func (c *Cluster) remarkOf(note host.Note) Remark {
 	return Remark{Loop: note.Loop, Object: c.objectOf(note.About), Text: textOf(note), Due: note.Due}
 }
 
-func textOf(note report.Note) string {
+func textOf(note host.Note) string {
 	if note.Warning != "" {
 		return note.Warning + ": " + note.Text
 	}

@@ -19,8 +19,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
+	"github.com/minikcm/minikcm/internal/base/pemfile"
 	"github.com/minikcm/minikcm/internal/kube"
-	"github.com/minikcm/minikcm/internal/pemfile"
 )
 
 // Port says where a manager's secure port is, and how to trust it. The zero Port is none.

@@ -12,7 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/minikcm/minikcm/internal/kube"
-	"github.com/minikcm/minikcm/internal/report"
+	"github.com/minikcm/minikcm/internal/runtime/host"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -45,7 +45,7 @@ func (c *Cluster) Status(ctx context.Context, namespace string, lease loop.Key, 
 			status.Gaps = append(status.Gaps, fmt.Sprintf("cannot read the manager's metrics: %v", err))
 		}
 	}
-	found, err := c.rehearse(ctx, report.Scope{Namespace: namespace, Lenient: true})
+	found, err := c.dryRun(ctx, host.Scope{Namespace: namespace, Lenient: true})
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +60,7 @@ func (c *Cluster) Status(ctx context.Context, namespace string, lease loop.Key, 
 }
 
 // stuckRoots returns a note for each stuck object, bar those that explaining another would lead to anyway.
-func stuckRoots(notes map[identity][]report.Note) (roots []report.Note) {
+func stuckRoots(notes map[identity][]host.Note) (roots []host.Note) {
 	caused := map[identity]bool{}
 	for _, own := range notes {
 		for _, note := range own {

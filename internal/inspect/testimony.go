@@ -14,12 +14,13 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 
 	"github.com/minikcm/minikcm/internal/kube"
-	"github.com/minikcm/minikcm/internal/report"
+	"github.com/minikcm/minikcm/internal/runtime/host"
+	"github.com/minikcm/minikcm/loop/meta"
 )
 
 // testimony adds what others have said and a rehearsal cannot find out: the scheduler's and the kubelet's word
 // on a pod, and the latest warning about an object that is stuck, such as admission's answer to a create.
-func (c *Cluster) testimony(ctx context.Context, ref report.Ref, notes []report.Note) (reasons []Reason) {
+func (c *Cluster) testimony(ctx context.Context, ref meta.Ref, notes []host.Note) (reasons []Reason) {
 	if ref.API.GroupResource().String() == "pods" {
 		pod, err := kube.Exchange[corev1.Pod](ctx, c.reader, http.MethodGet, targetOf(ref), nil)
 		if err != nil {
@@ -27,14 +28,14 @@ func (c *Cluster) testimony(ctx context.Context, ref report.Ref, notes []report.
 		}
 		reasons = podReasons(pod)
 	}
-	if len(reasons) > 0 || !slices.ContainsFunc(notes, func(n report.Note) bool { return n.Stuck }) {
+	if len(reasons) > 0 || !slices.ContainsFunc(notes, func(n host.Note) bool { return n.Stuck }) {
 		return reasons
 	}
 	warning, err := c.latestWarning(ctx, ref)
 	switch {
 	case err != nil:
 		return []Reason{{Text: fmt.Sprintf("cannot read its events: %v", err)}}
-	case warning == nil || slices.ContainsFunc(notes, func(n report.Note) bool {
+	case warning == nil || slices.ContainsFunc(notes, func(n host.Note) bool {
 		return n.Warning == warning.Reason || strings.Contains(n.Text, strings.TrimPrefix(warning.Message, "Error creating: "))
 	}):
 		return nil
@@ -46,7 +47,7 @@ func lastSeen(e *corev1.Event) time.Time {
 	return cmp.Or(e.LastTimestamp.Time, e.EventTime.Time, e.CreationTimestamp.Time)
 }
 
-func (c *Cluster) latestWarning(ctx context.Context, ref report.Ref) (latest *corev1.Event, err error) {
+func (c *Cluster) latestWarning(ctx context.Context, ref meta.Ref) (latest *corev1.Event, err error) {
 	about := fields.Set{"involvedObject.kind": ref.API.Kind, "involvedObject.name": ref.Name, "type": corev1.EventTypeWarning}
 	selection := kube.Selection{API: kube.Events, Namespace: cmp.Or(ref.Namespace, metav1.NamespaceDefault), Fields: about.AsSelector().String()}
 	_, err = c.reader.List(ctx, selection, 0, func(raw kube.Raw) error {

@@ -16,7 +16,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/minikcm/minikcm/internal/version"
+	"github.com/minikcm/minikcm/internal/base/timing"
+	"github.com/minikcm/minikcm/internal/base/version"
 )
 
 const (
@@ -98,7 +99,7 @@ func (c *Client) stream(ctx context.Context, r Request, timeout time.Duration, r
 		case apierrors.IsUnauthorized(err) && token != "" && refused == "":
 			refused = token
 		case apierrors.IsTooManyRequests(err) && retryAfter(err) > 0 && try < throttledTries && !r.Query.Has("watch"):
-			if !Sleep(ctx, retryAfter(err)) {
+			if !timing.Sleep(ctx, retryAfter(err)) {
 				return err
 			}
 		default:

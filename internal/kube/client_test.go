@@ -13,9 +13,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
+
+	"github.com/minikcm/minikcm/loop/meta"
 )
 
-var pods = API{Version: "v1", Kind: "Pod", Resource: "pods", Namespaced: true}
+var pods = meta.API{Version: "v1", Kind: "Pod", Resource: "pods", Namespaced: true}
 
 func clientOf(t *testing.T, fence func() error, handler http.HandlerFunc) *Client {
 	server := httptest.NewServer(handler)

@@ -20,7 +20,7 @@ import (
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
 
-	"github.com/minikcm/minikcm/internal/telemetry"
+	"github.com/minikcm/minikcm/internal/base/telemetry"
 )
 
 // Options says how loops use a cluster.

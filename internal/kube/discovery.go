@@ -64,7 +64,7 @@ func (d *Document) add(group apidiscoveryv2.APIGroupDiscovery) {
 			}
 			seen[r.Resource] = true
 			d.Offers = append(d.Offers, meta.Offer{
-				API: API{
+				API: meta.API{
 					Group: group.Name, Version: version.Version, Kind: r.ResponseKind.Kind, Resource: r.Resource,
 					Namespaced: r.Scope == apidiscoveryv2.ScopeNamespace,
 				},

@@ -11,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/minikcm/minikcm/loop/meta"
 )
 
 // Media types, and Accept headers that fall back on JSON.
@@ -58,7 +60,7 @@ func (r Raw) Into(m Message) error {
 }
 
 // Seal puts an encoded object into the envelope that names its type.
-func Seal(api API, payload []byte) ([]byte, error) {
+func Seal(api meta.API, payload []byte) ([]byte, error) {
 	envelope := runtime.Unknown{TypeMeta: runtime.TypeMeta{APIVersion: api.GroupVersion().String(), Kind: api.Kind}, Raw: payload}
 	body := make([]byte, len(magic)+envelope.Size())
 	copy(body, magic)

@@ -5,13 +5,15 @@ import (
 	"testing"
 
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/minikcm/minikcm/loop/meta"
 )
 
 func FuzzEnvelope(f *testing.F) {
 	f.Add("Pod", []byte("\x0a\x03abc"))
 	f.Add("", []byte(magic))
 	f.Fuzz(func(t *testing.T, kind string, payload []byte) {
-		body, err := Seal(API{Version: "v1", Kind: kind}, payload)
+		body, err := Seal(meta.API{Version: "v1", Kind: kind}, payload)
 		if err != nil {
 			t.Fatal(err)
 		}

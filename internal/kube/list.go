@@ -20,6 +20,9 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/minikcm/minikcm/internal/base/timing"
+	"github.com/minikcm/minikcm/loop/meta"
 )
 
 const (
@@ -30,7 +33,7 @@ const (
 
 // Selection is the part of a resource that is listed or watched.
 type Selection struct {
-	API            API
+	API            meta.API
 	Namespace      string
 	Labels, Fields string
 	// Accept is the header to send. Metadata turns into MetadataList where that is needed.
@@ -81,7 +84,7 @@ func (c *Client) List(ctx context.Context, s Selection, limit int, each func(Raw
 		}
 		if seen > 0 && apierrors.IsTooManyRequests(err) && !Uncertain(err) && throttled < throttledPages {
 			throttled++ // Starting over would cost the server more than waiting for this page.
-			if Sleep(ctx, BackoffAfter(err, throttled, time.Second, maxRetryAfter)) {
+			if timing.Sleep(ctx, BackoffAfter(err, throttled, time.Second, maxRetryAfter)) {
 				continue
 			}
 		}
@@ -162,8 +165,8 @@ func cutShort(err error) error {
 	return err
 }
 
-func readProtobufList(body io.Reader, meta *metav1.ListMeta, each func(Raw) error) error {
-	const listMeta, listItem = 1, 2
+func readProtobufList(body io.Reader, listMeta *metav1.ListMeta, each func(Raw) error) error {
+	const metaField, itemField = 1, 2
 	r := &countingReader{Reader: bufio.NewReader(body)}
 	if start, err := r.value(uint64(len(magic))); err != nil || string(start) != magic {
 		return errors.Join(errors.New("the list does not start as protobuf does"), err)
@@ -181,9 +184,9 @@ func readProtobufList(body io.Reader, meta *metav1.ListMeta, each func(Raw) erro
 		value, err := r.value(size)
 		switch {
 		case err != nil || end == 0:
-		case number == listMeta:
-			err = meta.Unmarshal(value)
-		case number == listItem:
+		case number == metaField:
+			err = listMeta.Unmarshal(value)
+		case number == itemField:
 			err = each(Raw{Data: value, Protobuf: true})
 		}
 		if err != nil {
@@ -194,7 +197,7 @@ func readProtobufList(body io.Reader, meta *metav1.ListMeta, each func(Raw) erro
 	return nil
 }
 
-func readJSONList(body io.Reader, meta *metav1.ListMeta, each func(Raw) error) error {
+func readJSONList(body io.Reader, listMeta *metav1.ListMeta, each func(Raw) error) error {
 	decoder := json.NewDecoder(body)
 	if start, err := decoder.Token(); err != nil || start != json.Delim('{') {
 		return errors.Join(errors.New("the list is not a JSON object"), cutShort(err))
@@ -208,7 +211,7 @@ func readJSONList(body io.Reader, meta *metav1.ListMeta, each func(Raw) error) e
 		case name == "kind":
 			err = decoder.Decode(&kind)
 		case name == "metadata":
-			err = decoder.Decode(meta)
+			err = decoder.Decode(listMeta)
 		case name == "items":
 			sawItems, err = true, readJSONItems(decoder, each)
 		default:

@@ -12,6 +12,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/minikcm/minikcm/loop/meta"
 )
 
 type listReader func(io.Reader, *metav1.ListMeta, func(Raw) error) error
@@ -22,7 +24,7 @@ func encodedLists(t testing.TB) (inProtobuf, inJSON []byte) {
 		Items:    []corev1.Pod{{ObjectMeta: metav1.ObjectMeta{Name: "a"}}, {ObjectMeta: metav1.ObjectMeta{Name: "b"}}},
 	}
 	payload, _ := list.Marshal()
-	inProtobuf, err := Seal(API{Version: "v1", Kind: "PodList"}, payload)
+	inProtobuf, err := Seal(meta.API{Version: "v1", Kind: "PodList"}, payload)
 	if err != nil {
 		t.Fatal(err)
 	}

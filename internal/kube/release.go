@@ -11,7 +11,7 @@ import (
 
 	apiversion "k8s.io/apimachinery/pkg/version"
 
-	"github.com/minikcm/minikcm/internal/version"
+	"github.com/minikcm/minikcm/internal/base/version"
 )
 
 // Untested returns a sentence if minikcm has not been tested on the API server's release, and otherwise "".

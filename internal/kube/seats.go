@@ -7,7 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/minikcm/minikcm/internal/fair"
+	"github.com/minikcm/minikcm/internal/base/fair"
 )
 
 const (

@@ -9,19 +9,16 @@ import (
 	"github.com/minikcm/minikcm/loop/meta"
 )
 
-// API says where a kind is served.
-type API = meta.API
-
 // The kinds that the runtime itself reads and writes.
 var (
-	Events          = API{Version: "v1", Kind: "Event", Resource: "events", Namespaced: true}
-	Leases          = API{Group: "coordination.k8s.io", Version: "v1", Kind: "Lease", Resource: "leases", Namespaced: true}
-	ServiceAccounts = API{Version: "v1", Kind: "ServiceAccount", Resource: "serviceaccounts", Namespaced: true}
+	Events          = meta.API{Version: "v1", Kind: "Event", Resource: "events", Namespaced: true}
+	Leases          = meta.API{Group: "coordination.k8s.io", Version: "v1", Kind: "Lease", Resource: "leases", Namespaced: true}
+	ServiceAccounts = meta.API{Version: "v1", Kind: "ServiceAccount", Resource: "serviceaccounts", Namespaced: true}
 )
 
 // Target is a collection, an object or a subresource.
 type Target struct {
-	API                          API
+	API                          meta.API
 	Namespace, Name, Subresource string
 }
 

@@ -19,7 +19,7 @@ import (
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
 
-	"github.com/minikcm/minikcm/internal/kube"
+	"github.com/minikcm/minikcm/internal/base/timing"
 )
 
 var (
@@ -102,8 +102,8 @@ func (s *apiServer) exchange(ctx context.Context, method, path string, body []by
 	for try := 1; ; try++ {
 		got, err := s.attempt(ctx, method, path, body)
 		again := got.code == http.StatusTooManyRequests || got.code >= http.StatusInternalServerError || brokeOff(err)
-		pause := max(kube.Backoff(try, firstReviewPause, reviewTimeout), got.retryAfter)
-		if again && try < reviewTries && kube.Sleep(ctx, pause) {
+		pause := max(timing.Backoff(try, firstReviewPause, reviewTimeout), got.retryAfter)
+		if again && try < reviewTries && timing.Sleep(ctx, pause) {
 			continue
 		}
 		if err != nil {

@@ -22,7 +22,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/minikcm/minikcm/internal/pemfile"
+	"github.com/minikcm/minikcm/internal/base/pemfile"
 )
 
 func newTLSConfig(config Config, acceptableCAs func(context.Context) *x509.CertPool) (*tls.Config, error) {

@@ -23,7 +23,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/minikcm/minikcm/internal/pemfile"
+	"github.com/minikcm/minikcm/internal/base/pemfile"
 )
 
 // fakeAPIServer answers in memory, so that synctest can step the clock.

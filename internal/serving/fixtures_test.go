@@ -18,7 +18,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/minikcm/minikcm/internal/pemfile"
+	"github.com/minikcm/minikcm/internal/base/pemfile"
 )
 
 func ok[T any](value T, err error) T {

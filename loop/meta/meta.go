@@ -34,3 +34,6 @@ func (k Key) String() string {
 
 // Tenant returns the namespace. Queues serve their keys' tenants in turn.
 func (k Key) Tenant() string { return k.Namespace }
+
+// The API server makes a name from at most MaxGeneratedNamePrefix characters of a generateName, and GeneratedNameSuffix random ones.
+const MaxGeneratedNamePrefix, GeneratedNameSuffix = 58, 5

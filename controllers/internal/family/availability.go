@@ -3,8 +3,8 @@ package family
 import (
 	"time"
 
-	"github.com/minikcm/minikcm/controllers/internal/pod"
-	"github.com/minikcm/minikcm/internal/timing"
+	"github.com/minikcm/minikcm/internal/base/timing"
+	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
 // NextAvailable returns the next time at which one of the pods will have been ready for minReadySeconds, or the zero time.

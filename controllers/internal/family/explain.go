@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/minikcm/minikcm/controllers/internal/kinds"
-	"github.com/minikcm/minikcm/controllers/internal/pod"
 	"github.com/minikcm/minikcm/loop"
+	"github.com/minikcm/minikcm/loop/kinds"
+	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
 // startPatience is how long a pod may be unready, or overstay its deletion, before its owner counts as stuck.

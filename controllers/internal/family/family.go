@@ -15,7 +15,6 @@ import (
 
 	"github.com/minikcm/minikcm/controllers/internal/objects"
 	"github.com/minikcm/minikcm/controllers/internal/selectors"
-	"github.com/minikcm/minikcm/internal/kube"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -206,7 +205,7 @@ func (f *Family[O, C]) release(p *loop.Pass, owner O, child C) error {
 		meta["$deleteFromPrimitiveList/finalizers"] = []string{f.Finalizer}
 	}
 	_, err := f.Children.Patch(p, child, loop.Patch{Strategic: true, Fields: loop.Fields{"metadata": meta}})
-	if err != nil && !kube.Absent(err) { // a webhook may refuse with a 404 too
+	if err != nil && !loop.Absent(err) { // a webhook may refuse with a 404 too
 		return fmt.Errorf("releasing %s: %w", child.GetName(), err)
 	}
 	return nil

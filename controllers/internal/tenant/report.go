@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/minikcm/minikcm/internal/kube"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -18,7 +17,7 @@ func Summary(items []string, separator string) string {
 }
 
 // DeservesWarning reports whether a failed update is for the loop to warn of. The runtime warns of an object that is too large.
-func DeservesWarning(err error) bool { return err != nil && !loop.Routine(err) && !kube.TooLarge(err) }
+func DeservesWarning(err error) bool { return err != nil && !loop.Routine(err) && !loop.TooLarge(err) }
 
 // MaxFailedCreates is how many of a pod's claims may fail to be created before the others wait for the retry.
 // The pod cannot start without all of them, so going on would only multiply the refused requests.

@@ -19,9 +19,9 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
+	"github.com/minikcm/minikcm/internal/base/signal"
 	"github.com/minikcm/minikcm/internal/kube"
 	"github.com/minikcm/minikcm/internal/runtime/queue"
-	"github.com/minikcm/minikcm/internal/runtime/signal"
 )
 
 const (

@@ -11,8 +11,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/minikcm/minikcm/internal/kube"
-	"github.com/minikcm/minikcm/internal/runtime/signal"
+	"github.com/minikcm/minikcm/internal/base/signal"
+	"github.com/minikcm/minikcm/internal/base/timing"
 	"github.com/minikcm/minikcm/internal/runtime/stubserver"
 )
 
@@ -27,7 +27,7 @@ type sink struct {
 
 func (s *sink) serve(r *http.Request) (*http.Response, error) {
 	if strings.Contains(r.URL.Path, "/namespaces/slow") {
-		kube.Sleep(r.Context(), 30*time.Second)
+		timing.Sleep(r.Context(), 30*time.Second)
 		return stubserver.Reply(http.StatusOK, "{}")
 	}
 	s.mu.Lock()

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/minikcm/minikcm/internal/base/timing"
 	"github.com/minikcm/minikcm/internal/kube"
 	"github.com/minikcm/minikcm/loop/meta"
 )
@@ -85,7 +86,7 @@ func (d *Discovery) run(ctx context.Context) {
 		case <-time.After(pause):
 		case <-d.poked:
 			pause = firstDiscoveryPause
-			kube.Sleep(ctx, pause)
+			timing.Sleep(ctx, pause)
 		case <-ctx.Done():
 			return
 		}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/minikcm/minikcm/internal/base/timing"
 	"github.com/minikcm/minikcm/internal/kube"
 	"github.com/minikcm/minikcm/loop/meta"
 )
@@ -213,7 +214,7 @@ func (i *Informer) compare(ctx context.Context, d *Pending, only *meta.Key) bool
 		if err == nil || !i.Served() {
 			break
 		}
-		if !kube.Sleep(ctx, kube.BackoffAfter(err, failures, firstReconnect, maxReconnect)) {
+		if !timing.Sleep(ctx, kube.BackoffAfter(err, failures, firstReconnect, maxReconnect)) {
 			return false
 		}
 	}

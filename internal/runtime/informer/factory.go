@@ -9,9 +9,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/klog/v2"
 
+	"github.com/minikcm/minikcm/internal/base/signal"
+	"github.com/minikcm/minikcm/internal/base/telemetry"
+	"github.com/minikcm/minikcm/internal/base/timing"
 	"github.com/minikcm/minikcm/internal/kube"
-	"github.com/minikcm/minikcm/internal/runtime/signal"
-	"github.com/minikcm/minikcm/internal/telemetry"
 )
 
 // Options is what a factory needs from its manager.
@@ -113,7 +114,7 @@ func (s *Snapshot) take(ctx context.Context, i *Informer) {
 		selection.Namespace = s.Namespace
 	}
 	_, err := i.list(ctx)
-	if kube.Uncertain(err) && kube.Sleep(ctx, time.Second) {
+	if kube.Uncertain(err) && timing.Sleep(ctx, time.Second) {
 		_, err = i.list(ctx)
 	}
 	if err == nil || i.unserved(ctx, err) {

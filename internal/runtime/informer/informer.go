@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/minikcm/minikcm/internal/base/panics"
 	"github.com/minikcm/minikcm/internal/kube"
-	"github.com/minikcm/minikcm/internal/panics"
 	"github.com/minikcm/minikcm/loop/meta"
 )
 

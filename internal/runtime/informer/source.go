@@ -11,9 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/minikcm/minikcm/internal/intern"
+	"github.com/minikcm/minikcm/internal/base/intern"
+	"github.com/minikcm/minikcm/internal/base/protomask"
 	"github.com/minikcm/minikcm/internal/kube"
-	"github.com/minikcm/minikcm/internal/protomask"
 	"github.com/minikcm/minikcm/loop/meta"
 )
 

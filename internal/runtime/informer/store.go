@@ -6,7 +6,7 @@ import (
 
 	"k8s.io/klog/v2"
 
-	"github.com/minikcm/minikcm/internal/panics"
+	"github.com/minikcm/minikcm/internal/base/panics"
 	"github.com/minikcm/minikcm/loop/meta"
 )
 

@@ -15,8 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"github.com/minikcm/minikcm/internal/base/signal"
 	"github.com/minikcm/minikcm/internal/kube"
-	"github.com/minikcm/minikcm/internal/runtime/signal"
 	"github.com/minikcm/minikcm/loop/meta"
 )
 

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"github.com/minikcm/minikcm/internal/base/timing"
 	"github.com/minikcm/minikcm/internal/kube"
 	"github.com/minikcm/minikcm/loop/meta"
 )
@@ -68,7 +69,7 @@ func (i *Informer) run(ctx context.Context) {
 			i.forget()
 		}
 		if err != nil {
-			kube.Sleep(ctx, f.setback(ctx, err))
+			timing.Sleep(ctx, f.setback(ctx, err))
 		}
 	}
 }
@@ -107,7 +108,7 @@ func (f *follower) setback(ctx context.Context, err error) time.Duration {
 	switch {
 	case f.unserved(ctx, err):
 		f.complaint.withdraw()
-		return kube.Backoff(f.failures, time.Second, unservedPeriod)
+		return timing.Backoff(f.failures, time.Second, unservedPeriod)
 	case apierrors.IsMethodNotSupported(err) && f.justListed && f.Problem() == nil:
 		f.complaint.make(err)
 		f.version, f.justListed = "", false
@@ -224,7 +225,7 @@ func (w *openWatch) supervise(ctx context.Context) error {
 		w.health.resumed()
 	}
 	w.resumed = true
-	for pause, events, awaited := provenAfter, int64(0), false; kube.Sleep(ctx, pause); pause = silenceLimit {
+	for pause, events, awaited := provenAfter, int64(0), false; timing.Sleep(ctx, pause); pause = silenceLimit {
 		if isClosed(w.opened) && !w.proven {
 			w.proven = true
 			w.complaint.withdraw()

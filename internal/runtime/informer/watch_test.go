@@ -19,8 +19,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2/ktesting"
 
-	"github.com/minikcm/minikcm/internal/kube"
-	"github.com/minikcm/minikcm/internal/runtime/signal"
+	"github.com/minikcm/minikcm/internal/base/signal"
+	"github.com/minikcm/minikcm/internal/base/timing"
 	"github.com/minikcm/minikcm/internal/runtime/stubserver"
 	"github.com/minikcm/minikcm/loop/meta"
 )
@@ -59,7 +59,7 @@ func listOfOne(*http.Request) (*http.Response, error) {
 func quietFor(d time.Duration, end error) stubserver.Server {
 	return func(r *http.Request) (*http.Response, error) {
 		return stubserver.Stream(r, func(io.Writer) error {
-			kube.Sleep(r.Context(), d)
+			timing.Sleep(r.Context(), d)
 			return end
 		})
 	}
@@ -107,7 +107,7 @@ func (w *wire) want(t *testing.T, complaints, unreadable int) {
 
 func TestWhichEndsOfAWatchBreakTheContact(t *testing.T) {
 	withheldHeaders := func(r *http.Request) (*http.Response, error) {
-		kube.Sleep(r.Context(), 30*time.Second)
+		timing.Sleep(r.Context(), 30*time.Second)
 		return nil, errors.New("stream error: INTERNAL_ERROR")
 	}
 	for name, c := range map[string]struct {
@@ -150,7 +150,7 @@ func TestOnlyAnOutageIsAnsweredWithAList(t *testing.T) {
 
 func TestASlowFailureIsLoggedOnce(t *testing.T) {
 	slowly := func(r *http.Request) (*http.Response, error) {
-		kube.Sleep(r.Context(), 10*time.Second)
+		timing.Sleep(r.Context(), 10*time.Second)
 		return stubserver.Failure(http.StatusGatewayTimeout, "Timeout", "injected")
 	}
 	for _, list := range []stubserver.Server{slowly, listOfOne} {

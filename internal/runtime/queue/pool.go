@@ -6,8 +6,8 @@ import (
 
 	"k8s.io/utils/clock"
 
-	"github.com/minikcm/minikcm/internal/fair"
-	"github.com/minikcm/minikcm/internal/runtime/signal"
+	"github.com/minikcm/minikcm/internal/base/fair"
+	"github.com/minikcm/minikcm/internal/base/signal"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/minikcm/minikcm/internal/runtime/signal"
+	"github.com/minikcm/minikcm/internal/base/signal"
 	"github.com/minikcm/minikcm/loop/meta"
 )
 

@@ -4,9 +4,9 @@ import (
 	"maps"
 	"time"
 
-	"github.com/minikcm/minikcm/internal/fair"
+	"github.com/minikcm/minikcm/internal/base/fair"
+	"github.com/minikcm/minikcm/internal/base/timing"
 	"github.com/minikcm/minikcm/internal/kube"
-	"github.com/minikcm/minikcm/internal/timing"
 )
 
 // An Outcome is how a sync ended.
@@ -91,7 +91,7 @@ func (p *Pool) noteOutcome(turn *Turn, result Result) {
 	case result.Outcome == Raced && !t.backingOff:
 		t.races++
 		e.lane.queue.Retries.Inc()
-		p.enqueueWithin(e, kube.Backoff(t.races, firstRetry, maxRetry))
+		p.enqueueWithin(e, timing.Backoff(t.races, firstRetry, maxRetry))
 		return
 	case result.Outcome == Deferred:
 		p.enqueueWithin(e, maxRetry) // in case that the wake never comes

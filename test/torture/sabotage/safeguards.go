@@ -11,7 +11,7 @@ type safeguard struct {
 
 var safeguards = []safeguard{
 	{
-		"uid-precondition", "loop/write.go",
+		"uid-precondition", "loop/delete.go",
 		"metav1.NewUIDPreconditions(string(o.GetUID()))", "&metav1.Preconditions{}",
 		"StaleViews/held/^pods$/namesake",
 	},

@@ -1,8 +1,8 @@
-// Package standin plays the scheduler and one kubelet, for tests that have neither.
+// Package simulation plays the scheduler and one kubelet, for tests that have neither.
 //
 // It binds pods to its Node, makes them ready, and finishes their deletion. Nothing is ever run,
 // and the addresses that it hands out lead nowhere. It may be given a real cluster by mistake, so it leaves all other pods alone.
-package standin
+package simulation
 
 import (
 	"encoding/binary"
@@ -15,7 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/minikcm/minikcm/internal/pinning"
+	"github.com/minikcm/minikcm/internal/base/pinning"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -39,7 +39,7 @@ type kubelet struct {
 // Setup is the loop.
 func Setup(l *loop.Loop) {
 	k := &kubelet{pods: loop.Watch(l, pods), bindings: loop.Connect(l, bindings), heartbeats: loop.Watch(l, heartbeats)}
-	k.byAddress = loop.NewIndex(k.pods, "standin/address", func(p *corev1.Pod) []string { return []string{p.Status.PodIP} })
+	k.byAddress = loop.NewIndex(k.pods, "simulation/address", func(p *corev1.Pod) []string { return []string{p.Status.PodIP} })
 	queue := loop.Reconcile(k.pods, "simulated_pods", k.sync)
 	k.heartbeats.OnLaterChange(func(_, current *metav1.PartialObjectMetadata) {
 		if current == nil && k.heartbeats.Count("") == 0 {

@@ -9,13 +9,15 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/randfill"
 
-	"github.com/minikcm/minikcm/internal/protomask"
-	"github.com/minikcm/minikcm/internal/report"
+	"github.com/minikcm/minikcm/internal/base/protomask"
+	"github.com/minikcm/minikcm/internal/runtime/host"
 	"github.com/minikcm/minikcm/internal/runtime/stubserver"
 	"github.com/minikcm/minikcm/loop"
 )
@@ -93,7 +95,13 @@ func TestReplicasThatComeAsJSONShareTheirParts(t *testing.T) {
 	})
 	var cache *Kind
 	specs := []loop.Spec{{Name: "reader", Setup: func(l *loop.Loop) { cache = loop.Watch(l, Resource) }}}
-	if _, err := loop.Rehearse(t.Context(), server.Connect(t), specs, report.Scope{}); err != nil {
+	config := host.Config{Cluster: server.Connect(t), Clock: clock.RealClock{}, Metrics: prometheus.NewRegistry(), DryRun: &host.Scope{}}
+	manager, err := loop.NewManager(t.Context(), specs, config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer manager.Close()
+	if _, err := manager.DryRun(t.Context()); err != nil {
 		t.Fatal(err)
 	}
 	pods := cache.List("ns")

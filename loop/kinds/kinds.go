@@ -55,15 +55,15 @@ var (
 
 // Identity, networking and policy.
 var (
-	Autoscalers          = namespaced[*autoscalingv2.HorizontalPodAutoscaler](autoscalingv2.SchemeGroupVersion, "horizontalpodautoscalers")
-	ClusterRoles         = global[*rbacv1.ClusterRole](rbacv1.SchemeGroupVersion, "clusterroles")
-	DisruptionBudgets    = namespaced[*policyv1.PodDisruptionBudget](policyv1.SchemeGroupVersion, "poddisruptionbudgets")
-	EndpointSlices       = namespaced[*discoveryv1.EndpointSlice](discoveryv1.SchemeGroupVersion, "endpointslices")
-	IPAddresses          = global[*networkingv1.IPAddress](networkingv1.SchemeGroupVersion, "ipaddresses").Optional()
-	Leases               = namespaced[*coordinationv1.Lease](coordinationv1.SchemeGroupVersion, "leases")
-	ServiceCIDRs         = global[*networkingv1.ServiceCIDR](networkingv1.SchemeGroupVersion, "servicecidrs").Optional()
-	SigningRequests      = global[*certificatesv1.CertificateSigningRequest](certificatesv1.SchemeGroupVersion, "certificatesigningrequests")
-	SubjectAccessReviews = global[*authorizationv1.SubjectAccessReview](authorizationv1.SchemeGroupVersion, "subjectaccessreviews")
+	HorizontalPodAutoscalers   = namespaced[*autoscalingv2.HorizontalPodAutoscaler](autoscalingv2.SchemeGroupVersion, "horizontalpodautoscalers")
+	ClusterRoles               = global[*rbacv1.ClusterRole](rbacv1.SchemeGroupVersion, "clusterroles")
+	PodDisruptionBudgets       = namespaced[*policyv1.PodDisruptionBudget](policyv1.SchemeGroupVersion, "poddisruptionbudgets")
+	EndpointSlices             = namespaced[*discoveryv1.EndpointSlice](discoveryv1.SchemeGroupVersion, "endpointslices")
+	IPAddresses                = global[*networkingv1.IPAddress](networkingv1.SchemeGroupVersion, "ipaddresses").Optional()
+	Leases                     = namespaced[*coordinationv1.Lease](coordinationv1.SchemeGroupVersion, "leases")
+	ServiceCIDRs               = global[*networkingv1.ServiceCIDR](networkingv1.SchemeGroupVersion, "servicecidrs").Optional()
+	CertificateSigningRequests = global[*certificatesv1.CertificateSigningRequest](certificatesv1.SchemeGroupVersion, "certificatesigningrequests")
+	SubjectAccessReviews       = global[*authorizationv1.SubjectAccessReview](authorizationv1.SchemeGroupVersion, "subjectaccessreviews")
 )
 
 // Storage and devices.

@@ -1,15 +1,15 @@
-// Package report holds what a rehearsal of the loops finds: the writes that they would make, and their reasons.
-package report
+package host
 
 import (
-	"time"
+	"net/http"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/minikcm/minikcm/internal/kube"
+	"github.com/minikcm/minikcm/loop/meta"
 )
 
-// Scope says what a rehearsal reads.
+// Scope says what a dry run reads.
 type Scope struct {
 	// Namespace, unless it is empty, is the only one whose objects are read.
 	Namespace string
@@ -17,7 +17,7 @@ type Scope struct {
 	Lenient bool
 }
 
-// Report is the outcome of a rehearsal, in no particular order.
+// Report is the outcome of a dry run, in no particular order.
 type Report struct {
 	Writes   []Write
 	Notes    []Note
@@ -27,10 +27,11 @@ type Report struct {
 	Skipped    []string
 }
 
-// Ref names an object.
-type Ref struct {
-	API             kube.API
-	Namespace, Name string
+// Add takes over another report's writes, notes and failures.
+func (r *Report) Add(other Report) {
+	r.Writes = append(r.Writes, other.Writes...)
+	r.Notes = append(r.Notes, other.Notes...)
+	r.Failures = append(r.Failures, other.Failures...)
 }
 
 // Write is a request that a loop would send.
@@ -44,28 +45,38 @@ type Write struct {
 	Before, After []byte
 }
 
-// Finding is something that a loop has to say about an object.
-type Finding struct {
-	// Text says what is so, and Advice what a person can do about it.
-	Text, Advice string
-	// Stuck is set if the object will not get on by itself.
-	Stuck bool
-	// Unsupported is set if the object needs something that minikcm does not do.
-	Unsupported bool
-	// Due, unless it is zero, is when the loop will do what Text says.
-	Due time.Time
-	// Causes are the objects whose own findings tell more.
-	Causes []Ref
+// WriteID is equal for writes of which one repeats the other.
+type WriteID struct {
+	method string
+	target kube.Target
+}
+
+// ID ignores the name of a create, since a generated name is new each time.
+func (w Write) ID() WriteID {
+	id := WriteID{w.Method, w.Target}
+	if w.Method == http.MethodPost {
+		id.target.Name = ""
+	}
+	return id
 }
 
 // Note is a finding, or a warning event that the loop would have sent.
 type Note struct {
-	Finding
+	meta.Finding
 	Loop  string
-	About Ref
+	About meta.Ref
 	// Warning is the event's reason, if it is one.
 	Warning string
 }
+
+// NoteID is equal for notes of which one repeats the other.
+type NoteID struct {
+	about meta.Ref
+	text  string
+}
+
+// ID goes by the object and the text.
+func (n Note) ID() NoteID { return NoteID{n.About, n.Text} }
 
 // Failure is a pass that ended with an error.
 type Failure struct {

@@ -10,8 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/minikcm/minikcm/internal/intern"
-	"github.com/minikcm/minikcm/internal/pinning"
+	"github.com/minikcm/minikcm/internal/base/intern"
+	"github.com/minikcm/minikcm/internal/base/pinning"
 	"github.com/minikcm/minikcm/loop"
 )
 
