@@ -8,150 +8,100 @@ package minikcm
 import (
 	"context"
 	"errors"
-	"maps"
+	"fmt"
 	"net/http"
-	"slices"
-	"strings"
-	"sync/atomic"
-	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
-	"k8s.io/utils/clock"
 
 	"github.com/minikcm/minikcm/internal/base/telemetry"
-	"github.com/minikcm/minikcm/internal/base/timing"
-	"github.com/minikcm/minikcm/internal/base/version"
-	"github.com/minikcm/minikcm/internal/runtime/informer"
-	"github.com/minikcm/minikcm/internal/serving"
-	"github.com/minikcm/minikcm/leaderelection"
+	"github.com/minikcm/minikcm/internal/kube"
+	"github.com/minikcm/minikcm/internal/supervisor"
 	"github.com/minikcm/minikcm/loop"
-	"github.com/minikcm/minikcm/options"
 )
 
-// Run is the minikcm command once its flags are read. It serves its ports, campaigns for the Lease and runs
-// the loops until ctx ends, and then returns nil. It outlasts an API server that is away, the loss of
-// the Lease and a restore of etcd, and returns an error only for what needs an operator.
-func Run(ctx context.Context, config *options.Config, metrics *prometheus.Registry) error {
-	logger := klog.FromContext(ctx)
-	for _, warning := range config.Warnings {
-		logger.Info("Warning: " + warning)
-	}
-	server, err := serving.Listen(config.Serving)
+// Manager is a set of loops that [Start] has started.
+type Manager struct {
+	supervisor *supervisor.Supervisor
+	// furnishings are the objects that the running loops put into each namespace.
+	furnishings []loop.Ref
+	stop        context.CancelFunc
+	done        chan struct{}
+}
+
+// Start runs loops in this process until ctx ends or [Manager.Stop] is called, and returns when they are at work.
+// By default they are those that finish deletions: the garbage collector, the namespace loop and the protection loops of storage.
+//
+// It takes no Lease and opens no port, so nothing else may be running the same loops. It logs to ctx's logger.
+func Start(ctx context.Context, config *rest.Config, opts ...Option) (*Manager, error) {
+	m, err := start(ctx, config, opts)
 	if err != nil {
-		return err
+		return nil, fmt.Errorf("minikcm: %w", err)
 	}
-	logger.Info("Starting", "version", version.Number, "loops", len(config.Loops))
-	p := &process{config: config, metrics: metrics, clock: clock.RealClock{}}
-
-	// The ports outlast the loops, so that no probe fails during a hand-over.
-	ports, closePorts := context.WithCancel(context.WithoutCancel(ctx))
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error {
-		return server.Serve(ports, serving.Sources{Metrics: metrics, Live: p.live, Ready: p.ready, Debug: p.debugPage})
-	})
-	group.Go(func() error {
-		notifySystemd(ctx, func() { p.ready() })
-		return nil
-	})
-	group.Go(func() error {
-		defer closePorts()
-		first, err := p.newSession(ctx, nil)
-		if err != nil {
-			return err
-		}
-		return p.run(ctx, first)
-	})
-	return group.Wait()
+	return m, nil
 }
 
-// process is what outlasts sessions.
-type process struct {
-	config  *options.Config
-	metrics prometheus.Registerer
-	clock   loop.Clock
-	guest   bool // it runs inside another program, whose credentials are that program's concern
-	session atomic.Pointer[session]
+func start(ctx context.Context, config *rest.Config, opts []Option) (*Manager, error) {
+	resolved, err := resolve(config, opts)
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range resolved.Warnings {
+		klog.FromContext(ctx).Info("Warning: " + warning)
+	}
+	metrics, err := telemetry.NewClaim(resolved.Metrics)
+	if err != nil {
+		return nil, err
+	}
+	resolved.Metrics = metrics
+
+	m := &Manager{furnishings: furnishingsOf(resolved.Loops), done: make(chan struct{})}
+	ctx, m.stop = context.WithCancel(ctx)
+	m.supervisor, err = startSupervisor(ctx, resolved.Config)
+	if err != nil {
+		m.stop()
+		metrics.Release()
+		return nil, err
+	}
+	go func() {
+		<-m.supervisor.Done()
+		metrics.Release()
+		m.stop()
+		close(m.done)
+	}()
+	if err := m.awaitLoops(ctx); err != nil {
+		return nil, errors.Join(err, m.Stop())
+	}
+	return m, nil
 }
 
-// run starts afresh whenever a session's caches, term or credentials can no longer be trusted.
-func (p *process) run(ctx context.Context, s *session) error {
-	rebuilds := telemetry.Counter(p.metrics, "minikcm_rebuilds_total", "Times that the manager started afresh, by cause.", "reason")
-	for _, reason := range []string{"lease_lost", "restore", "credentials"} {
-		rebuilds.WithLabelValues(reason) // from 0, so that an alert sees the first
-	}
-	for reread := false; ; {
-		p.session.Store(s)
-		err := s.run(ctx)
-		p.session.Store(nil)
-		_, accepted := s.cluster.Refusal()
-		var reason string
-		switch {
-		case ctx.Err() != nil:
-			return nil
-		case errors.Is(err, errSteppedDown): // nothing is wrong, so it has no reason to count
-		case errors.Is(err, leaderelection.ErrNotLeader):
-			reason = "lease_lost"
-		case errors.Is(err, informer.ErrRestored):
-			reason = "restore"
-		case errors.Is(err, errRefused) && (accepted || !reread):
-			reason, reread = "credentials", true
-		default:
-			return err
+// startSupervisor turns the one panic that a caller can cause, a clash of names in its registry, into an error.
+func startSupervisor(ctx context.Context, config supervisor.Config) (s *supervisor.Supervisor, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("registering metrics (prometheus.WrapRegistererWithPrefix avoids a clash of names): %v", cause)
 		}
-		if reason == "" {
-			klog.FromContext(ctx).Info("Stepped down", "cause", err)
-		} else {
-			rebuilds.WithLabelValues(reason).Inc()
-			klog.FromContext(ctx).Error(err, "Stopped all loops, and starting afresh")
-		}
-		timing.Sleep(ctx, time.Second)
-		previous := s.manager
-		if s, err = p.newSession(ctx, previous); err != nil {
-			return err
-		}
-	}
+	}()
+	return supervisor.Start(ctx, config)
 }
 
-// live asks nothing of the API server, since a restart would not bring that back. Dashboards expect upstream's check for
-// each loop, which passes for as long as the process answers. Whether a loop can work is a matter for ready.
-func (p *process) live() []serving.Check {
-	checks := []serving.Check{{Name: "ping"}}
-	if p.config.Election != nil {
-		election := serving.Check{Name: "leaderElection"}
-		if s := p.session.Load(); s != nil {
-			election.Err = s.elector.Overdue()
-		}
-		checks = append(checks, election)
+// awaitLoops begins with one request of its own, because the informers would wait for ever for an API server that is not there.
+func (m *Manager) awaitLoops(ctx context.Context) error {
+	if _, err := m.supervisor.Reader().Do(ctx, kube.Request{Method: http.MethodGet, Path: "/version"}); err != nil {
+		return fmt.Errorf("reaching the API server: %w", err)
 	}
-	for _, spec := range p.config.Loops {
-		checks = append(checks, serving.Check{Name: spec.Name})
-	}
-	return checks
+	return m.supervisor.AwaitLoops(ctx)
 }
 
-func (p *process) ready() []serving.Check {
-	s := p.session.Load()
-	if s == nil {
-		return []serving.Check{{Name: "manager", Err: errors.New("starting")}}
-	}
-	checks := []serving.Check{{Name: "credentials", Err: s.credentialsProblem()}}
-	if s.elector != nil {
-		checks = append(checks, serving.Check{Name: "leaderElection", Err: s.elector.Problem()})
-	}
-	problems := s.manager.Problems()
-	for _, name := range slices.Sorted(maps.Keys(problems)) {
-		checks = append(checks, serving.Check{Name: name, Err: problems[name]})
-	}
-	return checks
+// Stop ends the loops, and returns what [Manager.Wait] does. It may be called more than once.
+func (m *Manager) Stop() error {
+	m.stop()
+	return m.Wait()
 }
 
-func (p *process) debugPage(path string) http.Handler {
-	s := p.session.Load()
-	if s == nil {
-		return nil
-	}
-	name, page, _ := strings.Cut(strings.TrimPrefix(path, "/debug/controllers/"), "/")
-	return s.manager.DebugPage(name, page)
+// Wait returns when the loops have ended and no write is in flight. It returns
+// an error only if they ended by themselves, because the credentials kept being refused or a [loop.Loop.Background] failed.
+func (m *Manager) Wait() error {
+	<-m.done
+	return m.supervisor.Wait()
 }

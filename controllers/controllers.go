@@ -1,4 +1,4 @@
-// Package controllers lists the built-in loops.
+// Package controllers is the table of the built-in loops. Each loop has a package of its own below this one, and one row in [All].
 package controllers
 
 import (
@@ -42,10 +42,14 @@ import (
 	"github.com/minikcm/minikcm/controllers/tokensecret"
 	"github.com/minikcm/minikcm/controllers/ttlafterfinished"
 	"github.com/minikcm/minikcm/loop"
+	"github.com/minikcm/minikcm/loop/kinds"
 )
 
 // Config holds the settings of each loop that has any.
 type Config struct {
+	// These are the flags, other than --controllers, that switch a loop on.
+	CollectGarbage, AllocateNodeCIDRs bool
+
 	AttachDetach  attachdetach.Config
 	Autoscaler    autoscaler.Config
 	Binder        binder.Config
@@ -64,70 +68,166 @@ type Config struct {
 	TokenSecret   tokensecret.Config
 }
 
-// All lists every controller that upstream knows. One without a Setup is a name
-// that --controllers accepts, with no loop behind it.
-func All(c Config) []loop.Spec {
-	return []loop.Spec{
-		{Name: "bootstrap-signer-controller", Alias: "bootstrapsigner", Account: "bootstrap-signer", OffByDefault: true, Setup: bootstrapsigner.Setup},
-		{Name: "certificatesigningrequest-approving-controller", Alias: "csrapproving", Account: "certificate-controller", Setup: csrapproving.Setup},
-		{Name: "certificatesigningrequest-cleaner-controller", Alias: "csrcleaner", Account: "certificate-controller", Setup: csrcleaner.Setup},
-		{Name: "certificatesigningrequest-signing-controller", Alias: "csrsigning", Account: "certificate-controller", Setup: c.CSRSigning.Setup},
-		{Name: "clusterrole-aggregation-controller", Alias: "clusterrole-aggregation", Account: "clusterrole-aggregation-controller", Setup: aggregation.Setup},
-		{Name: "cronjob-controller", Alias: "cronjob", Account: "cronjob-controller", Setup: cronjob.Setup},
-		{Name: "daemonset-controller", Alias: "daemonset", Account: "daemon-set-controller", Setup: daemonset.Setup},
-		{Name: "deployment-controller", Alias: "deployment", Account: "deployment-controller", Setup: deployment.Setup},
-		{Name: "disruption-controller", Alias: "disruption", Account: "disruption-controller", Setup: disruption.Setup},
-		{Name: "endpoints-controller", Alias: "endpoint", Account: "endpoint-controller", Urgent: true, Setup: c.Endpoints.Setup},
-		{Name: "endpointslice-controller", Alias: "endpointslice", Account: "endpointslice-controller", Urgent: true, Setup: c.EndpointSlice.Setup},
-		{
-			Name: "endpointslice-mirroring-controller", Alias: "endpointslicemirroring", Account: "endpointslicemirroring-controller",
-			RefusalPause: 4 * time.Second, // Upstream sends six requests in the first minute of a refusal.
-			Urgent:       true,
-			Setup:        c.Mirroring.Setup,
-		},
-		{Name: "ephemeral-volume-controller", Alias: "ephemeral-volume", Account: "ephemeral-volume-controller", Setup: ephemeral.Setup},
-		{Name: "garbage-collector-controller", Alias: "garbagecollector", Account: "generic-garbage-collector", Workers: 20, Setup: garbagecollector.Setup},
-		{Name: "horizontal-pod-autoscaler-controller", Alias: "horizontalpodautoscaling", Account: "horizontal-pod-autoscaler", Setup: c.Autoscaler.Setup},
-		{Name: "job-controller", Alias: "job", Account: "job-controller", Setup: job.Setup},
-		{Name: "legacy-serviceaccount-token-cleaner-controller", Alias: "legacy-service-account-token-cleaner", Account: "legacy-service-account-token-cleaner", Setup: c.LegacyToken.Setup},
-		{Name: "namespace-controller", Alias: "namespace", Account: "namespace-controller", Workers: 10, Setup: c.Namespace.Setup},
-		{Name: "node-ipam-controller", Alias: "nodeipam", Account: "node-controller", Setup: c.NodeIPAM.Setup},
-		{Name: "node-lifecycle-controller", Alias: "nodelifecycle", Account: "node-controller", Urgent: true, Workers: 8, Setup: c.NodeLifecycle.Setup},
-		{Name: "persistentvolume-attach-detach-controller", Alias: "attachdetach", Account: "attachdetach-controller", Setup: c.AttachDetach.Setup},
-		{Name: "persistentvolume-binder-controller", Alias: "persistentvolume-binder", Account: "persistent-volume-binder", Setup: c.Binder.Setup},
-		{Name: "persistentvolume-expander-controller", Alias: "persistentvolume-expander", Account: "expand-controller", Setup: expander.Setup},
-		{Name: "persistentvolume-protection-controller", Alias: "pv-protection", Account: "pv-protection-controller", Setup: protection.SetupVolumes},
-		{Name: "persistentvolumeclaim-protection-controller", Alias: "pvc-protection", Account: "pvc-protection-controller", Setup: protection.SetupClaims},
-		{
-			Name: "pod-garbage-collector-controller", Alias: "podgc", Account: "pod-garbage-collector",
-			RefusalPause: 30 * time.Second, // Upstream sends three requests a minute.
-			Setup:        c.PodGC.Setup,
-		},
-		{Name: "replicaset-controller", Alias: "replicaset", Account: "replicaset-controller", Setup: replicaset.Setup},
-		{Name: "replicationcontroller-controller", Alias: "replicationcontroller", Account: "replication-controller", Setup: replicaset.SetupLegacy},
-		{Name: "resourceclaim-controller", Alias: "resource-claim-controller", Account: "resource-claim-controller", Setup: resourceclaim.Setup},
-		{Name: "resourcequota-controller", Alias: "resourcequota", Account: "resourcequota-controller", Setup: c.Quota.Setup},
-		{Name: "root-ca-certificate-publisher-controller", Alias: "root-ca-cert-publisher", Account: "root-ca-cert-publisher", Setup: c.RootCA.Setup},
-		{Name: "service-cidr-controller", Account: "service-cidrs-controller", Setup: servicecidr.Setup},
-		{Name: "serviceaccount-controller", Alias: "serviceaccount", Account: "service-account-controller", Setup: serviceaccount.Setup},
-		{Name: "serviceaccount-token-controller", Alias: "serviceaccount-token", Setup: c.TokenSecret.Setup},
-		{Name: "statefulset-controller", Alias: "statefulset", Account: "statefulset-controller", Setup: statefulset.Setup},
-		{Name: "taint-eviction-controller", Account: "node-controller", Workers: 8, Setup: c.TaintEviction.Setup},
-		{Name: "token-cleaner-controller", Alias: "tokencleaner", Account: "token-cleaner", OffByDefault: true, Setup: tokencleaner.Setup},
-		{Name: "ttl-controller", Alias: "ttl", Account: "ttl-controller", Setup: nodettl.Setup},
-		{Name: "ttl-after-finished-controller", Alias: "ttl-after-finished", Account: "ttl-after-finished-controller", Setup: ttlafterfinished.Setup},
-		{Name: "volumeattributesclass-protection-controller", Account: "volumeattributesclass-protection-controller", Setup: protection.SetupAttributesClasses},
-		{Name: "validatingadmissionpolicy-status-controller"},
-		{Name: "device-taint-eviction-controller"},
-		{Name: "kube-apiserver-serving-clustertrustbundle-publisher-controller"},
-		{Name: "podcertificaterequest-cleaner-controller"},
-		{Name: "podgroup-protection-controller"},
-		{Name: "resourcepoolstatusrequest-controller"},
-		{Name: "selinux-warning-controller", OffByDefault: true},
-		{Name: "storage-version-migrator-controller", Alias: "svm"},
-		{Name: "storageversion-garbage-collector-controller", Alias: "storage-version-gc"},
-		{Name: "service-lb-controller", Alias: "service"},
-		{Name: "node-route-controller", Alias: "route"},
-		{Name: "cloud-node-lifecycle-controller", Alias: "cloud-node-lifecycle"},
-	}
+// All returns a row for every controller that upstream has. The rows without a Setup come last.
+func All(c Config) []Controller {
+	return []Controller{{
+		Name: "bootstrap-signer-controller", Alias: "bootstrapsigner", Account: "bootstrap-signer",
+		Setup: bootstrapsigner.Setup, OffByDefault: true,
+	}, {
+		Name: "certificatesigningrequest-approving-controller", Alias: "csrapproving", Account: "certificate-controller",
+		Setup: csrapproving.Setup,
+	}, {
+		Name: "certificatesigningrequest-cleaner-controller", Alias: "csrcleaner", Account: "certificate-controller",
+		Setup: csrcleaner.Setup,
+	}, {
+		Name: "certificatesigningrequest-signing-controller", Alias: "csrsigning", Account: "certificate-controller",
+		Setup: c.CSRSigning.Setup,
+		Lacks: unless(len(c.CSRSigning.Signers) > 0, "--cluster-signing-cert-file and --cluster-signing-key-file"),
+	}, {
+		Name: "clusterrole-aggregation-controller", Alias: "clusterrole-aggregation", Account: "clusterrole-aggregation-controller",
+		Setup: aggregation.Setup,
+	}, {
+		Name: "cronjob-controller", Alias: "cronjob", Account: "cronjob-controller",
+		Setup: cronjob.Setup, WorkersFlag: "concurrent-cron-job-syncs",
+	}, {
+		Name: "daemonset-controller", Alias: "daemonset", Account: "daemon-set-controller",
+		Setup: daemonset.Setup, WorkersFlag: "concurrent-daemonset-syncs",
+	}, {
+		Name: "deployment-controller", Alias: "deployment", Account: "deployment-controller",
+		Setup: deployment.Setup, WorkersFlag: "concurrent-deployment-syncs",
+	}, {
+		Name: "disruption-controller", Alias: "disruption", Account: "disruption-controller",
+		Setup: disruption.Setup, WorkersFlag: "concurrent-disruption-syncs",
+	}, {
+		Name: "endpoints-controller", Alias: "endpoint", Account: "endpoint-controller",
+		Setup: c.Endpoints.Setup, Urgent: true, WorkersFlag: "concurrent-endpoint-syncs",
+	}, {
+		Name: "endpointslice-controller", Alias: "endpointslice", Account: "endpointslice-controller",
+		Setup: c.EndpointSlice.Setup, Urgent: true, WorkersFlag: "concurrent-service-endpoint-syncs",
+	}, {
+		Name: "endpointslice-mirroring-controller", Alias: "endpointslicemirroring", Account: "endpointslicemirroring-controller",
+		Setup: c.Mirroring.Setup, Urgent: true, WorkersFlag: "mirroring-concurrent-service-endpoint-syncs",
+		RefusalPause: 4 * time.Second, // Upstream sends six requests in the first minute of a refusal.
+	}, {
+		Name: "ephemeral-volume-controller", Alias: "ephemeral-volume", Account: "ephemeral-volume-controller",
+		Setup: ephemeral.Setup, WorkersFlag: "concurrent-ephemeralvolume-syncs",
+	}, {
+		Name: "garbage-collector-controller", Alias: "garbagecollector", Account: "generic-garbage-collector",
+		Setup: garbagecollector.Setup, FinishesDeletions: true, Workers: 20, WorkersFlag: "concurrent-gc-syncs",
+		SwitchedOff: unless(c.CollectGarbage, "--enable-garbage-collector is false"),
+	}, {
+		Name: "horizontal-pod-autoscaler-controller", Alias: "horizontalpodautoscaling", Account: "horizontal-pod-autoscaler",
+		Setup: c.Autoscaler.Setup, WorkersFlag: "concurrent-horizontal-pod-autoscaler-syncs",
+	}, {
+		Name: "job-controller", Alias: "job", Account: "job-controller",
+		Setup: job.Setup, WorkersFlag: "concurrent-job-syncs",
+	}, {
+		Name: "legacy-serviceaccount-token-cleaner-controller", Alias: "legacy-service-account-token-cleaner",
+		Account: "legacy-service-account-token-cleaner",
+		Setup:   c.LegacyToken.Setup,
+	}, {
+		Name: "namespace-controller", Alias: "namespace", Account: "namespace-controller",
+		Setup: c.Namespace.Setup, FinishesDeletions: true, Workers: 10, WorkersFlag: "concurrent-namespace-syncs",
+	}, {
+		Name: "node-ipam-controller", Alias: "nodeipam", Account: "node-controller",
+		Setup:       c.NodeIPAM.Setup,
+		SwitchedOff: unless(c.AllocateNodeCIDRs, "it needs --allocate-node-cidrs"),
+	}, {
+		Name: "node-lifecycle-controller", Alias: "nodelifecycle", Account: "node-controller",
+		Setup: c.NodeLifecycle.Setup, Urgent: true, Workers: 8,
+	}, {
+		Name: "persistentvolume-attach-detach-controller", Alias: "attachdetach", Account: "attachdetach-controller",
+		Setup: c.AttachDetach.Setup,
+	}, {
+		Name: "persistentvolume-binder-controller", Alias: "persistentvolume-binder", Account: "persistent-volume-binder",
+		Setup: c.Binder.Setup,
+	}, {
+		Name: "persistentvolume-expander-controller", Alias: "persistentvolume-expander", Account: "expand-controller",
+		Setup: expander.Setup,
+	}, {
+		Name: "persistentvolume-protection-controller", Alias: "pv-protection", Account: "pv-protection-controller",
+		Setup: protection.SetupVolumes, FinishesDeletions: true,
+	}, {
+		Name: "persistentvolumeclaim-protection-controller", Alias: "pvc-protection", Account: "pvc-protection-controller",
+		Setup: protection.SetupClaims, FinishesDeletions: true,
+	}, {
+		Name: "pod-garbage-collector-controller", Alias: "podgc", Account: "pod-garbage-collector",
+		Setup:        c.PodGC.Setup,
+		RefusalPause: 30 * time.Second, // Upstream sends three requests a minute.
+	}, {
+		Name: "replicaset-controller", Alias: "replicaset", Account: "replicaset-controller",
+		Setup: replicaset.Setup, WorkersFlag: "concurrent-replicaset-syncs",
+	}, {
+		Name: "replicationcontroller-controller", Alias: "replicationcontroller", Account: "replication-controller",
+		Setup: replicaset.SetupLegacy, WorkersFlag: "concurrent-rc-syncs",
+	}, {
+		Name: "resourceclaim-controller", Alias: "resource-claim-controller", Account: "resource-claim-controller",
+		Setup: resourceclaim.Setup, WorkersFlag: "concurrent-resourceclaim-syncs",
+	}, {
+		Name: "resourcequota-controller", Alias: "resourcequota", Account: "resourcequota-controller",
+		Setup: c.Quota.Setup, WorkersFlag: "concurrent-resource-quota-syncs",
+	}, {
+		Name: "root-ca-certificate-publisher-controller", Alias: "root-ca-cert-publisher", Account: "root-ca-cert-publisher",
+		Setup:     c.RootCA.Setup,
+		Furnishes: loop.Ref{API: kinds.ConfigMaps.API(), Name: "kube-root-ca.crt"},
+	}, {
+		Name: "service-cidr-controller", Account: "service-cidrs-controller",
+		Setup: servicecidr.Setup,
+	}, {
+		Name: "serviceaccount-controller", Alias: "serviceaccount", Account: "service-account-controller",
+		Setup:     serviceaccount.Setup,
+		Furnishes: loop.Ref{API: kinds.ServiceAccounts.API(), Name: "default"},
+	}, {
+		Name: "serviceaccount-token-controller", Alias: "serviceaccount-token",
+		Setup: c.TokenSecret.Setup, WorkersFlag: "concurrent-serviceaccount-token-syncs",
+		Lacks: unless(c.TokenSecret.Key != nil, "--service-account-private-key-file"),
+	}, {
+		Name: "statefulset-controller", Alias: "statefulset", Account: "statefulset-controller",
+		Setup: statefulset.Setup, WorkersFlag: "concurrent-statefulset-syncs",
+	}, {
+		Name: "taint-eviction-controller", Account: "node-controller",
+		Setup: c.TaintEviction.Setup, Workers: 8,
+	}, {
+		Name: "token-cleaner-controller", Alias: "tokencleaner", Account: "token-cleaner",
+		Setup: tokencleaner.Setup, OffByDefault: true,
+	}, {
+		Name: "ttl-controller", Alias: "ttl", Account: "ttl-controller",
+		Setup: nodettl.Setup,
+	}, {
+		Name: "ttl-after-finished-controller", Alias: "ttl-after-finished", Account: "ttl-after-finished-controller",
+		Setup: ttlafterfinished.Setup, WorkersFlag: "concurrent-ttl-after-finished-syncs",
+	}, {
+		Name: "volumeattributesclass-protection-controller", Account: "volumeattributesclass-protection-controller",
+		Setup: protection.SetupAttributesClasses, FinishesDeletions: true,
+	}, {
+		Name: "validatingadmissionpolicy-status-controller",
+		Loss: Loss{"validatingadmissionpolicies.admissionregistration.k8s.io",
+			"its expressions are not type-checked into its status; it is enforced all the same"},
+	}, {
+		Name: "device-taint-eviction-controller",
+		Loss: Loss{"devicetaintrules.resource.k8s.io", "pods are not evicted for a device's taint"},
+	}, {
+		Name: "kube-apiserver-serving-clustertrustbundle-publisher-controller",
+	}, {
+		Name: "podcertificaterequest-cleaner-controller",
+		Loss: Loss{"podcertificaterequests.certificates.k8s.io", "the request is not cleaned up"},
+	}, {
+		Name: "podgroup-protection-controller",
+	}, {
+		Name: "resourcepoolstatusrequest-controller",
+	}, {
+		Name:         "selinux-warning-controller",
+		OffByDefault: true,
+	}, {
+		Name: "storage-version-migrator-controller", Alias: "svm",
+		Loss: Loss{"storageversionmigrations.storagemigration.k8s.io", "the migration is not carried out"},
+	}, {
+		Name: "storageversion-garbage-collector-controller", Alias: "storage-version-gc",
+	}, {
+		Name: "service-lb-controller", Alias: "service",
+	}, {
+		Name: "node-route-controller", Alias: "route",
+	}, {
+		Name: "cloud-node-lifecycle-controller", Alias: "cloud-node-lifecycle",
+	}}
 }

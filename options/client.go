@@ -7,8 +7,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
-
-	"github.com/minikcm/minikcm/internal/base/version"
 )
 
 type clientFlags struct {
@@ -38,15 +36,19 @@ func (f *Flags) clientRows() []row {
 
 func (f *Flags) resolveClient(cfg *Config) error {
 	c := f.client
-	cfg.REST, cfg.UseServiceAccounts = c.rest, c.serviceAccounts
+	cfg.UseServiceAccounts = c.serviceAccounts
 	if c.qps > 0 {
 		cfg.QPS, cfg.Burst = c.qps, c.burst
 	} else if f.differs("kube-api-burst") {
 		cfg.warn("--kube-api-burst has no effect without --kube-api-qps: there is no rate limit")
 	}
-	if f.guest != nil {
-		cfg.REST = func() (*rest.Config, error) { return rest.CopyConfig(f.guest), nil }
-	}
+	return nil
+}
+
+// resolveKubeconfig reads the file once, so that a bad one is refused at the start.
+func (f *Flags) resolveKubeconfig(cfg *Config) error {
+	cfg.REST = f.client.rest
+	cfg.WarnOfExpiry = true
 	_, err := cfg.REST()
 	return err
 }
@@ -57,13 +59,6 @@ func (c clientFlags) rest() (*rest.Config, error) {
 		return nil, fmt.Errorf("--kubeconfig: %w", err)
 	}
 	config.ContentType = c.contentType
-	if c.contentType == runtime.ContentTypeProtobuf {
-		// Custom resources and some aggregated APIs answer only in JSON.
-		config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
-	}
-	config.UserAgent = version.UserAgent()
-	config.QPS = -1                  // client-go reads 0 as 5 a second
-	config.DisableCompression = true // the server is near, and CPU is scarcer than bandwidth
 	return config, nil
 }
 

@@ -11,7 +11,6 @@ import (
 )
 
 type ipamFlags struct {
-	allocate           bool
 	allocator          string
 	cluster, services  []netip.Prefix
 	mask, mask4, mask6 int // 0 if not given
@@ -40,7 +39,7 @@ func familyOf(prefix netip.Prefix) family {
 func (f *Flags) ipamRows() []row {
 	i := &f.ipam
 	return rowsOf([]row{
-		{"allocate-node-cidrs", "false", boolean.into(&i.allocate), "Give each node a part of --cluster-cidr"},
+		{"allocate-node-cidrs", "false", boolean.into(&f.loops.AllocateNodeCIDRs), "Give each node a part of --cluster-cidr"},
 		{"cluster-cidr", "", rangesInto(&i.cluster), "Range of the pods; one of each family for dual-stack"},
 		{"service-cluster-ip-range", "", rangesInto(&i.services), "Range of the Services, which no node gets"},
 		{"node-cidr-mask-size", "", between(0, 128).into(&i.mask), "Mask of a node's part, with one family; without it, 24 or 64"},

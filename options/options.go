@@ -15,24 +15,15 @@ import (
 
 	"github.com/minikcm/minikcm/controllers"
 	"github.com/minikcm/minikcm/internal/serving"
-	"github.com/minikcm/minikcm/leaderelection"
+	"github.com/minikcm/minikcm/internal/supervisor"
 	"github.com/minikcm/minikcm/loop"
 )
 
-// Config is everything that a manager needs in order to run.
+// Config is what the flags say.
 type Config struct {
-	// REST reads the kubeconfig, or the pod's own credentials, afresh at each call. Its result has no rate limit.
-	REST func() (*rest.Config, error)
-	// UseServiceAccounts makes each loop write as its own account in kube-system.
-	UseServiceAccounts bool
-	// QPS and Burst limit each loop's requests. Both are 0 for no limit.
-	QPS   float32
-	Burst int
-	// Loops are the loops to run. Each has a Setup.
-	Loops []loop.Spec
-	// Election is nil if this process leads without one.
-	Election *leaderelection.Config
-	Serving  serving.Config
+	// The supervisor's Clock and Metrics are left for the caller to set.
+	supervisor.Config
+	Serving serving.Config
 	// Warnings are to be logged once, at start.
 	Warnings []string
 }
@@ -43,15 +34,14 @@ type Flags struct {
 	all      *pflag.FlagSet
 	defaults map[string]string // by flag, in the form that its value prints
 	extra    []loop.Spec
-	guest    *rest.Config // stands in for --kubeconfig
 
 	// loops receives the flags that a loop's Config takes as they are.
 	loops controllers.Config
 
 	selection          []string
 	choices            map[string]choice // by loop, once selection is resolved
-	collect            bool              // --enable-garbage-collector
-	workers            map[string]*int   // by loop
+	namedLoopsMustRun  bool
+	workers            map[string]*int // by loop
 	gates              []gate
 	podEvictionTimeout time.Duration
 
@@ -101,22 +91,47 @@ func (f *Flags) Groups() []Group { return f.groups }
 // Config checks the flags against each other and reads the files that they name.
 // An error is one line that begins with a flag.
 func (f *Flags) Config() (*Config, error) {
-	return f.resolve(f.resolveElection, f.resolveClient, f.resolveServing, f.resolveAccess)
+	return f.resolve(f.resolveElection, f.resolveKubeconfig, f.resolveServing, f.resolveAccess)
 }
 
-// Guest is Config for loops that run on another program's connection, with no Lease and no port.
-// It parses args first. Settle is how long a namespace's deletion waits for other API servers.
-// A loop that is named but lacks something, such as a key, is an error.
-func (f *Flags) Guest(config *rest.Config, settle time.Duration, args []string) (*Config, error) {
+// Parse reads flags for a program that has no command line of its own to add [Flags.Groups] to.
+func (f *Flags) Parse(args []string) error {
 	f.all.SetOutput(io.Discard)
 	if err := f.all.Parse(args); err != nil {
-		return nil, Explain(f.all, err)
+		return Explain(f.all, err)
 	}
 	if f.all.NArg() > 0 {
-		return nil, fmt.Errorf("%q is not a flag", f.all.Arg(0))
+		return fmt.Errorf("%q is not a flag", f.all.Arg(0))
 	}
-	f.guest, f.loops.Namespace.Settle = config, settle
-	return f.resolve(f.resolveClient)
+	return nil
+}
+
+// Select chooses loops by the names that --controllers takes, in place of its default. If that flag was given, its items come first.
+func (f *Flags) Select(names ...string) error {
+	if !f.given("controllers") {
+		f.selection = nil
+	}
+	for _, name := range names {
+		items, err := splitList(name)
+		if err != nil {
+			return fmt.Errorf("the loop name %q: %w", name, err)
+		}
+		f.selection = append(f.selection, items...)
+	}
+	return nil
+}
+
+// ConfigFor is [Flags.Config] for loops that run with the given credentials, and with no Lease and no port.
+// Settle is how long a namespace's deletion waits for other API servers.
+// A loop that is named but lacks something, such as a key, is an error rather than a warning.
+func (f *Flags) ConfigFor(config *rest.Config, settle time.Duration) (*Config, error) {
+	f.loops.Namespace.Settle = settle
+	f.namedLoopsMustRun = true
+	config = rest.CopyConfig(config)
+	return f.resolve(func(cfg *Config) error {
+		cfg.REST = func() (*rest.Config, error) { return rest.CopyConfig(config), nil }
+		return nil
+	})
 }
 
 type resolver = func(*Config) error
@@ -131,6 +146,7 @@ func (f *Flags) resolve(process ...resolver) (*Config, error) {
 		f.resolveInert,
 		f.resolveGates,
 	}, process, []resolver{
+		f.resolveClient,
 		f.resolveSigning,
 		f.resolveIdentity,
 		f.resolveNodes,

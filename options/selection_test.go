@@ -5,10 +5,13 @@ import (
 	"strings"
 	"testing"
 
+	"k8s.io/client-go/rest"
+
+	"github.com/minikcm/minikcm/controllers"
 	"github.com/minikcm/minikcm/loop"
 )
 
-var threeLoops = []loop.Spec{
+var threeLoops = []controllers.Controller{
 	{Name: "apple-controller", Alias: "apple"},
 	{Name: "berry-controller"},
 	{Name: "cherry-controller", Alias: "cherry", OffByDefault: true},
@@ -85,10 +88,19 @@ func TestEveryNameAndAliasIsAccepted(t *testing.T) {
 	}
 }
 
-func TestWorkerFlagsNameLoops(t *testing.T) {
-	names := must(spellings(New().Controllers()))
-	for _, w := range workerFlags {
-		equal(t, w.flag, names[w.loop], w.loop)
+func TestSelectedNamesFollowThoseOfTheFlag(t *testing.T) {
+	for flags, want := range map[string][]string{
+		"":                         {"job-controller", "ttl-controller"},
+		"--controllers=-job,podgc": {"pod-garbage-collector-controller", "ttl-controller"},
+	} {
+		f := New()
+		equal(t, "parsing", f.Parse(strings.Fields(flags)), nil)
+		equal(t, "selecting", f.Select("job,ttl"), nil)
+		var got []string
+		for _, spec := range must(f.ConfigFor(&rest.Config{}, 0)).Loops {
+			got = append(got, spec.Name)
+		}
+		equal(t, flags, got, want)
 	}
 }
 
@@ -109,11 +121,13 @@ func TestLoopsRunOnlyWithWhatTheyNeed(t *testing.T) {
 	with, _ := accepted(t, `--allocate-node-cidrs --cluster-cidr=10.244.0.0/16 --service-account-private-key-file=ca.key
 		--cluster-signing-cert-file=ca.crt --cluster-signing-key-file=ca.key`)
 	var held []string
-	for _, spec := range with.Controllers() {
-		spec.Setup = probe.Setup
-		equal(t, spec.Name, with.obstacle(spec), "")
-		if without.obstacle(spec) != "" {
-			held = append(held, spec.Alias)
+	for i, c := range without.Controllers() {
+		if c.Setup == nil {
+			continue
+		}
+		equal(t, c.Name, with.Controllers()[i].Obstacle(), "")
+		if c.Obstacle() != "" {
+			held = append(held, c.Alias)
 		}
 	}
 	equal(t, "loops held back", held, []string{"csrsigning", "garbagecollector", "nodeipam", "serviceaccount-token"})

@@ -15,7 +15,7 @@ import (
 	"k8s.io/component-base/logs"
 	"k8s.io/klog/v2"
 
-	"github.com/minikcm/minikcm"
+	"github.com/minikcm/minikcm/internal/daemon"
 	"github.com/minikcm/minikcm/internal/inspect"
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/options"
@@ -98,7 +98,7 @@ func (c *command) run(ctx context.Context) error {
 	c.logging.flags.VisitAll(func(flag *pflag.Flag) { cfg.Serving.Settings[flag.Name] = flag.Value.String() })
 	go followMemoryLimit(ctx, os.DirFS("/"))
 	go trimHeadroom(ctx)
-	return minikcm.Run(ctx, cfg, newRegistry())
+	return daemon.Run(ctx, cfg, newRegistry())
 }
 
 // refuseComments recognizes what systemd makes of "--flag \ # comment". It runs before the flags

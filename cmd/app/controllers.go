@@ -18,14 +18,14 @@ func controllersCommand(flags *options.Flags) *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 			fmt.Fprintln(table, "NAME\tALIAS\tACCOUNT\tDEFAULT")
-			for _, spec := range flags.Controllers() {
+			for _, c := range flags.Controllers() {
 				state := "on"
-				if spec.Setup == nil {
+				if c.Setup == nil {
 					state = "absent"
-				} else if spec.OffByDefault {
+				} else if c.OffByDefault {
 					state = "off"
 				}
-				fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", spec.Name, cmp.Or(spec.Alias, "-"), cmp.Or(spec.Account, "-"), state)
+				fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", c.Name, cmp.Or(c.Alias, "-"), cmp.Or(c.Account, "-"), state)
 			}
 			return table.Flush()
 		},

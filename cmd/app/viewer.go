@@ -102,7 +102,7 @@ func show[T interface{ Print(*inspect.Screen) }](
 		return answer, err
 	}
 	defer cluster.Close()
-	config, err := flags.Guest(cluster.Config, 0, nil)
+	config, err := flags.ConfigFor(cluster.Config, 0)
 	if err != nil {
 		return answer, err
 	}

@@ -7,6 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/minikcm/minikcm/controllers"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -16,34 +17,26 @@ const deletionPatience = 10 * time.Second
 // explained are the finalizers about which a built-in loop has something better to say.
 var explained = []string{metav1.FinalizerDeleteDependents, metav1.FinalizerOrphanDependents, "kubernetes.io/pvc-protection"}
 
-// unsupported says what is lost for the kinds whose upstream loop minikcm lacks.
-var unsupported = map[string]string{
-	"validatingadmissionpolicies.admissionregistration.k8s.io": "its expressions are not type-checked into its status; it is enforced all the same",
-	"storageversionmigrations.storagemigration.k8s.io":         "the migration is not carried out",
-	"devicetaintrules.resource.k8s.io":                         "pods are not evicted for a device's taint",
-	"podcertificaterequests.certificates.k8s.io":               "the request is not cleaned up",
-}
-
-// observe is a loop for rehearsals alone. It speaks of what is no loop's business: other programs' finalizers, and kinds that have no loop.
+// observe sets up a loop that only explains. It speaks of what is no loop's business: other programs' finalizers, and kinds that have no loop.
 func observe(l *loop.Loop) {
-	type address struct {
-		kind *loop.Kind[loop.Object]
-		key  loop.Key
-	}
-	queue := loop.NewQueue(l, "observer", func(p *loop.Pass, a address) error {
-		o, _ := a.kind.Get(a.key.Namespace, a.key.Name)
-		if loss, ok := unsupported[a.kind.API().GroupResource().String()]; ok {
-			a.kind.Explain(p, o, loop.Finding{Text: loss, Unsupported: true})
+	losses := map[string]string{}
+	for _, c := range controllers.All(controllers.Config{}) {
+		if c.Loss.Resource != "" {
+			losses[c.Loss.Resource] = c.Loss.Text
 		}
-		for _, finding := range deletionFindings(a.kind.API(), o, p.Now()) {
-			a.kind.Explain(p, o, finding)
+	}
+	lossOf := func(k *loop.Kind[loop.Object]) string { return losses[k.API().GroupResource().String()] }
+	wanted := func(k *loop.Kind[loop.Object], o loop.Object) bool { return loop.Terminating(o) || lossOf(k) != "" }
+
+	everyKind := loop.WatchAll(l, func(*loop.Kind[loop.Object], loop.Object, loop.Object) {})
+	everyKind.Explainer(wanted, func(e *loop.Explanation, k *loop.Kind[loop.Object], o loop.Object) error {
+		if loss := lossOf(k); loss != "" {
+			e.Add(loop.Finding{Text: loss, Unsupported: true})
+		}
+		for _, finding := range deletionFindings(k.API(), o, e.Now()) {
+			e.Add(finding)
 		}
 		return nil
-	})
-	loop.WatchAll(l, func(k *loop.Kind[loop.Object], _, o loop.Object) {
-		if o != nil && (loop.Terminating(o) || unsupported[k.API().GroupResource().String()] != "") {
-			queue.Add(address{k, loop.KeyOf(o)})
-		}
 	})
 }
 
