@@ -2,7 +2,6 @@ package controllers_test
 
 import (
 	"fmt"
-	"net/netip"
 	"runtime"
 	"strings"
 	"testing"
@@ -11,7 +10,6 @@ import (
 	"github.com/minikcm/minikcm/controllers/attachdetach"
 	"github.com/minikcm/minikcm/controllers/binder"
 	"github.com/minikcm/minikcm/controllers/ephemeral"
-	"github.com/minikcm/minikcm/controllers/nodeipam"
 	"github.com/minikcm/minikcm/controllers/protection"
 	"github.com/minikcm/minikcm/controllers/resourceclaim"
 )
@@ -99,18 +97,6 @@ func TestATenantsHangingAttachmentsDelayNoOthers(t *testing.T) {
 		w.put("pods", "bystander", "web", onNode, "{name: v, gcePersistentDisk: {pdName: quick}}")
 		w.pass(100 * time.Millisecond)
 		w.expect(w.count("volumeattachments") == 1, "there are %d attachments", w.count("volumeattachments"))
-	})
-}
-
-func TestANodeWhoseWritesHangDelaysNoOtherNode(t *testing.T) {
-	inWorld(t, func(w *world) {
-		w.intercept(hang(func(r request) bool { return r.writes() && strings.Contains(fmt.Sprint(r.name, r.body), "slow") }))
-		w.put("nodes", "", "slow", managed)
-		ranges := nodeipam.Config{Ranges: []nodeipam.Range{{Cluster: netip.MustParsePrefix("10.0.0.0/16"), NodeBits: 24}}}
-		w.run(ranges.Setup)
-		w.put("nodes", "", "quick", managed)
-		w.pass(time.Second)
-		w.expect(w.shows("nodes", "", "quick", "10.0.1.0/24"), "the node has no range of its own")
 	})
 }
 

@@ -6,13 +6,10 @@ package nodeipam
 
 import (
 	"fmt"
-	"maps"
 	"net/netip"
 	"slices"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 	netutils "k8s.io/utils/net"
 
 	"github.com/minikcm/minikcm/controllers/internal/objects"
@@ -40,21 +37,23 @@ type allocator struct {
 	nodes       *loop.Kind[*corev1.Node]
 	assignments *loop.Queue[string]
 
-	// mu guards the rest. It is never held during a request.
-	mu    sync.Mutex
+	// reserved keeps a Node's ranges for it until it shows some, or goes, because a patch that seemed to fail may still arrive.
+	reserved *loop.Memory[[]string]
+	// lastWarning holds the reason of each Node's last warning.
+	lastWarning *loop.Memory[string]
+
+	// Only choose uses the rest. Its queue has a single key, so they need no lock.
 	pools []*pool
-	// promised keeps a Node's ranges for it until it shows some, or goes: a patch that seemed to fail may still arrive.
-	promised map[types.UID][]string
-	// warned holds the reason of each Node's last warning.
-	warned map[types.UID]string
-	// resumed is set once the pools have taken over the last leader's place in the round.
+	// resumed is set once the pools have taken over the previous leader's position.
 	resumed bool
 }
 
-// Setup is the loop.
+// Setup watches Nodes, and chooses ranges whenever one is added, is removed or shows other ranges.
 func (cfg Config) Setup(l *loop.Loop) {
 	l.ReportAs("cidrAllocator")
-	a := &allocator{Config: cfg, nodes: loop.Watch(l, kinds.Nodes), promised: map[types.UID][]string{}, warned: map[types.UID]string{}}
+	a := &allocator{Config: cfg, nodes: loop.Watch(l, kinds.Nodes)}
+	a.reserved = loop.NewMemory[[]string](a.nodes)
+	a.lastWarning = loop.NewMemory[string](a.nodes)
 	for _, r := range cfg.Ranges {
 		a.pools = append(a.pools, &pool{Range: r})
 	}
@@ -67,9 +66,8 @@ func (cfg Config) Setup(l *loop.Loop) {
 	})
 }
 
+// choose reserves ranges for the Nodes that have none, the oldest first. It writes no Node.
 func (a *allocator) choose(p *loop.Pass, _ struct{}) error {
-	a.mu.Lock()
-	defer a.mu.Unlock()
 	if !a.resumed {
 		a.resumed = true
 		latest := latestRanges(a.nodes.List(""))
@@ -77,31 +75,26 @@ func (a *allocator) choose(p *loop.Pass, _ struct{}) error {
 			pool.resumeAt(latest)
 		}
 	}
-	for _, n := range a.survey(p) {
-		if a.promised[n.UID] != nil {
-			continue
-		}
+	for _, n := range a.markTakenRanges(p) {
 		ranges, err := takeEach(a.pools)
 		if err != nil {
 			a.warnOnce(p, n, "CIDRNotAvailable", err.Error())
 			continue
 		}
-		a.promised[n.UID] = ranges
+		a.reserved.Set(n, ranges)
 		a.assignments.Reset(n.Name) // An earlier Node of that name may have left a back-off.
 	}
 	return nil
 }
 
-// assign writes the ranges that a Node has been promised.
+// assign writes the ranges that are reserved for a Node.
 func (a *allocator) assign(p *loop.Pass, name string) error {
 	n, exists := a.nodes.Get("", name)
 	if !exists || len(n.Spec.PodCIDRs) > 0 || loop.Terminating(n) {
 		return nil
 	}
-	a.mu.Lock()
-	ranges := a.promised[n.UID]
-	a.mu.Unlock()
-	if ranges == nil {
+	ranges, chosen := a.reserved.Get(n)
+	if !chosen {
 		return nil
 	}
 	_, err := a.nodes.Patch(p, n, loop.Patch{Fields: loop.Fields{"spec": loop.Fields{"podCIDR": ranges[0], "podCIDRs": ranges}}})
@@ -129,20 +122,20 @@ func latestRanges(nodes []*corev1.Node) (ranges []netip.Prefix) {
 	return ranges
 }
 
-// survey marks all that is taken, and returns the Nodes that wait for ranges, the oldest first.
-func (a *allocator) survey(p *loop.Pass) (waiting []*corev1.Node) {
+// markTakenRanges rebuilds the pools from the Nodes. It returns those that have no ranges and none reserved, the oldest first.
+func (a *allocator) markTakenRanges(p *loop.Pass) (waiting []*corev1.Node) {
 	for _, pool := range a.pools {
 		pool.reset(a.Services)
 	}
-	present, rangeless := map[types.UID]bool{}, map[types.UID]bool{}
 	for _, n := range a.nodes.List("") {
-		present[n.UID] = true
 		held := n.Spec.PodCIDRs
-		if len(held) == 0 {
-			rangeless[n.UID], held = true, a.promised[n.UID]
-			if !loop.Terminating(n) {
-				waiting = append(waiting, n)
-			}
+		if len(held) > 0 {
+			a.reserved.Forget(n)
+		} else {
+			held, _ = a.reserved.Get(n)
+		}
+		if len(held) == 0 && !loop.Terminating(n) {
+			waiting = append(waiting, n)
 		}
 		for _, text := range held {
 			if !a.occupy(text) {
@@ -150,8 +143,6 @@ func (a *allocator) survey(p *loop.Pass) (waiting []*corev1.Node) {
 			}
 		}
 	}
-	maps.DeleteFunc(a.promised, func(uid types.UID, _ []string) bool { return !rangeless[uid] })
-	maps.DeleteFunc(a.warned, func(uid types.UID, _ string) bool { return !present[uid] })
 	slices.SortFunc(waiting, objects.ByAge)
 	return waiting
 }
@@ -163,7 +154,7 @@ func (a *allocator) occupy(text string) (inside bool) {
 }
 
 func parseRange(text string) (netip.Prefix, bool) {
-	_, network, err := netutils.ParseCIDRSloppy(text) // old Nodes may have leading zeros
+	_, network, err := netutils.ParseCIDRSloppy(text) // The ranges of old Nodes may have leading zeros.
 	if err != nil {
 		return netip.Prefix{}, false
 	}
@@ -172,8 +163,8 @@ func parseRange(text string) (netip.Prefix, bool) {
 }
 
 func (a *allocator) warnOnce(p *loop.Pass, n *corev1.Node, reason, message string) {
-	if a.warned[n.UID] != reason {
-		a.warned[n.UID] = reason
+	if last, _ := a.lastWarning.Get(n); last != reason {
+		a.lastWarning.Set(n, reason)
 		a.nodes.Warn(p, n, reason, "%s", message)
 		p.Logger().Info(message, "node", n.Name)
 	}

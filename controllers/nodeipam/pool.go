@@ -8,8 +8,8 @@ import (
 // A pool numbers the parts of a Range, and knows which are taken.
 type pool struct {
 	Range
-	taken []byte // a bit for each part
-	// next is where the search for a free part begins. It goes round, so that routes to a Node that has gone have time to lapse.
+	taken []byte // It has one bit for each part.
+	// next is where the search for a free part begins. It wraps around, so that routes to a deleted Node have time to expire.
 	next int
 }
 

@@ -3,6 +3,7 @@ package nodelifecycle
 import (
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,41 +12,50 @@ import (
 	"github.com/minikcm/minikcm/loop"
 )
 
-// explainHealth goes by the node's own clock, since a rehearsal has not been there to hear its heartbeats.
-func (c *controller) explainHealth(p *loop.Pass, n *corev1.Node) {
+// explainHealth goes by the node's own clock, because a dry run has not been there to receive its heartbeats.
+func (c *controller) explainHealth(e *loop.Explanation, n *corev1.Node) error {
 	ready := node.Condition(n, corev1.NodeReady)
 	last := ready.LastHeartbeatTime.Time
 	if lease, ok := c.leases.Get(corev1.NamespaceNodeLease, n.Name); ok && renewTimeOf(lease).After(last) {
 		last = renewTimeOf(lease)
 	}
-	finding := loop.Finding{Text: "its kubelet has never reported", Stuck: !node.Ready(n) || p.Now().Sub(last) > c.GracePeriod}
+	finding := loop.Finding{Text: "its kubelet has never reported", Stuck: !node.Ready(n) || e.Now().Sub(last) > c.GracePeriod}
 	if ready.Status != "" {
 		finding.Text = fmt.Sprintf("its Ready condition is %s (%s), and its last heartbeat was %v ago, at %s",
-			ready.Status, ready.Reason, p.Now().Sub(last).Round(time.Second), last.UTC().Format(time.RFC3339))
+			ready.Status, ready.Reason, e.Now().Sub(last).Round(time.Second), last.UTC().Format(time.RFC3339))
 	}
 	if finding.Stuck {
 		finding.Advice = "check the machine, its kubelet, and its route to the API server"
 	}
-	c.nodes.Explain(p, n, finding)
+	e.Add(finding)
+	return nil
 }
 
-func (c *controller) explainZones(p *loop.Pass, zones map[string]*zone) {
-	for _, r := range c.records {
-		name := zoneOf(r.node)
-		z := zones[name]
-		if z == nil {
-			continue
+// zoneExplainer returns an explainer that says how a node's zone is doing, and what keeps an unhealthy node from being tainted.
+func (c *controller) zoneExplainer() func(*loop.Explanation, *corev1.Node) error {
+	// One plan serves all nodes. A turn that the dry run has given led to no taint, so that node still counts as waiting.
+	currentPlan := sync.OnceValue(func() evictionPlan {
+		nodes := c.observeNodes()
+		for i := range nodes {
+			nodes[i].hasTurn = false
 		}
-		text := fmt.Sprintf("in its zone %q, %d of %d nodes are unhealthy", strings.Trim(strings.ReplaceAll(name, ":\x00:", "/"), "/"), z.unhealthy, z.size)
-		switch rate := c.rate(*z); {
-		case node.Ready(r.node), condemned(r.node) && !c.braking:
-		case c.braking:
+		return c.planEvictions(nodes, nil, c.loop.Now())
+	})
+	return func(e *loop.Explanation, n *corev1.Node) error {
+		plan := currentPlan()
+		z := plan.zones[zoneOf(n)]
+		name := strings.Trim(strings.ReplaceAll(zoneOf(n), zoneSeparator, "/"), "/")
+		text := fmt.Sprintf("in its zone %q, %d of %d nodes are unhealthy", name, z.unhealthy, z.size)
+		switch rate := c.rate(z); {
+		case node.Ready(n), hasNoExecuteTaint(n) && !plan.braking:
+		case plan.braking:
 			text += ". No node in the cluster is healthy, so the brake holds and nothing is evicted"
 		case rate <= 0:
 			text += ". That is too many for a zone so small, so the brake holds and its pods are not evicted"
 		default:
-			text += fmt.Sprintf(". It is one of %d that wait to be tainted for eviction, one every %.0f s", len(z.candidates), 1/rate)
+			text += fmt.Sprintf(". It is one of %d that wait to be tainted for eviction, one every %.0f s", len(z.waiting), 1/rate)
 		}
-		c.nodes.Explain(p, r.node, loop.Finding{Text: text})
+		e.Add(loop.Finding{Text: text})
+		return nil
 	}
 }

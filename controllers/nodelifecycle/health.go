@@ -13,92 +13,132 @@ import (
 	"github.com/minikcm/minikcm/loop"
 )
 
-// A heartbeat is a change of the Lease's renewTime or of the Ready condition's heartbeat time.
-// What those times say is never used, since a node's clock can be wrong.
+// A heartbeat is a node's last sign of life: a change of its Lease's renewTime, or of its Ready condition's lastHeartbeatTime.
+// What those times say is never used, because a node's clock can be wrong.
+type heartbeat struct {
+	// at is by this process's clock. Until a heartbeat has been received, it is when this leader first saw the node.
+	at       time.Time
+	received bool
+	// renewTime is the Lease's. It is kept only to tell when it changes.
+	renewTime time.Time
+}
 
-func (c *controller) nodeSeen(n *corev1.Node) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	r := c.records[n.Name]
-	if r == nil || r.node.UID != n.UID {
-		r = &record{node: n, heardAt: c.loop.Now()}
-		if lease, ok := c.leases.Get(corev1.NamespaceNodeLease, n.Name); ok {
-			r.renewTime = renewTimeOf(lease)
+func (c *controller) watchHeartbeats() {
+	c.nodes.OnChange(func(old, current *corev1.Node) {
+		switch {
+		case old == nil:
+			c.startGracePeriod(current)
+		case current != nil && kubeletPosted(old, current):
+			c.noteHeartbeat(current)
 		}
-		c.records[n.Name] = r
+	})
+	c.nodes.OnLaterChange(func(old, current *corev1.Node) {
+		if old == nil { // Registering is a sign of life.
+			c.noteHeartbeat(current)
+		}
+	})
+	c.leases.OnLaterChange(func(_, lease *coordinationv1.Lease) {
+		if lease != nil && lease.Namespace == corev1.NamespaceNodeLease {
+			c.noteLease(lease)
+		}
+	})
+}
+
+func (c *controller) startGracePeriod(n *corev1.Node) {
+	now := c.loop.Now()
+	// Only a new leader has to doubt a node that it sees for the first time. An established one sees it because it has just registered.
+	first := heartbeat{at: now, received: now.Sub(c.loop.LeadingSince()) > c.GracePeriod}
+	if lease, ok := c.leases.Get(corev1.NamespaceNodeLease, n.Name); ok {
+		first.renewTime = renewTimeOf(lease)
 	}
-	before, now := node.Condition(r.node, corev1.NodeReady), node.Condition(n, corev1.NodeReady)
-	if now.Status != corev1.ConditionUnknown && (now.Status != before.Status || !now.LastHeartbeatTime.Equal(&before.LastHeartbeatTime)) {
-		r.heardAt, r.everHeard = c.loop.Now(), true
+	c.heartbeats.Set(n, first)
+}
+
+// kubeletPosted reports whether an update of a node is a heartbeat. The status Unknown is none, because this loop writes it.
+func kubeletPosted(old, current *corev1.Node) bool {
+	before, after := node.Condition(old, corev1.NodeReady), node.Condition(current, corev1.NodeReady)
+	changed := after.Status != before.Status || !after.LastHeartbeatTime.Equal(&before.LastHeartbeatTime)
+	return changed && after.Status != corev1.ConditionUnknown
+}
+
+func (c *controller) noteHeartbeat(n *corev1.Node) {
+	c.heartbeats.Update(n, func(last heartbeat) heartbeat {
+		return heartbeat{at: c.loop.Now(), received: true, renewTime: last.renewTime}
+	})
+}
+
+func (c *controller) noteLease(lease *coordinationv1.Lease) {
+	n, exists := c.nodes.Get("", lease.Name)
+	if !exists {
+		return
 	}
-	if r.node = n; node.Ready(n) {
-		r.mayEvict = false
-	}
+	c.heartbeats.Update(n, func(last heartbeat) heartbeat {
+		if !last.at.IsZero() && renewTimeOf(lease).Equal(last.renewTime) {
+			return last
+		}
+		return heartbeat{at: c.loop.Now(), received: true, renewTime: renewTimeOf(lease)}
+	})
 }
 
 func renewTimeOf(lease *coordinationv1.Lease) time.Time {
 	return ptr.Deref(lease.Spec.RenewTime, metav1.MicroTime{}).Time
 }
 
-func (c *controller) leaseSeen(lease *coordinationv1.Lease) {
-	c.withRecord(lease.Name, "", func(r *record) {
-		if renewed := renewTimeOf(lease); !renewed.Equal(r.renewTime) {
-			r.renewTime, r.heardAt, r.everHeard = renewed, c.loop.Now(), true
-		}
-	})
-}
-
-// lapsesAt returns when a node's grace ends. It starts again after an outage, in which no kubelet could report.
-func (c *controller) lapsesAt(n *corev1.Node, now time.Time) time.Time {
-	silence := time.Duration(0)
-	c.withRecord(n.Name, n.UID, func(r *record) { silence = now.Sub(r.heardAt) })
+// graceLeft returns for how much longer a node may stay silent. The grace period
+// starts again after an outage of the API server, because no kubelet could report during it.
+func (c *controller) graceLeft(n *corev1.Node, now time.Time) time.Duration {
 	grace := c.GracePeriod
 	if node.Readiness(n) == "" {
 		grace = c.StartupGracePeriod
 	}
-	return now.Add(grace - min(silence, c.leases.ConnectedFor()))
+	last, known := c.heartbeats.Get(n)
+	if !known {
+		return grace
+	}
+	return grace - min(now.Sub(last.at), c.leases.ConnectedFor())
 }
 
-// checkHealth gives a node that has been silent for too long Unknown conditions. It returns the node as it then is.
-func (c *controller) checkHealth(p *loop.Pass, n *corev1.Node) (*corev1.Node, error) {
+// markUnknownIfSilent sets a node's conditions to Unknown once its grace period has ended. It returns the node as it then is.
+func (c *controller) markUnknownIfSilent(p *loop.Pass, n *corev1.Node) (*corev1.Node, error) {
 	conditions := unknownConditions(n, p.Now())
-	lapsed := func() bool {
-		now := p.Now()
-		if at := c.lapsesAt(n, now); now.Before(at) {
-			p.WakeAt(at)
-			return false
+	if len(conditions) == 0 {
+		return n, nil
+	}
+	if c.graceLeft(n, p.Now()) <= 0 {
+		// The informer may have missed a renewal. Stock RBAC does not let this loop get a node's Lease, but it may list it.
+		lease, found, err := c.leases.LiveByList(p, loop.Key{Namespace: corev1.NamespaceNodeLease, Name: n.Name})
+		if err != nil {
+			return n, fmt.Errorf("confirming that the node is silent: %w", err)
 		}
-		return true
+		if found {
+			c.noteLease(lease)
+		}
+		if c.graceLeft(n, p.Now()) <= 0 {
+			// The informer may have missed a new status too. The precondition catches that.
+			status := loop.Fields{"status": loop.Fields{"conditions": conditions}}
+			return c.nodes.Patch(p, n, loop.Patch{Subresource: "status", Strategic: true, IfUnchanged: true, Fields: status})
+		}
 	}
-	if len(conditions) == 0 || !lapsed() {
-		return n, nil
-	}
-	// The watch may lag. Stock RBAC lets nobody here get a node's Lease, but it can be listed.
-	lease, found, err := c.leases.LiveByList(p, loop.Key{Namespace: corev1.NamespaceNodeLease, Name: n.Name})
-	if err != nil {
-		return n, fmt.Errorf("confirming that the node is silent: %w", err)
-	}
-	if found {
-		c.leaseSeen(lease)
-	}
-	if !lapsed() {
-		return n, nil
-	}
-	// The node's own watch may lag too, which the precondition catches.
-	return c.nodes.Patch(p, n, loop.Patch{
-		Subresource: "status", Strategic: true, IfUnchanged: true, Fields: loop.Fields{"status": loop.Fields{"conditions": conditions}},
-	})
+	now := p.Now()
+	p.WakeAt(now.Add(c.graceLeft(n, now)))
+	return n, nil
 }
 
-// unknownConditions returns those of the kubelet's conditions that are not Unknown yet, made so.
+// kubeletConditions are the conditions that only a running kubelet keeps up to date.
+var kubeletConditions = []corev1.NodeConditionType{
+	corev1.NodeReady, corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure,
+}
+
+// unknownConditions returns those of the kubelet's conditions that are not Unknown yet, changed to Unknown.
 func unknownConditions(n *corev1.Node, now time.Time) (changed []corev1.NodeCondition) {
-	for _, kind := range [...]corev1.NodeConditionType{corev1.NodeReady, corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure} {
+	for _, kind := range kubeletConditions {
 		c := node.Condition(n, kind)
 		switch c.Status {
 		case corev1.ConditionUnknown:
 			continue
-		case "": // the wording is upstream's, which alerts match
-			c.LastHeartbeatTime, c.Reason, c.Message = n.CreationTimestamp, "NodeStatusNeverUpdated", "Kubelet never posted node status."
+		case "": // The reasons and messages are upstream's, because alerts match them.
+			c.LastHeartbeatTime = n.CreationTimestamp
+			c.Reason, c.Message = "NodeStatusNeverUpdated", "Kubelet never posted node status."
 		default:
 			c.Reason, c.Message = "NodeStatusUnknown", "Kubelet stopped posting node status."
 		}

@@ -22,9 +22,9 @@ func newMetrics(r prometheus.Registerer) metrics {
 	}
 }
 
-func (m metrics) publish(zones map[string]*zone) {
+func (m metrics) publish(zones map[string]zone) {
 	for name := range m.published {
-		if zones[name] == nil {
+		if _, exists := zones[name]; !exists {
 			for _, gauge := range []*prometheus.GaugeVec{m.health, m.size, m.unhealthy} {
 				gauge.DeleteLabelValues(name)
 			}
@@ -34,7 +34,7 @@ func (m metrics) publish(zones map[string]*zone) {
 	}
 	for name, z := range zones {
 		m.published[name] = true
-		m.evictions.WithLabelValues(name) // so that the first eviction shows as a rise from 0
+		m.evictions.WithLabelValues(name) // The series starts at 0, so that the first eviction shows as a rise.
 		m.size.WithLabelValues(name).Set(float64(z.size))
 		m.unhealthy.WithLabelValues(name).Set(float64(z.unhealthy))
 		m.health.WithLabelValues(name).Set(100 - 100*float64(z.unhealthy)/float64(max(z.size, 1)))

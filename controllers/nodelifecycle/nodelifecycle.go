@@ -1,19 +1,25 @@
 // Package nodelifecycle notices nodes that are unhealthy or silent, and keeps work away from them.
 //
-// It reads Nodes, their Leases and pods. It sets a silent node's conditions to Unknown, mirrors conditions as taints,
-// and marks the pods of an unhealthy node unready. The taints that evict pods are rationed by zone, and withheld
-// when so many nodes look unhealthy that the fault is more likely the control plane's.
+// It reads Nodes, their Leases and pods. A node that fails goes through these steps:
+//
+//  1. After a grace period without a heartbeat, its conditions are set to Unknown (health.go).
+//  2. Its conditions are mirrored as NoSchedule taints, so that it gets no new pods (taints.go).
+//  3. Its pods are marked as not ready, so that Services stop sending them traffic (pods.go).
+//  4. When its turn comes it gets a NoExecute taint, for which package tainteviction deletes its pods.
+//
+// Only the last step destroys anything, so it has two limits (zones.go). The rate limit gives one node of a zone its turn at
+// a time, and slows down or stops if most of the zone is unhealthy. The brake removes all of these NoExecute taints while
+// no node at all is Ready, because the fault is then more likely the control plane's than the nodes'.
 package nodelifecycle
 
 import (
 	"errors"
 	"slices"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/minikcm/minikcm/controllers/internal/node"
 	"github.com/minikcm/minikcm/loop"
@@ -22,12 +28,12 @@ import (
 
 // Config holds the loop's settings.
 type Config struct {
-	// MonitorPeriod is how often zones are judged while a node is unhealthy.
+	// MonitorPeriod is how often the zones are reconciled while a node is unhealthy.
 	MonitorPeriod time.Duration
-	// GracePeriod is how long a node may be silent, and StartupGracePeriod the same for one that has never reported.
+	// GracePeriod is how long a node may be silent. StartupGracePeriod is the same for a node that has never reported.
 	GracePeriod, StartupGracePeriod time.Duration
 	// EvictionRate is in nodes per second and zone. SecondaryEvictionRate takes its place
-	// in an unhealthy zone of more than LargeClusterSize nodes; in a smaller one, eviction stops.
+	// in an unhealthy zone of more than LargeClusterSize nodes. In a smaller one, eviction stops.
 	EvictionRate, SecondaryEvictionRate float32
 	LargeClusterSize                    int32
 	// UnhealthyZoneThreshold is the share of unready nodes from which a zone is unhealthy.
@@ -36,112 +42,127 @@ type Config struct {
 
 type controller struct {
 	Config
-	loop    *loop.Loop
-	nodes   *loop.Kind[*corev1.Node]
-	leases  *loop.Kind[*coordinationv1.Lease]
-	queue   *loop.Queue[string]
-	zones   *loop.Queue[struct{}]
-	metrics metrics
+	loop      *loop.Loop
+	nodes     *loop.Kind[*corev1.Node]
+	leases    *loop.Kind[*coordinationv1.Lease]
+	nodeQueue *loop.Queue[string]
+	zoneQueue *loop.Queue[struct{}] // It has a single key, because the brake depends on all zones.
+	metrics   metrics
 
-	mu      sync.Mutex
-	records map[string]*record // by node name
-	braking bool               // every node is unhealthy
-	// lastEviction is when each zone last condemned a node. Only the pass over the zones uses it.
-	lastEviction map[string]time.Time
+	heartbeats *loop.Memory[heartbeat]
+	// reconcileZones sets these two, and reconcileNode obeys them. hasTurn is true of a node that may get a NoExecute taint.
+	hasTurn *loop.Memory[bool]
+	braking atomic.Bool
+	// lastTurn is when each zone last gave a node its turn. Only reconcileZones uses it, so it needs no lock.
+	lastTurn map[string]time.Time
 }
 
-// record is what is remembered of a node. All its times are by this process's clock, and start at promotion.
-type record struct {
-	node      *corev1.Node // as last seen
-	heardAt   time.Time
-	everHeard bool      // heardAt is a heartbeat, not just the first sight of the node
-	renewTime time.Time // the Lease's, to tell when it changes
-	mayEvict  bool      // the zone has given the node its turn
-	events    []string  // reasons that are yet to be reported
-}
-
-// Setup is the loop.
+// Setup watches Nodes and their Leases for heartbeats and changes of health, and pods for being Ready on an unhealthy node.
 func (cfg Config) Setup(l *loop.Loop) {
 	l.ReportAs("node-controller")
 	c := &controller{
 		Config: cfg, loop: l, nodes: loop.Watch(l, kinds.Nodes), leases: loop.Watch(l, kinds.Leases), metrics: newMetrics(l.Metrics()),
-		records: map[string]*record{}, lastEviction: map[string]time.Time{},
 	}
-	c.queue = loop.NewQueue(l, "node_lifecycle_controller", c.sync)
-	c.zones = loop.NewQueue(l, "node_lifecycle_controller_zones", c.judgeZones)
+	c.heartbeats = loop.NewMemory[heartbeat](c.nodes)
+	c.hasTurn = loop.NewMemory[bool](c.nodes)
+	c.nodeQueue = loop.NewQueue(l, "node_lifecycle_controller", c.reconcileNode)
+	c.zoneQueue = loop.NewQueue(l, "node_lifecycle_controller_zones", c.reconcileZones)
+
+	c.watchHeartbeats()
 	c.nodes.OnChange(c.nodeChanged)
-	c.nodes.OnLaterChange(func(old, current *corev1.Node) {
-		if old == nil {
-			c.withRecord(current.Name, current.UID, func(r *record) { r.everHeard = true }) // registering is a sign of life
-			c.report(current, "RegisteredNode")
-		}
-	})
-	c.leases.OnLaterChange(func(_, lease *coordinationv1.Lease) {
-		if lease != nil && lease.Namespace == corev1.NamespaceNodeLease {
-			c.leaseSeen(lease)
-		}
-	})
-	markPods(l, c.nodes)
+	setupPodMarker(l, c.nodes)
+	setupEvents(l, c.nodes)
+	loop.Explainer(c.nodes, c.explainHealth)
+	loop.Explainer(c.nodes, c.zoneExplainer())
 }
 
 func (c *controller) nodeChanged(old, current *corev1.Node) {
-	if current == nil {
-		c.report(old, "RemovingNode")
-		c.zones.Add(struct{}{})
-		return
+	if current != nil {
+		if node.Ready(current) {
+			c.hasTurn.Forget(current)
+		}
+		c.nodeQueue.Add(current.Name)
 	}
-	c.nodeSeen(current)
-	if old != nil && node.Ready(old) && !node.Ready(current) {
-		c.report(current, "NodeNotReady")
+	if old == nil || current == nil || affectsZones(old, current) {
+		c.zoneQueue.Add(struct{}{})
 	}
-	if old == nil || node.Readiness(old) != node.Readiness(current) || zoneOf(old) != zoneOf(current) || counts(old) != counts(current) ||
-		condemned(old) != condemned(current) {
-		c.zones.Add(struct{}{})
-	}
-	c.queue.Add(current.Name)
 }
 
-func (c *controller) sync(p *loop.Pass, name string) error {
+// reconcileNode brings one node's conditions into line with its heartbeats, and its taints into line with its conditions.
+func (c *controller) reconcileNode(p *loop.Pass, name string) error {
 	n, exists := c.nodes.Get("", name)
-	if c.flushEvents(p, name, exists); !exists {
+	if !exists {
 		return nil
 	}
-	if p.Rehearsal() {
-		c.explainHealth(p, n)
+	n, healthErr := c.markUnknownIfSilent(p, n)
+
+	hasTurn, _ := c.hasTurn.Get(n)
+	braking := c.braking.Load()
+	taints := taintsFor(n, permission{keep: !braking, add: !braking && hasTurn}, p.Now())
+
+	return errors.Join(healthErr, c.patchNode(p, n, taints, legacyLabels(n)))
+}
+
+// reconcileZones applies or releases the brake, and gives unhealthy nodes their turn. It sends no request itself.
+func (c *controller) reconcileZones(p *loop.Pass, _ struct{}) error {
+	nodes := c.observeNodes()
+	plan := c.planEvictions(nodes, c.lastTurn, p.Now())
+
+	c.lastTurn = plan.lastTurn
+	c.metrics.publish(plan.zones)
+	if c.braking.Swap(plan.braking) != plan.braking {
+		p.Logger().Info("Evictions stop while no node is healthy", "stopped", plan.braking)
+		for _, n := range nodes {
+			c.hasTurn.Forget(n)
+			c.nodeQueue.Add(n.Name)
+		}
 	}
-	n, healthErr := c.checkHealth(p, n)
+	for _, n := range plan.endTurn {
+		c.hasTurn.Forget(n)
+	}
+	for _, n := range plan.giveTurn {
+		c.giveTurn(n)
+	}
+	p.WakeAt(plan.wakeAt)
+	return nil
+}
 
-	c.mu.Lock()
-	r := c.records[name]
-	allowed := permission{keep: !c.braking, add: !c.braking && r != nil && r.mayEvict}
-	c.mu.Unlock()
+func (c *controller) observeNodes() (nodes []observedNode) {
+	for _, n := range c.nodes.List("") {
+		// A node has no entry until its handler has run, and that handler wakes the zones again.
+		if last, known := c.heartbeats.Get(n); known {
+			hasTurn, _ := c.hasTurn.Get(n)
+			nodes = append(nodes, observedNode{Node: n, heartbeat: last, hasTurn: hasTurn})
+		}
+	}
+	return nodes
+}
 
+func (c *controller) giveTurn(n *corev1.Node) {
+	// The node may have recovered since it was observed. It must not keep the turn for its next failure.
+	c.hasTurn.Update(n, func(bool) bool {
+		current, exists := c.nodes.Get("", n.Name)
+		return exists && !node.Ready(current)
+	})
+	c.nodeQueue.Add(n.Name)
+}
+
+// patchNode replaces a node's taints and adds labels, unless that would change nothing.
+func (c *controller) patchNode(p *loop.Pass, n *corev1.Node, taints []corev1.Taint, labels map[string]string) error {
 	fields := loop.Fields{}
-	taints := taintsFor(n, allowed, p.Now())
 	if !slices.Equal(taints, n.Spec.Taints) {
 		fields["spec"] = loop.Fields{"taints": taints}
 	}
-	if labels := legacyLabels(n); len(labels) > 0 {
+	if len(labels) > 0 {
 		fields["metadata"] = loop.Fields{"labels": labels}
 	}
 	if len(fields) == 0 {
-		return healthErr
+		return nil
 	}
 	patched, err := c.nodes.Patch(p, n, loop.Patch{Fields: fields, IfUnchanged: true})
-	if err == nil && condemned(patched) && !condemned(n) {
+	if err == nil && hasNoExecuteTaint(patched) && !hasNoExecuteTaint(n) {
 		c.metrics.evictions.WithLabelValues(zoneOf(n)).Inc()
 		p.Logger().Info("Tainted an unhealthy node, so that its pods are evicted", "ready", node.Readiness(n))
 	}
-	return errors.Join(healthErr, err)
-}
-
-func condemned(n *corev1.Node) bool { return slices.ContainsFunc(n.Spec.Taints, node.Condemning) }
-
-// withRecord calls use, under the lock, if the node has a record. An empty UID stands for any.
-func (c *controller) withRecord(name string, uid types.UID, use func(*record)) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if r := c.records[name]; r != nil && (uid == "" || r.node.UID == uid) {
-		use(r)
-	}
+	return err
 }

@@ -11,30 +11,29 @@ import (
 
 	"github.com/minikcm/minikcm/controllers/internal/node"
 	"github.com/minikcm/minikcm/controllers/internal/tenant"
-	"github.com/minikcm/minikcm/internal/base/timing"
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
-// marker makes the pods of an unhealthy node unready, so that Services stop sending them traffic.
+// podMarker makes the pods of an unhealthy node unready, so that Services stop sending them traffic.
 // It has a queue of its own, because a node's health must not wait behind a hundred pods.
 // Each namespace on the node has its own key, because a webhook can hold or refuse one tenant's writes.
-type marker struct {
+type podMarker struct {
 	nodes  *loop.Kind[*corev1.Node]
 	pods   *pod.Kind
 	byNode loop.Index[*pod.Pod, string]
 }
 
-func markPods(l *loop.Loop, nodes *loop.Kind[*corev1.Node]) {
-	m := &marker{nodes: nodes, pods: loop.Watch(l, pod.Resource)}
+func setupPodMarker(l *loop.Loop, nodes *loop.Kind[*corev1.Node]) {
+	m := &podMarker{nodes: nodes, pods: loop.Watch(l, pod.Resource)}
 	m.byNode = pod.ByNode(m.pods)
-	queue := loop.NewQueue(l, "node_lifecycle_controller_pods", m.sync)
+	queue := loop.NewQueue(l, "node_lifecycle_controller_pods", m.reconcile)
 	nodes.OnChange(func(old, current *corev1.Node) {
 		if current != nil && unhealthy(current) && (old == nil || node.Readiness(old) != node.Readiness(current)) {
 			tenant.WakeAll(queue, m.byNode.Get(current.Name))
 		}
 	})
-	// On a node that is merely not ready the kubelet lives, and may insist that a pod is ready. That is left to stand.
+	// A pod that turns Ready is marked again only on an unreachable node. On a NotReady node the kubelet still runs, and it knows best.
 	m.pods.OnLaterChange(func(old, current *pod.Pod) {
 		if current == nil || !current.Ready() || old != nil && old.Ready() {
 			return
@@ -45,32 +44,32 @@ func markPods(l *loop.Loop, nodes *loop.Kind[*corev1.Node]) {
 	})
 }
 
+// unhealthy reports whether a node's Ready condition is False or Unknown.
 func unhealthy(n *corev1.Node) bool { return !node.Ready(n) && node.Readiness(n) != "" }
 
-func (m *marker) stillUnhealthy(name string) bool {
+func (m *podMarker) stillUnhealthy(name string) bool {
 	n, ok := m.nodes.Get("", name)
 	return ok && unhealthy(n)
 }
 
-func (m *marker) sync(p *loop.Pass, key tenant.OnNode) error {
+func (m *podMarker) reconcile(p *loop.Pass, key tenant.OnNode) error {
 	ready := slices.DeleteFunc(key.Pods(m.byNode), func(p *pod.Pod) bool { return !p.Ready() })
 	if len(ready) == 0 || !m.stillUnhealthy(key.Node) {
 		return nil
 	}
 	// Nobody but the kubelet makes a pod ready again, so a stale cache must not decide this.
-	live, found, err := m.nodes.Live(p, loop.Key{Name: key.Node})
+	confirmed, err := m.nodes.Confirm(p, loop.Key{Name: key.Node}, func(live *corev1.Node, found bool) bool { return found && unhealthy(live) })
 	if err != nil {
 		return fmt.Errorf("checking that the node is still unhealthy: %w", err)
 	}
-	if !found || !unhealthy(live) {
-		p.WakeAfter(timing.Recheck)
+	if !confirmed {
 		return nil
 	}
 	// A webhook may be slow for one workload alone, so workloads do not wait for each other.
 	return loop.Parallel(byController(ready), func(replicas []*pod.Pod) error { return m.mark(p, replicas) })
 }
 
-// byController puts the pods that have no controller in one group.
+// byController groups pods by their controller. Those that have none form one group.
 func byController(pods []*pod.Pod) [][]*pod.Pod {
 	groups := map[types.UID][]*pod.Pod{}
 	for _, p := range pods {
@@ -84,19 +83,19 @@ func byController(pods []*pod.Pod) [][]*pod.Pod {
 }
 
 // mark takes one pod at a time, so that it can stop if the node recovers.
-func (m *marker) mark(p *loop.Pass, pods []*pod.Pod) error {
+func (m *podMarker) mark(p *loop.Pass, pods []*pod.Pod) error {
 	var errs []error
-	for _, stranded := range pods {
-		if !m.stillUnhealthy(stranded.NodeName) {
+	for _, ready := range pods {
+		if !m.stillUnhealthy(ready.NodeName) {
 			break
 		}
-		patch := pod.ConditionPatch(stranded, pod.Condition{Type: corev1.PodReady, Status: corev1.ConditionFalse}, "", p.Now())
+		patch := pod.ConditionPatch(ready, pod.Condition{Type: corev1.PodReady, Status: corev1.ConditionFalse}, "", p.Now())
 		patch.IfUnchanged = true
-		if _, err := m.pods.Patch(p, stranded, patch); err != nil {
-			errs = append(errs, fmt.Errorf("marking %s as not ready: %w", stranded.Name, err))
+		if _, err := m.pods.Patch(p, ready, patch); err != nil {
+			errs = append(errs, fmt.Errorf("marking %s as not ready: %w", ready.Name, err))
 			continue
 		}
-		m.pods.Warn(p, stranded, "NodeNotReady", "Node is not ready")
+		m.pods.Warn(p, ready, "NodeNotReady", "Node is not ready")
 	}
 	return errors.Join(errs...)
 }

@@ -24,7 +24,7 @@ var mirrors = []struct {
 	{corev1.NodeNetworkUnavailable, corev1.ConditionTrue, corev1.TaintNodeNetworkUnavailable},
 }
 
-// permission says whether an unhealthy node may keep a taint that evicts, and whether it may get one.
+// permission says whether an unhealthy node may keep a NoExecute taint, and whether it may get one.
 type permission struct{ keep, add bool }
 
 // taintsFor returns the taints that a node should have. Those that stay keep their place and their time.
@@ -49,14 +49,20 @@ func taintsFor(n *corev1.Node, allowed permission, now time.Time) []corev1.Taint
 		return taints
 	}
 	// Going from not-ready to unreachable or back keeps the time, so that a node which flaps between them is still evicted.
-	if i := slices.IndexFunc(taints, node.Condemning); i >= 0 {
-		if evict = allowed.keep; taints[i].TimeAdded != nil {
+	if i := slices.IndexFunc(taints, node.IsUnhealthyNoExecute); i >= 0 {
+		evict = allowed.keep
+		if taints[i].TimeAdded != nil {
 			stamp = taints[i].TimeAdded
 		}
 	}
 	set(corev1.TaintNodeNotReady, corev1.TaintEffectNoExecute, evict && readiness == corev1.ConditionFalse, stamp)
 	set(corev1.TaintNodeUnreachable, corev1.TaintEffectNoExecute, evict && readiness == corev1.ConditionUnknown, stamp)
 	return taints
+}
+
+// hasNoExecuteTaint reports whether a node has the not-ready or the unreachable taint that evicts pods.
+func hasNoExecuteTaint(n *corev1.Node) bool {
+	return slices.ContainsFunc(n.Spec.Taints, node.IsUnhealthyNoExecute)
 }
 
 // legacyLabels returns the beta labels for the OS and the architecture that differ from the stable ones.

@@ -2,7 +2,6 @@ package nodelifecycle
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -10,57 +9,115 @@ import (
 
 	"github.com/minikcm/minikcm/controllers/internal/node"
 	"github.com/minikcm/minikcm/internal/base/timing"
-	"github.com/minikcm/minikcm/loop"
 )
 
-// zoneOf spells a zone as upstream's metrics do.
-func zoneOf(n *corev1.Node) string {
-	region := cmp.Or(n.Labels[corev1.LabelFailureDomainBetaRegion], n.Labels[corev1.LabelTopologyRegion])
-	zone := cmp.Or(n.Labels[corev1.LabelFailureDomainBetaZone], n.Labels[corev1.LabelTopologyZone])
-	if region == "" && zone == "" {
-		return ""
+// An observedNode is a Node together with what the loop remembers about it.
+type observedNode struct {
+	*corev1.Node
+	heartbeat heartbeat
+	hasTurn   bool
+}
+
+// An evictionPlan says which nodes may have a NoExecute taint.
+type evictionPlan struct {
+	zones map[string]zone
+	// braking means that no node may get or keep the taint.
+	braking bool
+	// giveTurn has at most one node of each zone. endTurn has the nodes that have used their turn.
+	giveTurn, endTurn []*corev1.Node
+	// lastTurn is the input of the next plan.
+	lastTurn map[string]time.Time
+	// wakeAt is when to plan again if nothing changes. It is zero while all nodes are healthy.
+	wakeAt time.Time
+}
+
+// planEvictions decides on the brake and applies each zone's rate limit. lastTurn says when each zone last gave a node its turn.
+func (c Config) planEvictions(nodes []observedNode, lastTurn map[string]time.Time, now time.Time) evictionPlan {
+	plan := evictionPlan{zones: c.summarizeZones(nodes, now), braking: shouldBrake(nodes), lastTurn: map[string]time.Time{}}
+	for _, n := range nodes {
+		if n.hasTurn && hasNoExecuteTaint(n.Node) {
+			plan.endTurn = append(plan.endTurn, n.Node)
+		}
 	}
-	return region + ":\x00:" + zone
+	mayEvict := c.anyRecentHeartbeat(nodes, now)
+	for name, z := range plan.zones {
+		if z.unhealthy > 0 || len(z.waiting) > 0 {
+			plan.wakeAt = timing.Earliest(plan.wakeAt, now.Add(c.MonitorPeriod))
+		}
+		last := lastTurn[name]
+		if last.IsZero() && !z.lastTainted.IsZero() {
+			// A new leader continues from the taints of the previous one. Their times are rounded down to whole seconds.
+			last = timing.Earliest(z.lastTainted.Add(time.Second), now)
+		}
+		if rate := c.cautiousRate(z); mayEvict && rate > 0 && len(z.waiting) > 0 {
+			interval := intervalOf(rate)
+			if !now.Before(last.Add(interval)) {
+				plan.giveTurn = append(plan.giveTurn, slices.MinFunc(z.waiting, longestUnreadyFirst))
+				last = now
+			}
+			plan.wakeAt = timing.Earliest(plan.wakeAt, last.Add(interval))
+		}
+		plan.lastTurn[name] = last
+	}
+	return plan
 }
 
-// counts reports whether a node's health says anything about its zone's.
-func counts(n *corev1.Node) bool {
-	_, excluded := n.Labels["node.kubernetes.io/exclude-disruption"]
-	return !excluded
+// shouldBrake reports whether the cluster has nodes, and none of those that count is Ready.
+func shouldBrake(nodes []observedNode) bool {
+	return len(nodes) > 0 && !slices.ContainsFunc(nodes, countsAsReady)
 }
 
+// anyRecentHeartbeat reports whether a Ready node has sent a heartbeat within half the grace period. In a network
+// partition nodes time out one by one, so some still look Ready. The first must not be evicted before the brake comes on.
+func (c Config) anyRecentHeartbeat(nodes []observedNode, now time.Time) bool {
+	return slices.ContainsFunc(nodes, func(n observedNode) bool {
+		return countsAsReady(n) && n.heartbeat.received && now.Sub(n.heartbeat.at) < c.GracePeriod/2
+	})
+}
+
+func countsAsReady(n observedNode) bool { return countsForZone(n.Node) && node.Ready(n.Node) }
+
+// A zone sums up the nodes of one failure zone.
 type zone struct {
 	size, unhealthy int
 	// unheard counts the nodes that say Ready, but have sent no heartbeat since this leader began.
-	unheard    int
-	candidates []*record // unhealthy nodes that wait for their turn
+	unheard int
+	// waiting holds the unhealthy nodes that have neither a NoExecute taint nor the turn to get one.
+	waiting []*corev1.Node
 	// lastTainted is the latest timeAdded of its nodes' NoExecute taints, or zero.
 	lastTainted time.Time
 }
 
-// cautiousRate is the lowest rate that the zone can turn out to have. A new leader gives every node a whole grace period,
-// so it does not know yet which of the unheard nodes the last leader was about to find silent.
-func (c Config) cautiousRate(z zone) float32 {
-	rate := c.rate(z)
-	if z.unheard == 0 {
-		return rate
-	}
-	worst := z
-	worst.unhealthy = min(z.unhealthy+z.unheard, z.size-1) // A zone that is wholly down is not slowed.
-	return min(rate, c.rate(worst))
-}
-
-// noteTaints takes in the time at which a node was condemned.
-func (z *zone) noteTaints(n *corev1.Node) {
-	for _, taint := range n.Spec.Taints {
-		if node.Condemning(taint) && taint.TimeAdded != nil && taint.TimeAdded.After(z.lastTainted) {
-			z.lastTainted = taint.TimeAdded.Time
+func (c Config) summarizeZones(nodes []observedNode, now time.Time) map[string]zone {
+	zones := map[string]zone{}
+	for _, n := range nodes {
+		name := zoneOf(n.Node)
+		z := zones[name]
+		for _, taint := range n.Spec.Taints {
+			if node.IsUnhealthyNoExecute(taint) && taint.TimeAdded != nil && taint.TimeAdded.After(z.lastTainted) {
+				z.lastTainted = taint.TimeAdded.Time
+			}
 		}
+		if unhealthy(n.Node) && !hasNoExecuteTaint(n.Node) && !n.hasTurn {
+			z.waiting = append(z.waiting, n.Node)
+		}
+		if countsForZone(n.Node) {
+			z.size++
+			aboutToBeMarkedUnknown := now.Sub(n.heartbeat.at) > c.GracePeriod
+			switch {
+			case !node.Ready(n.Node), aboutToBeMarkedUnknown:
+				z.unhealthy++
+			case !n.heartbeat.received:
+				z.unheard++
+			}
+		}
+		zones[name] = z
 	}
+	return zones
 }
 
-// rate returns how many of a zone's nodes may be condemned each second. A zone that is wholly
-// down has really failed, as long as another works, so it is emptied at the usual rate.
+// rate returns how many of a zone's nodes may get a NoExecute taint each second. A zone that is
+// wholly down has really failed, as long as another works, so it is emptied at the usual rate.
 func (c Config) rate(z zone) float32 {
 	const tooFewToTell = 2
 	switch {
@@ -73,95 +130,48 @@ func (c Config) rate(z zone) float32 {
 	}
 }
 
-// survey groups the nodes by zone. It also reports whether any is healthy, and whether such a one has been heard of late.
-//
-// When all nodes are cut off at once, they lapse one by one over the period of a heartbeat. Asking for
-// a recent heartbeat keeps the first of them from being condemned on the word of the last.
-func (c *controller) survey(now time.Time) (zones map[string]*zone, anyHealthy, anyHeard bool) {
-	zones = map[string]*zone{}
-	for _, r := range c.records {
-		n, exists := c.nodes.Get("", r.node.Name)
-		if !exists {
-			continue
-		}
-		name := zoneOf(n)
-		if zones[name] == nil {
-			zones[name] = &zone{}
-		}
-		z := zones[name]
-		z.noteTaints(n)
-		if condemned(n) {
-			r.mayEvict = false
-		} else if !node.Ready(n) && node.Readiness(n) != "" && !r.mayEvict {
-			z.candidates = append(z.candidates, r)
-		}
-		if !counts(n) {
-			continue
-		}
-		z.size++
-		if silence := now.Sub(r.heardAt); !node.Ready(n) {
-			z.unhealthy++
-		} else {
-			anyHealthy, anyHeard = true, anyHeard || r.everHeard && silence < c.GracePeriod/2
-			if silence > c.GracePeriod { // it is about to be found silent
-				z.unhealthy++
-			} else if !r.everHeard {
-				z.unheard++
-			}
-		}
+// cautiousRate is the lowest rate that the zone can turn out to have. A new leader gives every node a whole grace period,
+// so it does not know yet which of the unheard nodes the previous leader was about to find silent.
+func (c Config) cautiousRate(z zone) float32 {
+	rate := c.rate(z)
+	if z.unheard == 0 {
+		return rate
 	}
-	return zones, anyHealthy, anyHeard
+	worst := z
+	worst.unhealthy = min(z.unhealthy+z.unheard, z.size-1) // A zone that is wholly down is not slowed.
+	return min(rate, c.rate(worst))
 }
 
-// judgeZones gives unhealthy nodes their turn to be condemned, and applies or releases the brake.
-func (c *controller) judgeZones(p *loop.Pass, _ struct{}) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	now := p.Now()
-	zones, anyHealthy, anyHeard := c.survey(now)
-	c.metrics.publish(zones)
-	maps.DeleteFunc(c.lastEviction, func(name string, _ time.Time) bool { return zones[name] == nil })
-
-	if braking := !anyHealthy && len(zones) > 0; braking != c.braking {
-		c.braking = braking
-		p.Logger().Info("Evictions stop while no node is healthy", "stopped", braking)
-		for name, r := range c.records {
-			r.mayEvict = false
-			c.queue.Add(name)
-		}
-	}
-	if p.Rehearsal() {
-		c.explainZones(p, zones)
-		anyHeard = anyHealthy // there has been no time to hear any
-		for _, z := range zones {
-			z.unheard = 0
-		}
-	}
-	for name, z := range zones {
-		if z.unhealthy+len(z.candidates) > 0 {
-			p.WakeAfter(c.MonitorPeriod)
-		}
-		if _, known := c.lastEviction[name]; !known && !z.lastTainted.IsZero() {
-			// The ration goes on from the last leader's taints, whose times are cut to whole seconds.
-			c.lastEviction[name] = timing.Earliest(z.lastTainted.Add(time.Second), now)
-		}
-		rate := c.cautiousRate(*z)
-		if len(z.candidates) == 0 || rate <= 0 || !anyHeard {
-			continue
-		}
-		interval := time.Duration(min(float64(time.Second)/float64(rate), float64(365*24*time.Hour)))
-		if !now.Before(c.lastEviction[name].Add(interval)) {
-			first := slices.MinFunc(z.candidates, func(a, b *record) int {
-				return cmp.Or(unreadySince(a.node).Compare(unreadySince(b.node)), cmp.Compare(a.node.Name, b.node.Name))
-			})
-			first.mayEvict, c.lastEviction[name] = true, now
-			c.queue.Add(first.node.Name)
-		}
-		p.WakeAt(c.lastEviction[name].Add(interval))
-	}
-	return nil
+// intervalOf returns the time between two turns. It is capped at a year, because a tiny rate would overflow a Duration.
+func intervalOf(rate float32) time.Duration {
+	return time.Duration(min(float64(time.Second)/float64(rate), float64(365*24*time.Hour)))
 }
 
-func unreadySince(n *corev1.Node) time.Time {
-	return node.Condition(n, corev1.NodeReady).LastTransitionTime.Time
+func longestUnreadyFirst(a, b *corev1.Node) int {
+	since := func(n *corev1.Node) time.Time { return node.Condition(n, corev1.NodeReady).LastTransitionTime.Time }
+	return cmp.Or(since(a).Compare(since(b)), cmp.Compare(a.Name, b.Name))
+}
+
+// affectsZones reports whether an update of a node can change the plan.
+func affectsZones(old, current *corev1.Node) bool {
+	return node.Readiness(old) != node.Readiness(current) || zoneOf(old) != zoneOf(current) ||
+		countsForZone(old) != countsForZone(current) || hasNoExecuteTaint(old) != hasNoExecuteTaint(current)
+}
+
+// zoneSeparator stands between the region and the zone, as it does in the labels of upstream's metrics.
+const zoneSeparator = ":\x00:"
+
+func zoneOf(n *corev1.Node) string {
+	region := cmp.Or(n.Labels[corev1.LabelFailureDomainBetaRegion], n.Labels[corev1.LabelTopologyRegion])
+	zone := cmp.Or(n.Labels[corev1.LabelFailureDomainBetaZone], n.Labels[corev1.LabelTopologyZone])
+	if region == "" && zone == "" {
+		return ""
+	}
+	return region + zoneSeparator + zone
+}
+
+// countsForZone reports whether a node's health says anything about its zone's. An operator can exclude a node with a label.
+func countsForZone(n *corev1.Node) bool {
+	_, excluded := n.Labels["node.kubernetes.io/exclude-disruption"]
+	return !excluded
 }

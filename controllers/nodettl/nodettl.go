@@ -15,7 +15,7 @@ import (
 
 const annotation = corev1.ObjectTTLAnnotationKey
 
-// A band is the cluster sizes that a time suits. They overlap, so that a cluster at an edge does not rewrite its Nodes over and over.
+// A band is a TTL, and the cluster sizes that it suits. Bands overlap, so that a cluster at an edge does not keep rewriting its Nodes.
 type band struct {
 	fewest, most int
 	seconds      string
@@ -25,31 +25,45 @@ var bands = []band{{0, 100, "0"}, {90, 500, "15"}, {450, 1000, "30"}, {900, 2000
 
 func (b band) suits(nodes int) bool { return b.fewest <= nodes && nodes <= b.most }
 
-// Setup is the loop.
+type controller struct {
+	nodes *loop.Kind[*corev1.Node]
+	queue *loop.Queue[string]
+	// current is the band whose TTL is written. It changes only when the cluster's size leaves it.
+	current atomic.Pointer[band]
+}
+
+// Setup watches Nodes. It reconciles one when its annotation changes, and all of them when the cluster's size calls for another TTL.
 func Setup(l *loop.Loop) {
-	nodes := loop.Watch(l, kinds.Nodes)
-	var inForce atomic.Pointer[band]
-	inForce.Store(&bands[0])
-	queue := loop.NewQueue(l, "ttlcontroller", func(p *loop.Pass, name string) error {
-		n, exists := nodes.Get("", name)
-		count := nodes.Count("")
-		if !exists || slices.ContainsFunc(bands, func(b band) bool { return b.suits(count) && b.seconds == n.Annotations[annotation] }) {
-			return nil
+	c := &controller{nodes: loop.Watch(l, kinds.Nodes)}
+	c.current.Store(&bands[0])
+	c.queue = loop.NewQueue(l, "ttlcontroller", c.reconcile)
+	c.nodes.OnChange(c.nodeChanged)
+}
+
+func (c *controller) reconcile(p *loop.Pass, name string) error {
+	n, exists := c.nodes.Get("", name)
+	if !exists || acceptable(n.Annotations[annotation], c.nodes.Count("")) {
+		return nil
+	}
+	annotations := loop.Fields{annotation: c.current.Load().seconds}
+	_, err := c.nodes.Patch(p, n, loop.Patch{Fields: loop.Fields{"metadata": loop.Fields{"annotations": annotations}}})
+	return err
+}
+
+// acceptable reports whether a TTL suits a cluster. Where two bands overlap either will do, so a new leader rewrites nothing.
+func acceptable(seconds string, nodes int) bool {
+	return slices.ContainsFunc(bands, func(b band) bool { return b.suits(nodes) && b.seconds == seconds })
+}
+
+func (c *controller) nodeChanged(old, current *corev1.Node) {
+	if count := c.nodes.Count(""); !c.current.Load().suits(count) {
+		i := slices.IndexFunc(bands, func(b band) bool { return b.suits(count) })
+		c.current.Store(&bands[i])
+		for _, n := range c.nodes.List("") {
+			c.queue.Add(n.Name)
 		}
-		_, err := nodes.Patch(p, n, loop.Patch{Fields: loop.Fields{
-			"metadata": loop.Fields{"annotations": loop.Fields{annotation: inForce.Load().seconds}},
-		}})
-		return err
-	})
-	nodes.OnChange(func(old, current *corev1.Node) {
-		if count := nodes.Count(""); !inForce.Load().suits(count) {
-			inForce.Store(&bands[slices.IndexFunc(bands, func(b band) bool { return b.suits(count) })])
-			for _, n := range nodes.List("") {
-				queue.Add(n.Name)
-			}
-		}
-		if current != nil && (old == nil || old.Annotations[annotation] != current.Annotations[annotation]) {
-			queue.Add(current.Name)
-		}
-	})
+	}
+	if current != nil && (old == nil || old.Annotations[annotation] != current.Annotations[annotation]) {
+		c.queue.Add(current.Name)
+	}
 }

@@ -13,55 +13,55 @@ import (
 	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
-// trimBatch gathers pods that finish, because each choice sorts them all.
-const trimBatch = 5 * time.Second
+// thresholdBatchPeriod is for how long changes are gathered, because choosing the surplus sorts all finished pods.
+const thresholdBatchPeriod = 5 * time.Second
 
 // finishedPods keeps the number of finished pods to a threshold.
-// One pass chooses among all of them and sends no request. Each namespace's pass then deletes its share.
+// One pass chooses among all of them and sends no request. Each namespace's pass then deletes those that are its own.
 type finishedPods struct {
 	*collector
-	keep     int
-	finished loop.Index[*pod.Pod, struct{}]
-	shares   *loop.Queue[tenant.Namespace]
-	chosen   atomic.Pointer[choice]
+	keep           int
+	finished       loop.Index[*pod.Pod, struct{}]
+	namespaceQueue *loop.Queue[tenant.Namespace]
+	chosen         atomic.Pointer[surplusByNamespace]
 }
 
-// A choice is the surplus, by namespace. It is replaced, and never changed.
-type choice map[tenant.Namespace][]*pod.Pod
+// A surplusByNamespace holds the pods to delete. It is replaced and never changed, so it needs no lock.
+type surplusByNamespace map[tenant.Namespace][]*pod.Pod
 
 func (c *collector) collectFinished(l *loop.Loop, keep int) {
 	f := &finishedPods{collector: c, keep: keep}
-	f.chosen.Store(&choice{})
+	f.chosen.Store(&surplusByNamespace{})
 	f.finished = loop.NewIndex(c.pods, "finished", func(p *pod.Pod) []struct{} {
-		if !counts(p) {
+		if !countsTowardsThreshold(p) {
 			return nil
 		}
 		return []struct{}{{}}
 	})
-	f.shares = loop.NewQueue(l, "podgc_finished", f.removeShare)
+	f.namespaceQueue = loop.NewQueue(l, "podgc_finished", f.removeSurplus)
 	threshold := loop.NewQueue(l, "podgc_threshold", f.choose)
 	c.pods.OnChange(func(old, current *pod.Pod) {
 		// A pod that goes may bring a chosen one, whose delete has been refused so far, back within the threshold.
-		if (counts(old) || counts(current)) && (f.tooMany() || len(*f.chosen.Load()) > 0) {
-			threshold.AddAfter(struct{}{}, trimBatch)
+		if (countsTowardsThreshold(old) || countsTowardsThreshold(current)) && (f.tooMany() || len(*f.chosen.Load()) > 0) {
+			threshold.AddAfter(struct{}{}, thresholdBatchPeriod)
 		}
 	})
 }
 
-// counts reports whether a pod, which may be nil, counts towards the threshold.
-func counts(p *pod.Pod) bool { return p != nil && p.Finished() && !p.Terminating() }
+// countsTowardsThreshold reports whether a pod, which may be nil, counts towards the threshold.
+func countsTowardsThreshold(p *pod.Pod) bool { return p != nil && p.Finished() && !p.Terminating() }
 
 func (f *finishedPods) tooMany() bool { return f.finished.Count(struct{}{}) > f.keep }
 
 func (f *finishedPods) choose(*loop.Pass, struct{}) error {
-	chosen := choice{}
-	for _, doomed := range surplus(f.finished.Get(struct{}{}), f.keep) {
-		namespace := tenant.Namespace(doomed.Namespace)
-		chosen[namespace] = append(chosen[namespace], doomed)
+	chosen := surplusByNamespace{}
+	for _, target := range surplus(f.finished.Get(struct{}{}), f.keep) {
+		namespace := tenant.Namespace(target.Namespace)
+		chosen[namespace] = append(chosen[namespace], target)
 	}
 	f.chosen.Store(&chosen)
 	for namespace := range chosen {
-		f.shares.Add(namespace)
+		f.namespaceQueue.Add(namespace)
 	}
 	return nil
 }
@@ -80,12 +80,12 @@ func surplus(pods []*pod.Pod, keep int) []*pod.Pod {
 	return pods[:max(len(pods)-keep, 0)]
 }
 
-func (f *finishedPods) removeShare(p *loop.Pass, namespace tenant.Namespace) error {
+func (f *finishedPods) removeSurplus(p *loop.Pass, namespace tenant.Namespace) error {
 	return loop.Parallel((*f.chosen.Load())[namespace], func(chosen *pod.Pod) error {
-		doomed, _ := f.pods.Get(chosen.Namespace, chosen.Name)
-		if !counts(doomed) || doomed.UID != chosen.UID || !f.tooMany() {
+		target, _ := f.pods.Get(chosen.Namespace, chosen.Name)
+		if !countsTowardsThreshold(target) || target.UID != chosen.UID || !f.tooMany() {
 			return nil
 		}
-		return f.remove(p, doomed, false)
+		return f.remove(p, target, false)
 	})
 }

@@ -27,11 +27,11 @@ type collector struct {
 	pods  *pod.Kind
 }
 
-// Setup is the loop.
+// Setup watches Nodes and pods, with a queue for each reason to remove a pod.
 func (cfg Config) Setup(l *loop.Loop) {
 	l.ReportWithoutAccount()
 	c := &collector{nodes: loop.Watch(l, kinds.Nodes), pods: loop.Watch(l, pod.Resource)}
-	c.collectStranded(l)
+	c.collectOrphaned(l)
 	c.collectUnscheduled(l)
 	if cfg.TerminatedThreshold > 0 {
 		c.collectFinished(l, int(cfg.TerminatedThreshold))
@@ -40,13 +40,15 @@ func (cfg Config) Setup(l *loop.Loop) {
 
 // collectUnscheduled removes the pods that were deleted before they had a node.
 func (c *collector) collectUnscheduled(l *loop.Loop) {
-	abandoned := func(p *pod.Pod) bool { return p != nil && p.NodeName == "" && p.Terminating() && !dealtWith(p) }
+	abandoned := func(p *pod.Pod) bool {
+		return p != nil && p.NodeName == "" && p.Terminating() && !onlyFinalizersRemain(p)
+	}
 	queue := loop.NewQueue(l, "podgc", func(p *loop.Pass, key loop.Key) error {
-		doomed, _ := c.pods.Get(key.Namespace, key.Name)
-		if !abandoned(doomed) {
+		target, _ := c.pods.Get(key.Namespace, key.Name)
+		if !abandoned(target) {
 			return nil
 		}
-		return c.remove(p, doomed, false)
+		return c.remove(p, target, false)
 	})
 	c.pods.OnChange(func(_, current *pod.Pod) {
 		if abandoned(current) {
@@ -55,22 +57,24 @@ func (c *collector) collectUnscheduled(l *loop.Loop) {
 	})
 }
 
-// dealtWith reports whether only a finalizer holds the pod.
-func dealtWith(p *pod.Pod) bool {
+// onlyFinalizersRemain reports whether a pod has been removed already, and is kept only by finalizers.
+func onlyFinalizersRemain(p *pod.Pod) bool {
 	return p.Finished() && p.Terminating() && ptr.Deref(p.Deletion.GracePeriodSeconds, 0) == 0
 }
 
-func (c *collector) remove(p *loop.Pass, doomed *pod.Pod, nodeIsGone bool) error {
-	if !doomed.Finished() {
-		status := loop.Fields{"phase": corev1.PodFailed, "observedGeneration": doomed.Generation}
+// remove deletes a pod without a grace period. If the pod has not finished, it first sets its phase to Failed.
+func (c *collector) remove(p *loop.Pass, target *pod.Pod, nodeIsGone bool) error {
+	if !target.Finished() {
+		status := loop.Fields{"phase": corev1.PodFailed, "observedGeneration": target.Generation}
 		if nodeIsGone {
-			status["conditions"] = pod.ConditionFields(doomed, pod.Disruption("DeletionByPodGC"), "The pod's node no longer exists", p.Now())
+			status["conditions"] = pod.ConditionFields(target, pod.Disruption("DeletionByPodGC"), "The pod's node no longer exists", p.Now())
 		}
 		// The precondition keeps a pod that has just succeeded from being called failed.
-		_, err := c.pods.Patch(p, doomed, loop.Patch{Subresource: "status", Strategic: true, IfUnchanged: true, Fields: loop.Fields{"status": status}})
+		patch := loop.Patch{Subresource: "status", Strategic: true, IfUnchanged: true, Fields: loop.Fields{"status": status}}
+		_, err := c.pods.Patch(p, target, patch)
 		if err != nil && !loop.Absent(err) { // A 404 can come from a proxy too, and the pod must not go unmarked.
-			return fmt.Errorf("marking %s as failed: %w", loop.KeyOf(doomed), err)
+			return fmt.Errorf("marking %s as failed: %w", loop.KeyOf(target), err)
 		}
 	}
-	return c.pods.Delete(p, doomed, loop.AtOnce())
+	return c.pods.Delete(p, target, loop.AtOnce())
 }

@@ -1,18 +1,16 @@
 // Package tainteviction deletes pods that do not tolerate their node's NoExecute taints, or no longer do.
 //
-// It reads Nodes and pods. Each deadline is worked out from what is stored, so a restart neither resets nor hastens it.
+// It reads Nodes and pods. It gives a pod the condition DisruptionTarget and then deletes it, after a live read has shown that
+// the node is still tainted. Each deadline is worked out from what is stored, so a restart neither resets nor hastens it.
 package tainteviction
 
 import (
 	"cmp"
 	"fmt"
-	"slices"
-	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/minikcm/minikcm/controllers/internal/node"
 	"github.com/minikcm/minikcm/loop"
@@ -31,166 +29,122 @@ type Config struct {
 
 const reason = "TaintManagerEviction"
 
-type evictor struct {
+// staleNodeRetry is how soon a pod is looked at again if the API server's Node differs from the cached one.
+const staleNodeRetry = 5 * time.Second
+
+type controller struct {
 	Config
-	loop   *loop.Loop
-	nodes  *loop.Kind[*corev1.Node]
-	pods   *pod.Kind
-	byNode loop.Index[*pod.Pod, string]
-	queue  *loop.Queue[loop.Key]
-	// promoted returns when this leader's loop started.
-	promoted func() time.Time
+	loop       *loop.Loop
+	nodes      *loop.Kind[*corev1.Node]
+	pods       *pod.Kind
+	podsByNode loop.Index[*pod.Pod, string]
+	queue      *loop.Queue[loop.Key]
 
-	mu        sync.Mutex
-	firstSeen map[types.UID]map[string]time.Time // by node, then by cause, for taints that have no timeAdded
-	counting  map[loop.Key]types.UID             // pods whose time is running out
+	// firstSeen stands in for the timeAdded of a node's taints that have none.
+	firstSeen *loop.Memory[taintTimes]
+	// scheduled holds the pods that have a deadline, so that they get an Event if it is lifted.
+	scheduled *loop.Memory[struct{}]
 }
 
-// Setup is the loop.
-func (c Config) Setup(l *loop.Loop) {
-	e := &evictor{
-		Config: c, loop: l, nodes: loop.Watch(l, kinds.Nodes), pods: loop.Watch(l, pod.Resource),
-		firstSeen: map[types.UID]map[string]time.Time{}, counting: map[loop.Key]types.UID{},
-	}
-	e.byNode = pod.ByNode(e.pods)
-	e.queue = loop.NewQueue(l, "noexec_taint_pod", e.sync)
-	e.promoted = sync.OnceValue(l.Now)
-	e.nodes.OnChange(func(old, current *corev1.Node) {
-		e.promoted() // The first call, which fixes the time, comes as the loop starts.
-		e.nodeChanged(old, current)
-	})
-	e.pods.OnLaterChange(func(old, current *pod.Pod) {
-		if old != nil && current != nil && old.NodeName == current.NodeName && old.Spec == current.Spec {
-			return
-		}
-		changed := cmp.Or(current, old)
-		if n, _ := e.nodes.Get("", changed.NodeName); len(noExecute(n)) > 0 {
-			e.queue.Reset(loop.KeyOf(changed))
-		}
-	})
+// Setup watches Nodes for NoExecute taints, and reconciles the pods of those that have any.
+func (cfg Config) Setup(l *loop.Loop) {
+	c := &controller{Config: cfg, loop: l, nodes: loop.Watch(l, kinds.Nodes), pods: loop.Watch(l, pod.Resource)}
+	c.podsByNode = pod.ByNode(c.pods)
+	c.firstSeen = loop.NewMemory[taintTimes](c.nodes)
+	c.scheduled = loop.NewMemory[struct{}](c.pods)
+	c.queue = loop.NewQueue(l, "noexec_taint_pod", c.reconcile)
+	c.nodes.OnChange(c.nodeChanged)
+	c.pods.OnLaterChange(c.podChanged)
+	loop.Explainer(c.pods, c.explain)
 }
 
-func noExecute(n *corev1.Node) []corev1.Taint {
-	if n == nil {
+func (c *controller) reconcile(p *loop.Pass, key loop.Key) error {
+	target, exists := c.pods.Get(key.Namespace, key.Name)
+	if !exists || target.Terminating() {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(n.Spec.Taints), func(t corev1.Taint) bool { return t.Effect != corev1.TaintEffectNoExecute })
-}
-
-// causeOf is the same for not-ready and unreachable, so that going from one to the other keeps the time.
-func causeOf(taint corev1.Taint) string {
-	if node.Condemning(taint) {
-		return corev1.TaintNodeNotReady
-	}
-	return taint.Key
-}
-
-func (e *evictor) nodeChanged(old, current *corev1.Node) {
-	before, after := noExecute(old), noExecute(current)
-	if len(before)+len(after) == 0 || equality.Semantic.DeepEqual(before, after) && node.Ready(old) == node.Ready(current) {
-		return
-	}
-	n := cmp.Or(current, old)
-	e.mu.Lock()
-	seen := map[string]time.Time{}
-	for _, taint := range after {
-		seen[causeOf(taint)] = cmp.Or(e.firstSeen[n.UID][causeOf(taint)], e.loop.Now())
-	}
-	if e.firstSeen[n.UID] = seen; len(seen) == 0 {
-		delete(e.firstSeen, n.UID)
-	}
-	e.mu.Unlock()
-	for _, p := range e.byNode.Get(n.Name) {
-		e.queue.Add(loop.KeyOf(p))
-	}
-}
-
-func (e *evictor) sync(p *loop.Pass, key loop.Key) error {
-	victim, exists := e.pods.Get(key.Namespace, key.Name)
-	if !exists || victim.Terminating() {
-		e.setCounting(key, "")
-		return nil
-	}
-	n, _ := e.nodes.Get("", victim.NodeName)
-	at, doomed := e.deadline(p, victim, n)
-	if !doomed {
-		if e.setCounting(key, "") == victim.UID {
-			e.pods.Event(p, victim, reason, "Cancelling deletion of Pod %s", key)
+	n, _ := c.nodes.Get("", target.NodeName)
+	at, evicts := c.deadline(target, n, p.Now())
+	if !evicts {
+		if _, wasScheduled := c.scheduled.Forget(target); wasScheduled {
+			c.pods.Event(p, target, reason, "Cancelling deletion of Pod %s", key)
 		}
 		return nil
 	}
-	if e.setCounting(key, victim.UID); p.Now().Before(at) {
+	c.scheduled.Set(target, struct{}{})
+	if p.Now().Before(at) {
 		p.WakeAt(at)
-		if p.Rehearsal() {
-			e.nodes.Explain(p, n, loop.Finding{Text: fmt.Sprintf("its taints will evict the pod %s", key), Due: at})
-			e.pods.Explain(p, victim, loop.Finding{Text: "the taints of its node " + n.Name + " will evict it", Due: at})
-		}
 		return nil
 	}
-	live, _, err := e.nodes.Live(p, loop.Key{Name: victim.NodeName})
+	confirmed, err := c.nodes.Confirm(p, loop.Key{Name: target.NodeName}, func(live *corev1.Node, _ bool) bool {
+		at, evicts := c.deadline(target, live, p.Now())
+		return evicts && !p.Now().Before(at)
+	})
 	if err != nil {
 		return fmt.Errorf("checking that the node is still tainted: %w", err)
 	}
-	if at, doomed = e.deadline(p, victim, live); !doomed || p.Now().Before(at) {
-		p.WakeAfter(5 * time.Second) // the cache is behind, and may never show what the node looked like just now
+	if !confirmed {
+		p.WakeAfter(staleNodeRetry)
 		return nil
 	}
-	return e.evict(p, victim)
+	return c.evict(p, target)
 }
 
-func (e *evictor) setCounting(key loop.Key, uid types.UID) (before types.UID) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if before, e.counting[key] = e.counting[key], uid; uid == "" {
-		delete(e.counting, key)
+// deadline returns when a pod has to leave its node. The node is nil if it is gone.
+func (c *controller) deadline(target *pod.Pod, n *corev1.Node, now time.Time) (at time.Time, evicts bool) {
+	if n == nil {
+		return time.Time{}, false
 	}
-	return before
+	// Time as a standby does not count as contact. While nobody led, no taint was lifted from a node that had recovered.
+	contactSince := later(now.Add(-c.nodes.ConnectedFor()), c.loop.LeadingSince())
+	firstSeen, _ := c.firstSeen.Get(n)
+	return c.earliestEviction(target, n, firstSeen.updated(noExecuteTaints(n), now), contactSince)
 }
 
-// deadline returns when a pod has to leave its node, which may be nil.
-func (e *evictor) deadline(p *loop.Pass, victim *pod.Pod, n *corev1.Node) (at time.Time, doomed bool) {
-	now := p.Now()
-	contactSince := now.Add(-e.nodes.ConnectedFor())
-	if !p.Rehearsal() {
-		// Time as a standby does not count. While nobody led, no taint was lifted from a node that had recovered.
-		contactSince = later(contactSince, e.promoted())
+func (c *controller) nodeChanged(old, current *corev1.Node) {
+	before, after := noExecuteTaints(old), noExecuteTaints(current)
+	if len(before) == 0 && len(after) == 0 {
+		return
 	}
-	for _, taint := range noExecute(n) {
-		if due, ends := e.evictsAt(victim, n, taint, e.addedAt(n, taint, now), contactSince); ends && (!doomed || due.Before(at)) {
-			at, doomed = due, true
-		}
+	if equality.Semantic.DeepEqual(before, after) && node.Ready(old) == node.Ready(current) {
+		return
 	}
-	return at, doomed
+	n := cmp.Or(current, old)
+	c.firstSeen.Update(n, func(times taintTimes) taintTimes { return times.updated(after, c.loop.Now()) })
+	for _, p := range c.podsByNode.Get(n.Name) {
+		c.queue.Add(loop.KeyOf(p))
+	}
 }
 
-func (e *evictor) addedAt(n *corev1.Node, taint corev1.Taint, now time.Time) time.Time {
-	if taint.TimeAdded != nil {
-		return taint.TimeAdded.Time
+func (c *controller) podChanged(old, current *pod.Pod) {
+	if old != nil && current != nil && old.NodeName == current.NodeName && old.Spec == current.Spec {
+		return
 	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return cmp.Or(e.firstSeen[n.UID][causeOf(taint)], now)
+	changed := cmp.Or(current, old)
+	if n, _ := c.nodes.Get("", changed.NodeName); len(noExecuteTaints(n)) > 0 {
+		c.queue.Reset(loop.KeyOf(changed))
+	}
 }
 
 // evict marks the pod first, so that a Job can tell this from a failure of its own. A retry does not mark it again.
-// The first write of either has a precondition, which makes sure that the pod's tolerations are still those that were judged.
-func (e *evictor) evict(p *loop.Pass, victim *pod.Pod) error {
+// Whichever write comes first has a precondition, so it fails if the pod's tolerations have changed since they were read.
+func (c *controller) evict(p *loop.Pass, target *pod.Pod) error {
 	mark := pod.Disruption("DeletionByTaintManager")
 	var options []loop.DeleteOption
-	if victim.Condition(mark.Type) == mark {
+	if target.Condition(mark.Type) == mark {
 		options = append(options, loop.IfUnchanged())
 	} else {
-		patch := pod.ConditionPatch(victim, mark, "The pod does not tolerate a NoExecute taint of its node", p.Now())
+		patch := pod.ConditionPatch(target, mark, "The pod does not tolerate a NoExecute taint of its node", p.Now())
 		patch.IfUnchanged = true
-		if _, err := e.pods.Patch(p, victim, patch); err != nil {
+		if _, err := c.pods.Patch(p, target, patch); err != nil {
 			return fmt.Errorf("marking the pod for eviction: %w", err)
 		}
-		e.pods.Event(p, victim, reason, "Marking for deletion Pod %s", loop.KeyOf(victim))
+		c.pods.Event(p, target, reason, "Marking for deletion Pod %s", loop.KeyOf(target))
 	}
-	if err := e.pods.Delete(p, victim, options...); err != nil {
+	if err := c.pods.Delete(p, target, options...); err != nil {
 		return fmt.Errorf("evicting the pod: %w", err)
 	}
-	e.setCounting(loop.KeyOf(victim), "")
-	p.Logger().Info("Evicted a pod that does not tolerate its node's taints", "node", victim.NodeName)
+	c.scheduled.Forget(target)
+	p.Logger().Info("Evicted a pod that does not tolerate its node's taints", "node", target.NodeName)
 	return nil
 }

@@ -28,7 +28,7 @@ func OutOfService(n *corev1.Node) bool {
 	return slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeOutOfService })
 }
 
-// Condemning reports whether a taint is one of the two that evict pods from an unhealthy node.
-func Condemning(t corev1.Taint) bool {
+// IsUnhealthyNoExecute reports whether a taint is one of the two that evict pods from an unhealthy node: not-ready or unreachable.
+func IsUnhealthyNoExecute(t corev1.Taint) bool {
 	return t.Effect == corev1.TaintEffectNoExecute && (t.Key == corev1.TaintNodeNotReady || t.Key == corev1.TaintNodeUnreachable)
 }
