@@ -17,10 +17,10 @@ type waits struct{ *cycles[object, types.UID] }
 
 func (c *collector) waits() waits {
 	return waits{newCycles(object.GetUID, func(o object) []object {
-		if verdictOn(o) != waiting {
+		if stateOf(o) != waiting {
 			return nil
 		}
-		return slices.DeleteFunc(c.cachedDependents(o.GetUID()), func(d object) bool { return !blocks(d, o) || verdictOn(d) != waiting })
+		return slices.DeleteFunc(c.cachedDependents(o.GetUID()), func(d object) bool { return !blocks(d, o) || stateOf(d) != waiting })
 	})}
 }
 
@@ -28,7 +28,7 @@ func (c *collector) waits() waits {
 // It does not wait for one that is in turn waiting for it, or a cycle would never go.
 func (w waits) blocked(owner object, dependents []object) bool {
 	return slices.ContainsFunc(dependents, func(d object) bool {
-		return blocks(d, owner) && (verdictOn(d) != waiting || !w.together(d, owner))
+		return blocks(d, owner) && (stateOf(d) != waiting || !w.together(d, owner))
 	})
 }
 
@@ -43,7 +43,7 @@ func blocks(dependent, owner object) bool {
 	})
 }
 
-// trustedDependents leaves out those of caches that are out of order, for which the census answers.
+// trustedDependents leaves out those of caches that are out of order, because the live list answers for them.
 func (c *collector) trustedDependents(owner object) []object {
 	return slices.DeleteFunc(c.cachedDependents(owner.GetUID()), func(d object) bool { return d.kind.Problem() != nil })
 }
@@ -51,7 +51,7 @@ func (c *collector) trustedDependents(owner object) []object {
 // waitingOwners returns the owners in an object's own scope that are being deleted in the foreground.
 func (c *collector) waitingOwners(o object) (owners []object) {
 	for _, ref := range o.GetOwnerReferences() {
-		if owner, ok := c.cachedOwner(o, ref); ok && verdictOn(owner) == waiting && owner.GetNamespace() == o.GetNamespace() {
+		if owner, ok := c.cachedOwner(o, ref); ok && stateOf(owner) == waiting && owner.GetNamespace() == o.GetNamespace() {
 			owners = append(owners, owner)
 		}
 	}
@@ -70,9 +70,9 @@ func (c *collector) withWaitingOwners(objects []object) map[types.UID]object {
 	return all
 }
 
-// climb lets the owners go that waited only for those just released, level by level, for as long as the census is fresh.
-// A census for each level would make a chain cost the square of its depth. Whatever it leaves is woken in the usual way.
-func (c *collector) climb(p *loop.Pass, live *census, released []object) error {
+// releaseOwnersAbove releases the owners that waited only for those just released, level by level, while the live list is fresh.
+// A list for each level would make a chain cost the square of its depth. Whatever it leaves is woken in the usual way.
+func (c *collector) releaseOwnersAbove(p *loop.Pass, live *liveDependents, released []object) error {
 	gone := map[types.UID]bool{}
 	for len(released) > 0 && live.fresh(p.Now()) {
 		var mu sync.Mutex
@@ -102,7 +102,7 @@ func (c *collector) climb(p *loop.Pass, live *census, released []object) error {
 			remains := func(d object) bool { return !gone[d.GetUID()] && blocks(d, owner) }
 			blocked := slices.ContainsFunc(live.dependents[uid], remains) || slices.ContainsFunc(c.trustedDependents(owner), remains)
 			if _, held := live.holding(owner); !gone[uid] && !blocked && !held {
-				live.warnOfGaps(p, owner)
+				live.warnOfUnlisted(p, owner)
 				released = append(released, owner)
 			}
 		}
@@ -111,18 +111,4 @@ func (c *collector) climb(p *loop.Pass, live *census, released []object) error {
 		}
 	}
 	return nil
-}
-
-func explainWait(p *loop.Pass, owner object, dependents []object) {
-	if !p.Rehearsal() {
-		return
-	}
-	finding := loop.Finding{Stuck: true}
-	for _, d := range dependents {
-		if blocks(d, owner) {
-			finding.Causes = append(finding.Causes, d.kind.Ref(d.Object))
-		}
-	}
-	finding.Text = fmt.Sprintf("it is being deleted in the foreground, and waits for its dependents: %d", len(finding.Causes))
-	owner.kind.Explain(p, owner.Object, finding)
 }

@@ -1,214 +1,112 @@
 // Package garbagecollector deletes objects whose owners are gone, and carries out foreground and orphan deletion.
 //
-// It reads the metadata of every kind. It keeps no graph of its own: the caches' index by owner is the graph.
-// Before an owner's finalizer is removed, a census lists its dependents live. gaps.go decides what a kind that
-// cannot be listed means for that owner, and unfinished.go protects the dependents that the census may have missed.
+// It watches the metadata of every kind, and has two jobs:
+//
+//   - collect looks at one dependent. If none of its ownerReferences leads to an owner that is staying, it deletes the dependent.
+//   - finalize looks at the owners in one namespace that are being deleted with the finalizer "foregroundDeletion" or "orphan".
+//     It removes that finalizer once their blocking dependents are gone, or once it has taken the owner off all their dependents.
+//
+// A cache can lag, so neither job trusts an absence from one. An owner that no cache shows is read from the
+// API server (owners.go), and dependents are listed there before a finalizer is removed (live.go).
+// A kind that cannot be listed holds up only the deletions that it could bear on (unlisted.go, unfinished.go).
 package garbagecollector
 
 import (
-	"maps"
-	"reflect"
-	"slices"
+	"errors"
 	"sync"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/minikcm/minikcm/loop"
 )
 
-type kind = loop.Kind[loop.Object]
-
-// object is an object of any kind, and address says where to find one.
-type (
-	object struct {
-		loop.Object
-		kind *kind
-	}
-	address struct {
-		kind *kind
-		key  loop.Key
-	}
-)
-
-func (o object) address() address { return address{o.kind, loop.KeyOf(o)} }
-
-func (a address) String() string { return a.kind.API().GroupResource().String() + "/" + a.key.String() }
-
-// Tenant lets the queues serve namespaces in turn.
-func (a address) Tenant() string { return a.key.Namespace }
-
-func (a address) cached() (object, bool) {
-	o, ok := a.kind.Get(a.key.Namespace, a.key.Name)
-	return object{o, a.kind}, ok
-}
-
-// batchPerDependent gathers the departures of an owner's dependents, each of which would otherwise cost a look at all the rest.
-// The more there are, the longer a look takes, so the pause grows with them.
-const batchPerDependent, leastBatch = 50 * time.Microsecond, 100 * time.Millisecond
-
 type collector struct {
-	loop      *loop.Loop
-	kinds     *loop.Kinds
-	owners    *verdicts
-	misplaced *misplaced
-	outages   *outages
+	loop  *loop.Loop
+	kinds *loop.Kinds
 	// namespaces carry the records of unfinished orphanings.
 	namespaces *loop.Kind[*corev1.Namespace]
-	// unrecordable holds the scopes whose last record was refused. Their next census lists every kind, and so needs none.
-	unrecordable sync.Map
-	// dependents holds objects that may have lost an owner. Scopes holds the namespaces,
-	// and "" for the cluster, in which an owner waits for its finalizer to be removed.
+
+	// dependents holds the objects that may have lost an owner.
 	dependents *loop.Queue[address]
-	scopes     *loop.Queue[string]
-	// crowds takes the dependents of an owner that has very many, so that no other deletion waits behind them.
-	// An object may be in both queues, which is safe because every write has its version as a precondition.
-	crowds *loop.Queue[address]
+	// bulk takes the dependents of an owner that has very many, so that no other deletion waits behind them.
+	// An object may be in both queues, which is safe because every write has its resourceVersion as a precondition.
+	bulk *loop.Queue[address]
+	// scopes holds the namespaces, and "" for the cluster, in which an owner waits for its finalizer to be removed.
+	scopes *loop.Queue[string]
 	// blocked holds the owners that wait for a cached dependent.
 	blocked *loop.Queue[address]
 
+	owners    *absentOwners
+	misplaced *misplaced
+	outages   *outages
+	// unrecordable holds the scopes whose last record of an orphaning was refused. Their next live list covers every kind, and so needs none.
+	unrecordable sync.Map
+
 	mu      sync.Mutex
-	byOwner map[schema.GroupResource]ownerIndex // only for kinds that have had dependents
-	due     map[string]map[address]bool         // by scope, the finalizing owners that its next pass looks at
+	byOwner map[schema.GroupResource]ownerIndex // It has only the kinds that have had dependents.
+	due     map[string]map[address]bool         // It has, by scope, the owners that the scope's next pass looks at.
 }
 
-type ownerIndex struct {
-	kind  *kind
-	index loop.Index[loop.Object, types.UID]
-}
-
-// Setup is the loop.
+// Setup watches every kind that the API server can list and watch, and follows them as CRDs come and go.
 func Setup(l *loop.Loop) {
 	c := &collector{
-		loop: l, owners: newVerdicts(), byOwner: map[schema.GroupResource]ownerIndex{},
-		due: map[string]map[address]bool{}, outages: newOutages(),
+		loop: l, owners: newAbsentOwners(), outages: newOutages(),
+		byOwner: map[schema.GroupResource]ownerIndex{}, due: map[string]map[address]bool{},
 	}
 	c.kinds = loop.WatchAll(l, c.changed)
 	c.dependents = loop.NewQueue(l, "garbage_collector_attempt_to_delete", c.collect)
-	c.crowds = loop.NewQueue(l, "garbage_collector_crowds", c.collect)
+	c.bulk = loop.NewQueue(l, "garbage_collector_crowds", c.collect)
 	c.blocked = loop.NewQueue(l, "garbage_collector_blocked", c.checkBlockers)
 	c.scopes = loop.NewQueue(l, "garbage_collector_attempt_to_orphan", c.finalize)
 	c.misplaced = newMisplaced(l, c.kinds)
 	c.watchUnfinished(l)
 	c.kinds.OnChange(c.followCatalog)
+	c.kinds.Explainer(isFinalizing, newExplainer(c).explain)
 	l.Debug("graph", graph{c})
 }
 
-func (c *collector) changed(k *kind, old, current loop.Object) {
-	if current == nil {
-		c.removed(object{old, k})
-		return
+// collect deletes a dependent that has no owner left, or removes the references to departing owners from one that has.
+func (c *collector) collect(p *loop.Pass, a address) error {
+	dependent, exists := a.cached()
+	if !exists || loop.Terminating(dependent) {
+		return nil
 	}
-	o := object{current, k}
-	if finalizerOf(o) != "" && (old == nil || finalizerOf(old) != finalizerOf(o)) {
-		c.markDue(o.address())
-		c.scopes.Add(o.GetNamespace())
+	dependent.kind.About(p, dependent.Object)
+
+	owners, err := c.observeOwners(p, dependent)
+	isGarbage, staleReferences := planCollection(owners)
+	switch {
+	case isGarbage:
+		policy := policyFor(dependent, len(owners[waiting]) > 0 && c.mayHaveDependents(dependent))
+		// The dependent may have been orphaned or adopted after the cache saw it, so the delete fails if it has changed.
+		return dependent.kind.Delete(p, dependent.Object, loop.IfUnchanged(), loop.Propagate(policy))
+	case len(staleReferences) > 0:
+		return errors.Join(err, removeOwners(p, dependent.kind.Client, dependent.Object, staleReferences, true))
+	default:
+		return err
 	}
-	if old != nil && sameOwners(old, current) {
-		return
-	}
-	if len(o.GetOwnerReferences()) > 0 {
-		c.indexOwners(k) // before the owners are looked for, so that one which goes meanwhile finds this object
-		if slices.ContainsFunc(o.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return !c.cachedAndStaying(o, ref) }) {
-			c.dependents.Add(o.address())
+}
+
+// finalize removes the collector's finalizer from those owners of a scope that have nothing left to wait for.
+func (c *collector) finalize(p *loop.Pass, scope string) error {
+	// Until the pass has succeeded, all of these owners need another one.
+	unfinished := c.takeDue(scope)
+	defer func() { c.markDue(unfinished...) }()
+
+	var plan finalization
+	if candidates := c.unblockedInCaches(unfinished); len(candidates) > 0 {
+		// A cache may lack a dependent, so the scope is listed on the API server, once for all of its owners.
+		live, err := c.listDependents(p, scope, candidates)
+		if err != nil {
+			return err
+		}
+		plan = planFinalization(candidates, live, c.waits())
+		if err := c.applyFinalization(p, plan, live); err != nil {
+			return err
 		}
 	}
-	if old != nil {
-		c.wakeWaitingOwners(object{old, k})
-		c.wakeWaitingOwners(o) // a new reference may close a cycle
-	}
-}
-
-func sameOwners(a, b loop.Object) bool {
-	first, second := a.GetOwnerReferences(), b.GetOwnerReferences()
-	return len(first) == len(second) && (len(first) == 0 || &first[0] == &second[0] || reflect.DeepEqual(first, second))
-}
-
-func (c *collector) removed(o object) {
-	c.wakeWaitingOwners(o)
-	dependents := c.cachedDependents(o.GetUID())
-	// Only a watch that is in order proves a deletion. Otherwise the API server will be asked.
-	if len(dependents) > 0 && o.kind.Problem() == nil {
-		c.owners.noteAbsence(identityOf(o), c.loop.Now())
-	}
-	c.wakeDependents(dependents)
-}
-
-// wakeDependents takes all that one owner has.
-func (c *collector) wakeDependents(dependents []object) {
-	const crowd = 200
-	queue := c.dependents
-	if len(dependents) > crowd {
-		queue = c.crowds
-	}
-	for _, d := range dependents {
-		if !loop.Terminating(d) {
-			queue.Add(d.address())
-		}
-	}
-}
-
-func (c *collector) wakeWaitingOwners(o object) {
-	for _, ref := range o.GetOwnerReferences() {
-		if owner, ok := c.cachedOwner(o, ref); ok && finalizerOf(owner) != "" {
-			c.markDue(owner.address())
-			c.scopes.AddAfter(owner.GetNamespace(), max(time.Duration(c.countDependents(ref.UID))*batchPerDependent, leastBatch))
-		}
-	}
-}
-
-func (c *collector) indexOwners(k *kind) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if resource := k.API().GroupResource(); c.byOwner[resource].kind != k {
-		c.byOwner[resource] = ownerIndex{k, loop.ByOwner(k)}
-	}
-}
-
-// cachedDependents returns all that refer to a UID, rightly or not.
-func (c *collector) cachedDependents(uid types.UID) (found []object) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, i := range c.byOwner {
-		for _, o := range i.index.Get(uid) {
-			found = append(found, object{o, i.kind})
-		}
-	}
-	return found
-}
-
-func (c *collector) countDependents(uid types.UID) (count int) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, i := range c.byOwner {
-		count += i.index.Count(uid)
-	}
-	return count
-}
-
-// followCatalog notes which groups are served, and lets go of the caches of kinds that no longer are.
-func (c *collector) followCatalog() {
-	current := func(resource schema.GroupResource) *kind {
-		k, _ := c.kinds.Of(resource)
-		return k
-	}
-	c.outages.follow(c.kinds.Catalog(), func(k *kind) bool { return current(k.API().GroupResource()) == k })
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	maps.DeleteFunc(c.byOwner, func(resource schema.GroupResource, i ownerIndex) bool { return current(resource) != i.kind })
-}
-
-// finalizerOf returns the collector's finalizer that holds up an object's deletion, or "".
-func finalizerOf(o loop.Object) string {
-	if loop.Terminating(o) {
-		for _, finalizer := range [...]string{metav1.FinalizerOrphanDependents, metav1.FinalizerDeleteDependents} {
-			if slices.Contains(o.GetFinalizers(), finalizer) {
-				return finalizer
-			}
-		}
-	}
-	return ""
+	unfinished = plan.waitingOwners()
+	c.unrecordable.Delete(scope)
+	return nil
 }

@@ -56,16 +56,7 @@ func (g graph) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	_, _ = fmt.Fprintln(out, "}")
-	_ = out.Flush() // a caller that has left needs no answer
-}
-
-func ownersOf(o loop.Object) (uids []types.UID) {
-	if o != nil {
-		for _, ref := range o.GetOwnerReferences() {
-			uids = append(uids, ref.UID)
-		}
-	}
-	return uids
+	_ = out.Flush() // A caller that has left needs no answer.
 }
 
 func reach(from []string, next func(types.UID) []types.UID) map[types.UID]bool {

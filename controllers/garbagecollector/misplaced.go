@@ -50,9 +50,7 @@ func (m *misplaced) search(p *loop.Pass, resource schema.GroupResource) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	absent := m.absent[resource]
-	if !p.Rehearsal() { // which keeps only the findings of a key's last pass
-		delete(m.absent, resource)
-	}
+	delete(m.absent, resource)
 	if !watched {
 		return nil
 	}

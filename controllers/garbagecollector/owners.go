@@ -1,6 +1,7 @@
 package garbagecollector
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -13,18 +14,18 @@ import (
 	"github.com/minikcm/minikcm/loop"
 )
 
-// A verdict is what has become of an owner.
-type verdict int
+// An ownerState says what has become of an owner.
+type ownerState int
 
 const (
-	unknown  verdict = iota // it cannot be told, which proves nothing
-	staying                 // it exists, and keeps its dependents for now
-	waiting                 // it is being deleted in the foreground
-	gone                    // it does not exist
-	orphaned                // it is gone, and asked for its dependents to be kept
+	unknown  ownerState = iota // It cannot be told, which proves nothing.
+	staying                    // It exists, and keeps its dependents for now.
+	waiting                    // It is being deleted in the foreground.
+	gone                       // It does not exist.
+	orphaned                   // It is gone, and asked for its dependents to be kept.
 )
 
-func verdictOn(owner loop.Object) verdict {
+func stateOf(owner loop.Object) ownerState {
 	if finalizerOf(owner) == metav1.FinalizerDeleteDependents {
 		return waiting
 	}
@@ -43,29 +44,32 @@ func identityOf(o object) identity {
 	return identity{o.kind.API().GroupKind(), loop.KeyOf(o), o.GetUID()}
 }
 
-// verdicts remembers the final ones, gone and orphaned. An absence that is forgotten is asked about again.
-type verdicts struct {
+// absentOwners remembers the owners that are gone, and those that have orphaned their dependents.
+// An absence that is forgotten is asked about again.
+type absentOwners struct {
 	gone, orphaned *lru.Cache
 	lookups        singleflight.Group
 }
 
-func newVerdicts() *verdicts { return &verdicts{gone: lru.New(2_000), orphaned: lru.New(20_000)} }
+func newAbsentOwners() *absentOwners {
+	return &absentOwners{gone: lru.New(2_000), orphaned: lru.New(20_000)}
+}
 
-func (v *verdicts) noteOrphaning(id identity) { v.orphaned.Add(id, nil) }
+func (a *absentOwners) noteOrphaning(id identity) { a.orphaned.Add(id, nil) }
 
-func (v *verdicts) noteAbsence(id identity, now time.Time) { v.gone.Add(id, now) }
+func (a *absentOwners) noteAbsence(id identity, now time.Time) { a.gone.Add(id, now) }
 
 // recall goes only by an absence that was noted after the given time.
-func (v *verdicts) recall(id identity, since time.Time) verdict {
-	noted, _ := v.gone.Get(id)
+func (a *absentOwners) recall(id identity, since time.Time) ownerState {
+	noted, _ := a.gone.Get(id)
 	if at, ok := noted.(time.Time); !ok || !at.After(since) {
 		return unknown
 	}
-	return v.ofAbsent(id)
+	return a.ofAbsent(id)
 }
 
-func (v *verdicts) ofAbsent(id identity) verdict {
-	if _, ok := v.orphaned.Get(id); ok {
+func (a *absentOwners) ofAbsent(id identity) ownerState {
+	if _, ok := a.orphaned.Get(id); ok {
 		return orphaned
 	}
 	return gone
@@ -93,22 +97,34 @@ func (c *collector) cachedOwner(dependent loop.Object, ref metav1.OwnerReference
 
 func (c *collector) cachedAndStaying(dependent loop.Object, ref metav1.OwnerReference) bool {
 	owner, found := c.cachedOwner(dependent, ref)
-	return found && verdictOn(owner) == staying
+	return found && stateOf(owner) == staying
 }
 
 // unseenOwnerPeriod is how often an owner that no cache shows is asked about, since no watch may report its end.
 const unseenOwnerPeriod = 30 * time.Second
 
-// judge finds out what has become of an owner. Its absence from a cache proves nothing.
-func (c *collector) judge(p *loop.Pass, dependent object, ref metav1.OwnerReference) (verdict, error) {
+// observeOwners sorts a dependent's owners by their states. Those whose states are unknown come with an error.
+func (c *collector) observeOwners(p *loop.Pass, dependent object) (map[ownerState][]types.UID, error) {
+	owners := map[ownerState][]types.UID{}
+	var errs []error
+	for _, ref := range dependent.GetOwnerReferences() {
+		state, err := c.observeOwner(p, dependent, ref)
+		owners[state] = append(owners[state], ref.UID)
+		errs = append(errs, err)
+	}
+	return owners, errors.Join(errs...)
+}
+
+// observeOwner finds out what has become of an owner. Its absence from a cache proves nothing.
+func (c *collector) observeOwner(p *loop.Pass, dependent object, ref metav1.OwnerReference) (ownerState, error) {
 	if c.recordedAsOrphaning(dependent, ref.UID) {
 		return orphaned, nil
 	}
 	if owner, found := c.cachedOwner(dependent, ref); found {
-		if verdictOn(owner) == waiting && owner.kind.Problem() != nil {
+		if stateOf(owner) == waiting && owner.kind.Problem() != nil {
 			return unknown, fmt.Errorf("the cache of %s is behind: %w", ref.Kind, owner.kind.Problem())
 		}
-		return verdictOn(owner), nil
+		return stateOf(owner), nil
 	}
 	id, api, served := c.resolve(dependent, ref)
 	// A restore of etcd brings owners back, so what was learnt before a break in contact proves nothing.
@@ -116,8 +132,8 @@ func (c *collector) judge(p *loop.Pass, dependent object, ref metav1.OwnerRefere
 	if !served {
 		// Its CRD may have gone since the owner was seen to go.
 		namespaced := identity{id.kind, loop.Key{Namespace: dependent.GetNamespace(), Name: ref.Name}, id.uid}
-		if v := max(c.owners.recall(id, since), c.owners.recall(namespaced, since)); v != unknown {
-			return v, nil
+		if state := max(c.owners.recall(id, since), c.owners.recall(namespaced, since)); state != unknown {
+			return state, nil
 		}
 		return unknown, loop.BadInput(fmt.Errorf("the owner %q is of the kind %q, which the API server does not serve", ref.Name, id.kind))
 	}
@@ -125,26 +141,26 @@ func (c *collector) judge(p *loop.Pass, dependent object, ref metav1.OwnerRefere
 		reference{dependent, ref}.warn(p)
 		return staying, nil
 	}
-	if v := c.owners.recall(id, since); v != unknown {
-		return v, nil
+	if state := c.owners.recall(id, since); state != unknown {
+		return state, nil
 	}
-	answer, err, _ := c.owners.lookups.Do(fmt.Sprint(id), func() (any, error) { return c.ask(p, id, api) })
-	v, _ := answer.(verdict)
-	if v == staying {
+	answer, err, _ := c.owners.lookups.Do(fmt.Sprint(id), func() (any, error) { return c.readOwner(p, id, api) })
+	state, _ := answer.(ownerState)
+	if state == staying {
 		p.WakeAfter(unseenOwnerPeriod)
-	} else if v == gone && api.Namespaced {
+	} else if state == gone && api.Namespaced {
 		c.misplaced.suspect(api.GroupResource(), reference{dependent, ref})
 	}
-	return v, err
+	return state, err
 }
 
-func (c *collector) ask(p *loop.Pass, id identity, api loop.API) (verdict, error) {
+func (c *collector) readOwner(p *loop.Pass, id identity, api loop.API) (ownerState, error) {
 	owner, found, err := loop.Connect(c.loop, loop.Metadata(api)).Live(p, id.key)
 	switch {
 	case err != nil:
 		return unknown, fmt.Errorf("looking for the owner %s %q: %w", api.Kind, id.key.Name, err)
 	case found && owner.UID == id.uid:
-		return verdictOn(owner), nil
+		return stateOf(owner), nil
 	}
 	c.owners.noteAbsence(id, p.Now())
 	return c.owners.ofAbsent(id), nil

@@ -79,22 +79,22 @@ func (c *collector) finish(p *loop.Pass, name string) error {
 	if name == metav1.NamespaceSystem {
 		scope = ""
 	}
-	live := newCensus(scope, slices.Collect(maps.Keys(records)))
+	live := newLiveDependents(scope, slices.Collect(maps.Keys(records)))
 	// A kind that is presumed empty counts as checked once its watch has got as far as the owner's deletion.
 	checked := func(version string) bool {
 		lags := func(k *kind) bool { return !k.Reached(version) || k.Count(scope) > 0 }
-		return len(live.gaps) == 0 && !slices.ContainsFunc(live.presumed, lags)
+		return len(live.unlisted) == 0 && !slices.ContainsFunc(live.presumed, lags)
 	}
 	err := c.fill(p, live, func() bool {
 		maps.DeleteFunc(records, func(_ types.UID, version string) bool { return !checked(version) })
 		return len(records) == 0
 	})
-	if err != nil || len(records) == 0 || len(live.gaps) > 0 {
+	if err != nil || len(records) == 0 || len(live.unlisted) > 0 {
 		return err
 	}
 	removals := loop.Fields{}
 	for owner := range records {
-		if err := c.disownAll(p, owner, live.dependents[owner]); err != nil {
+		if err := c.removeOwnerFromAll(p, owner, live.dependents[owner]); err != nil {
 			return err
 		}
 		removals[recordPrefix+string(owner)] = nil

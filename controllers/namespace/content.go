@@ -2,12 +2,14 @@ package namespace
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/minikcm/minikcm/loop"
@@ -18,27 +20,27 @@ var pods = loop.Offer{API: pod.Resource.API(), Verbs: []string{"list", "delete",
 
 // empty deletes what it can, and returns what is left. While something that remained last time still does, the other
 // kinds need no look. Nothing is left only if one pass has seen every kind that the API server then served to be empty.
-func (r *remover) empty(p *loop.Pass, namespace string, d *deletion) *leftovers {
+func (c *controller) empty(p *loop.Pass, namespace string, d *deletion) *leftovers {
 	left := &leftovers{}
 	overdue := d.swept != nil && !p.Now().Before(d.sweptAt.Add(resweepPeriod))
 	if !overdue {
-		left = r.sweepRemaining(p, namespace, d)
+		left = c.sweepRemaining(p, namespace, d)
 	}
 	if overdue || left.nothing() && !d.seenEmpty {
-		left = r.sweepAll(p, namespace, d)
+		left = c.sweepAll(p, namespace, d)
 	}
 	d.remaining, d.seenEmpty = left.unfinished, left.nothing()
 	return left
 }
 
 // sweepRemaining looks at the kinds that remained, and at those that are new in the catalog.
-func (r *remover) sweepRemaining(p *loop.Pass, namespace string, d *deletion) *leftovers {
+func (c *controller) sweepRemaining(p *loop.Pass, namespace string, d *deletion) *leftovers {
 	left := &leftovers{}
 	if d.swept == nil { // It has got no further than the pods.
-		r.sweep(p, namespace, d.remaining, left)
+		c.sweep(p, namespace, d.remaining, left)
 		return left
 	}
-	catalog := r.discovery.Catalog()
+	catalog := c.discovery.Catalog()
 	done := sets.New[loop.API]()
 	for _, offer := range d.swept.Offers {
 		done.Insert(offer.API)
@@ -46,16 +48,16 @@ func (r *remover) sweepRemaining(p *loop.Pass, namespace string, d *deletion) *l
 	for _, offer := range d.remaining {
 		done.Delete(offer.API)
 	}
-	r.sweep(p, namespace, slices.DeleteFunc(afterPods(catalog), func(o loop.Offer) bool { return done.Has(o.API) }), left)
+	c.sweep(p, namespace, slices.DeleteFunc(afterPods(catalog), func(o loop.Offer) bool { return done.Has(o.API) }), left)
 	d.swept, left.unavailable = catalog, catalog.Unavailable
 	return left
 }
 
-func (r *remover) sweepAll(p *loop.Pass, namespace string, d *deletion) *leftovers {
+func (c *controller) sweepAll(p *loop.Pass, namespace string, d *deletion) *leftovers {
 	left := &leftovers{}
-	found := r.count(p, namespace, pods)
+	found := c.count(p, namespace, pods)
 	if found.err == nil && found.staying > 0 {
-		_, found.err = r.deleteAll(p, namespace, pods)
+		_, found.err = c.deleteAll(p, namespace, pods)
 		left.podsJustDeleted = found.err == nil
 	}
 	left.add(found)
@@ -63,14 +65,14 @@ func (r *remover) sweepAll(p *loop.Pass, namespace string, d *deletion) *leftove
 		d.swept = nil
 		return left
 	}
-	catalog, err := r.discovery.Live(p)
+	catalog, err := c.discovery.Live(p)
 	left.discoveryErr, left.unavailable = err, catalog.Unavailable
 	if err != nil && d.swept != nil { // The sweep could not be the last one, and the known kinds have had theirs.
-		r.sweep(p, namespace, d.remaining, left)
+		c.sweep(p, namespace, d.remaining, left)
 		return left
 	}
 	d.swept, d.sweptAt = catalog, p.Now()
-	r.sweep(p, namespace, afterPods(catalog), left)
+	c.sweep(p, namespace, afterPods(catalog), left)
 	return left
 }
 
@@ -82,10 +84,10 @@ func afterPods(catalog *loop.Catalog) []loop.Offer {
 	})
 }
 
-func (r *remover) sweep(p *loop.Pass, namespace string, offers []loop.Offer, left *leftovers) {
+func (c *controller) sweep(p *loop.Pass, namespace string, offers []loop.Offer, left *leftovers) {
 	var mu sync.Mutex
 	err := loop.Parallel(offers, func(offer loop.Offer) error {
-		found := r.clear(p, namespace, offer)
+		found := c.clear(p, namespace, offer)
 		mu.Lock()
 		defer mu.Unlock()
 		left.add(found)
@@ -97,42 +99,58 @@ func (r *remover) sweep(p *loop.Pass, namespace string, offers []loop.Offer, lef
 }
 
 // clear deletes one kind, and returns what remains of it.
-func (r *remover) clear(p *loop.Pass, namespace string, offer loop.Offer) content {
+func (c *controller) clear(p *loop.Pass, namespace string, offer loop.Offer) content {
 	resource := offer.GroupResource()
-	r.mu.Lock()
-	likely := r.common[resource] && offer.Allows("deletecollection")
-	r.mu.Unlock()
+	c.mu.Lock()
+	likely := c.common[resource] && offer.Allows("deletecollection")
+	c.mu.Unlock()
 	if !likely {
-		if found := r.count(p, namespace, offer); found.err != nil || found.staying == 0 && !found.unlistable {
+		if found := c.count(p, namespace, offer); found.err != nil || found.staying == 0 && !found.unlistable {
 			return found
 		}
 	}
-	deleted, err := r.deleteAll(p, namespace, offer)
-	found := r.count(p, namespace, offer)
+	deleted, err := c.deleteAll(p, namespace, offer)
+	found := c.count(p, namespace, offer)
 	if err != nil {
 		found.err = err
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if delete(r.common, resource); deleted && found.total == 0 && found.err == nil {
-		r.common[resource] = true
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if deleted && found.total == 0 && found.err == nil {
+		c.common[resource] = true
+	} else {
+		delete(c.common, resource)
 	}
 	return found
 }
 
-func (r *remover) count(p *loop.Pass, namespace string, offer loop.Offer) content {
+func (c *controller) forgetLostKinds() {
+	offers := c.discovery.Catalog().Offers
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	maps.DeleteFunc(c.common, func(resource schema.GroupResource, _ bool) bool {
+		return !slices.ContainsFunc(offers, func(o loop.Offer) bool { return o.GroupResource() == resource })
+	})
+}
+
+func (c *controller) count(p *loop.Pass, namespace string, offer loop.Offer) content {
+	return c.list(p, namespace, offer, func(string) {})
+}
+
+// list counts one kind on the API server, and calls each with every name.
+func (c *controller) list(p *loop.Pass, namespace string, offer loop.Offer, each func(name string)) content {
 	found := content{offer: offer, finalizers: map[string]int{}}
 	if !offer.Allows("list") {
 		found.unlistable = true
 		return found
 	}
 	// A 404 is an error like any other. If the kind has really gone, the next pass's catalog says so.
-	err := loop.Connect(r.loop, loop.Metadata(offer.API)).LiveEach(p, loop.Filter{Namespace: namespace}, func(o *metav1.PartialObjectMetadata) {
-		if found.total++; !loop.Terminating(o) {
+	client := loop.Connect(c.loop, loop.Metadata(offer.API))
+	err := client.LiveEach(p, loop.Filter{Namespace: namespace}, func(o *metav1.PartialObjectMetadata) {
+		each(o.Name)
+		found.total++
+		if !loop.Terminating(o) {
 			found.staying++
-		}
-		if p.Rehearsal() {
-			found.objects = append(found.objects, loop.Ref{API: offer.API, Namespace: namespace, Name: o.Name})
 		}
 		for _, finalizer := range o.Finalizers {
 			found.finalizers[finalizer]++
@@ -148,8 +166,8 @@ func (r *remover) count(p *loop.Pass, namespace string, offer loop.Offer) conten
 }
 
 // deleteAll reports whether there was anything to delete. A verb that is announced and then refused counts as not announced.
-func (r *remover) deleteAll(p *loop.Pass, namespace string, offer loop.Offer) (some bool, err error) {
-	client := loop.Connect(r.loop, loop.Metadata(offer.API))
+func (c *controller) deleteAll(p *loop.Pass, namespace string, offer loop.Offer) (some bool, err error) {
+	client := loop.Connect(c.loop, loop.Metadata(offer.API))
 	together := offer.Allows("deletecollection")
 	if together {
 		some, err = client.DeleteAll(p, namespace)

@@ -46,13 +46,13 @@ var safeguards = []safeguard{
 		"StaleViews/held/configmaps/young-owner",
 	},
 	{
-		"live-list-of-dependents", "controllers/garbagecollector/census.go",
-		"if s.wantsOwnerOf(o) {", "if _, cached := k.Get(o.GetNamespace(), o.GetName()); cached && s.wantsOwnerOf(o) {",
+		"live-list-of-dependents", "controllers/garbagecollector/live.go",
+		"if live.wantsOwnerOf(o) {", "if _, cached := k.Get(o.GetNamespace(), o.GetName()); cached && live.wantsOwnerOf(o) {",
 		"StaleViews/held/^secrets$/foreground",
 	},
 	{
-		"wait-for-a-kind-never-listed", "controllers/garbagecollector/gaps.go",
-		"if creationOf(owner).Before(g.blindUntil) {", "if false {",
+		"wait-for-a-kind-never-listed", "controllers/garbagecollector/unlisted.go",
+		"if creationOf(owner).Before(u.blindUntil) {", "if false {",
 		"UnlistableKind",
 	},
 	{

@@ -15,8 +15,8 @@ import (
 	"github.com/minikcm/minikcm/loop"
 )
 
-// A gap is a kind, or a whole aggregated API, that a census could not list.
-type gap struct {
+// unlisted describes a kind, or a whole aggregated API, that could not be listed.
+type unlisted struct {
 	name  string
 	cause error
 	// lastSeen holds, by owner, the dependents that the kind's cache had when it lost its watch.
@@ -29,11 +29,11 @@ type gap struct {
 var endOfTime = time.Unix(1<<40, 0)
 
 // holds reports whether an owner has to wait until the kind can be listed. Any other owner goes on without it.
-func (g gap) holds(owner object) bool {
-	if creationOf(owner).Before(g.blindUntil) {
+func (u unlisted) holds(owner object) bool {
+	if creationOf(owner).Before(u.blindUntil) {
 		return true
 	}
-	return slices.ContainsFunc(g.lastSeen[owner.GetUID()], func(d object) bool { return verdictOn(owner) != waiting || blocks(d, owner) })
+	return slices.ContainsFunc(u.lastSeen[owner.GetUID()], func(d object) bool { return stateOf(owner) != waiting || blocks(d, owner) })
 }
 
 // creationOf returns the zero time for an object whose cached form does not tell.
@@ -44,32 +44,24 @@ func creationOf(o object) time.Time {
 	return time.Time{}
 }
 
-// holding returns a gap that an owner has to wait for.
-func (s *census) holding(owner object) (gap, bool) {
-	i := slices.IndexFunc(s.gaps, func(g gap) bool { return g.holds(owner) })
+// holding returns an unlisted kind that an owner has to wait for.
+func (live *liveDependents) holding(owner object) (unlisted, bool) {
+	i := slices.IndexFunc(live.unlisted, func(u unlisted) bool { return u.holds(owner) })
 	if i < 0 {
-		return gap{}, false
+		return unlisted{}, false
 	}
-	return s.gaps[i], true
+	return live.unlisted[i], true
 }
 
-func (g gap) explainHold(p *loop.Pass, owner object) {
-	text := fmt.Sprintf("waits for %s, which may hold dependents of it and cannot be listed: %v", g.name, g.cause)
-	if !p.Rehearsal() {
-		owner.kind.Warn(p, owner.Object, "DependentsCannotBeListed", "The deletion %s", text)
-		return
-	}
-	owner.kind.Explain(p, owner.Object, loop.Finding{
-		Text: "it is being deleted, and " + text, Stuck: true,
-		Advice: "bring back the API's server or its conversion webhook or, if it is gone for good, delete its APIService or CRD",
-	})
+func (u unlisted) describeWait() string {
+	return fmt.Sprintf("waits for %s, which may hold dependents of it and cannot be listed: %v", u.name, u.cause)
 }
 
-// warnOfGaps tells of the kinds that an owner goes on without.
-func (s *census) warnOfGaps(p *loop.Pass, owner object) {
+// warnOfUnlisted tells of the kinds that an owner goes on without.
+func (live *liveDependents) warnOfUnlisted(p *loop.Pass, owner object) {
 	var names []string
-	for _, g := range s.gaps {
-		names = append(names, g.name)
+	for _, u := range live.unlisted {
+		names = append(names, u.name)
 	}
 	if len(names) > 0 {
 		slices.Sort(names)
@@ -90,26 +82,26 @@ type apiService struct {
 	} `json:"status"`
 }
 
-// gapOfAPI describes an aggregated API that does not answer, and whose kinds this process does not know.
-func (c *collector) gapOfAPI(p *loop.Pass, api schema.GroupVersion) gap {
-	g := gap{name: api.String(), cause: errUnavailable, blindUntil: endOfTime}
+// unlistedAPI describes an aggregated API that does not answer, and whose kinds this process does not know.
+func (c *collector) unlistedAPI(p *loop.Pass, api schema.GroupVersion) unlisted {
+	u := unlisted{name: api.String(), cause: errUnavailable, blindUntil: endOfTime}
 	stored, found, _ := loop.Connect(c.loop, apiServices).Live(p, loop.Key{Name: api.Version + "." + api.Group})
 	var service apiService
 	if found && runtime.DefaultUnstructuredConverter.FromUnstructured(stored.Object, &service) == nil {
-		g.blindUntil = service.servedUntil()
+		u.blindUntil = service.servedUntil()
 	}
-	return g
+	return u
 }
 
 // servedUntil returns a time since which the API has not been served, so that no younger owner can have a dependent in it.
-func (s apiService) servedUntil() time.Time {
+func (live apiService) servedUntil() time.Time {
 	// The API server checks a new APIService at once. One that fails that check has never been served.
 	const firstCheck = 2 * time.Second
-	for _, condition := range s.Status.Conditions {
+	for _, condition := range live.Status.Conditions {
 		if condition.Type != "Available" || condition.Status != metav1.ConditionFalse {
 			continue
 		}
-		if condition.LastTransitionTime.Sub(s.Metadata.CreationTimestamp.Time) <= firstCheck {
+		if condition.LastTransitionTime.Sub(live.Metadata.CreationTimestamp.Time) <= firstCheck {
 			return time.Time{}
 		}
 		return condition.LastTransitionTime.Add(time.Second) // Stored times are rounded down to the second.

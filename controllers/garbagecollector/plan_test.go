@@ -9,19 +9,19 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-func TestDecideOverEveryMixOfOwners(t *testing.T) {
-	names := map[verdict]types.UID{unknown: "unknown", staying: "staying", waiting: "waiting", gone: "gone", orphaned: "orphaned"}
+func TestPlanCollectionOverEveryMixOfOwners(t *testing.T) {
+	names := map[ownerState]types.UID{unknown: "unknown", staying: "staying", waiting: "waiting", gone: "gone", orphaned: "orphaned"}
 	for mix := range 1 << len(names) {
-		owners := map[verdict][]types.UID{}
+		owners := map[ownerState][]types.UID{}
 		for v, uid := range names {
 			if mix&(1<<v) != 0 {
 				owners[v] = []types.UID{uid}
 			}
 		}
-		doomed, drop := decide(owners)
+		isGarbage, drop := planCollection(owners)
 		protected := len(owners[staying])+len(owners[unknown])+len(owners[orphaned]) > 0
-		if doomed != (len(owners) > 0 && !protected) {
-			t.Errorf("%v: doomed is %v", owners, doomed)
+		if isGarbage != (len(owners) > 0 && !protected) {
+			t.Errorf("%v: isGarbage is %v", owners, isGarbage)
 		}
 		if slices.Contains(drop, "staying") || slices.Contains(drop, "unknown") {
 			t.Errorf("%v: drops %v", owners, drop)
@@ -57,17 +57,17 @@ func TestNamesStayTextInTheGraph(t *testing.T) {
 }
 
 func TestAnAbsenceHoldsOnlyWithinOneContact(t *testing.T) {
-	v, noted := newVerdicts(), time.Unix(100, 0)
+	v, noted := newAbsentOwners(), time.Unix(100, 0)
 	before, after := noted.Add(-time.Second), noted.Add(time.Second)
 	deleted, orphaning := identity{uid: "deleted"}, identity{uid: "orphaning"}
 	v.noteOrphaning(orphaning)
 	v.noteAbsence(orphaning, noted)
 	v.noteAbsence(deleted, noted)
-	got := []verdict{v.recall(deleted, before), v.recall(orphaning, before), v.recall(deleted, after), v.recall(orphaning, after)}
-	if want := []verdict{gone, orphaned, unknown, unknown}; !slices.Equal(got, want) {
+	got := []ownerState{v.recall(deleted, before), v.recall(orphaning, before), v.recall(deleted, after), v.recall(orphaning, after)}
+	if want := []ownerState{gone, orphaned, unknown, unknown}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 	if got := v.ofAbsent(orphaning); got != orphaned {
-		t.Errorf("an owner that is found absent again has the verdict %v", got)
+		t.Errorf("an owner that is found absent again has the state %v", got)
 	}
 }

@@ -12,30 +12,30 @@ import (
 	"github.com/minikcm/minikcm/loop"
 )
 
-func TestWhichDeletionsAGapHoldsUp(t *testing.T) {
+func TestWhichDeletionsAnUnlistedKindHoldsUp(t *testing.T) {
 	const orphan, foreground = metav1.FinalizerOrphanDependents, metav1.FinalizerDeleteDependents
 	identity := func(o *metav1.PartialObjectMetadata) loop.Object { return o }
 	anyKind := &kind{Client: loop.Connect(&loop.Loop{}, loop.Projected(loop.API{}, identity))}
 	created := metav1.Unix(1000, 0)
-	sawDependent := func(owner types.UID, blocking bool) gap {
+	sawDependent := func(owner types.UID, blocking bool) unlisted {
 		dependent := &metav1.ObjectMeta{Namespace: "ns", OwnerReferences: []metav1.OwnerReference{{UID: owner, BlockOwnerDeletion: &blocking}}}
-		return gap{lastSeen: map[types.UID][]object{owner: {{Object: dependent}}}}
+		return unlisted{lastSeen: map[types.UID][]object{owner: {{Object: dependent}}}}
 	}
 	for name, c := range map[string]struct {
-		gap   gap
-		holds []string
+		unlisted unlisted
+		holds    []string
 	}{
-		"no dependent was seen":               {gap{}, nil},
+		"no dependent was seen":               {unlisted{}, nil},
 		"another owner's dependent was seen":  {sawDependent("other", true), nil},
 		"a dependent was seen":                {sawDependent("owner", false), []string{orphan}},
 		"a blocking dependent was seen":       {sawDependent("owner", true), []string{orphan, foreground}},
-		"the kind has never been listed":      {gap{blindUntil: endOfTime}, []string{orphan, foreground}},
-		"the API went down after the owner":   {gap{blindUntil: created.Add(time.Second)}, []string{orphan, foreground}},
-		"the API went down before it existed": {gap{blindUntil: created.Time}, nil},
+		"the kind has never been listed":      {unlisted{blindUntil: endOfTime}, []string{orphan, foreground}},
+		"the API went down after the owner":   {unlisted{blindUntil: created.Add(time.Second)}, []string{orphan, foreground}},
+		"the API went down before it existed": {unlisted{blindUntil: created.Time}, nil},
 	} {
 		for _, finalizer := range []string{orphan, foreground} {
 			owner := &metav1.ObjectMeta{Namespace: "ns", UID: "owner", CreationTimestamp: created, DeletionTimestamp: &created, Finalizers: []string{finalizer}}
-			if holds := c.gap.holds(object{owner, anyKind}); holds != slices.Contains(c.holds, finalizer) {
+			if holds := c.unlisted.holds(object{owner, anyKind}); holds != slices.Contains(c.holds, finalizer) {
 				t.Errorf("%s, %s: holds is %v", name, finalizer, holds)
 			}
 		}
@@ -60,7 +60,7 @@ func TestUntilWhenAnAPIWasServed(t *testing.T) {
 	}
 }
 
-func TestOnlyAnAPIWhoseKindsAreUnknownIsAGap(t *testing.T) {
+func TestOnlyAnAPIWhoseKindsAreUnknownCountsAsUnlisted(t *testing.T) {
 	down := &loop.Catalog{}
 	for _, group := range []string{"seen.example.com", "unseen.example.com", "metrics.k8s.io", "external.metrics.k8s.io"} {
 		down.Unavailable = append(down.Unavailable, schema.GroupVersion{Group: group, Version: "v1"})

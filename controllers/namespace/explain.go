@@ -1,0 +1,51 @@
+package namespace
+
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/minikcm/minikcm/loop"
+)
+
+func (c *controller) explain(e *loop.Explanation, ns *corev1.Namespace) error {
+	if !awaitsEmptying(ns) {
+		if loop.Terminating(ns) && len(ns.Spec.Finalizers) > 0 {
+			e.Add(loop.Finding{
+				Text: fmt.Sprintf("it is being deleted, and its spec.finalizers %q hold it", ns.Spec.Finalizers), Stuck: true,
+				Advice: "check the controllers that those belong to",
+			})
+		}
+		return nil
+	}
+	if empty := c.explainKind(e, ns, pods); !empty {
+		return nil // No other kind is deleted until the pods have gone.
+	}
+	catalog := c.discovery.Catalog()
+	for _, api := range catalog.Unavailable {
+		e.Add(loop.Finding{
+			Text: fmt.Sprintf("it is being deleted, and the API %s does not answer, so it may still have content there", api), Stuck: true,
+			Advice: fmt.Sprintf("bring that API's server back or, if it is gone for good: kubectl delete apiservice %s.%s", api.Version, api.Group),
+		})
+	}
+	return loop.Parallel(afterPods(catalog), func(offer loop.Offer) error {
+		c.explainKind(e, ns, offer)
+		return nil
+	})
+}
+
+func (c *controller) explainKind(e *loop.Explanation, ns *corev1.Namespace, offer loop.Offer) (empty bool) {
+	var objects []loop.Ref
+	found := c.list(e.Pass, ns.Name, offer, func(name string) {
+		objects = append(objects, loop.Ref{API: offer.API, Namespace: ns.Name, Name: name})
+	})
+	if found.err != nil {
+		e.Add(loop.Finding{Text: "it is being deleted, and this fails: " + found.err.Error(), Stuck: true})
+	}
+	if found.total > 0 {
+		e.Add(loop.Finding{
+			Text: fmt.Sprintf("it is being deleted, and still holds %s: %d", offer.GroupResource(), found.total), Stuck: true, Causes: objects,
+		})
+	}
+	return found.err == nil && found.total == 0
+}
