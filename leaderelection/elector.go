@@ -79,7 +79,8 @@ func (e *Elector) Acquire(ctx context.Context) (note string, err error) {
 			continue
 		}
 		e.failure.Store(&err)
-		if failures++; failures%30 == 1 && ctx.Err() == nil {
+		failures++
+		if failures%30 == 1 && ctx.Err() == nil {
 			logger.Error(err, "Cannot campaign for the Lease; trying again", "lease", klog.KRef(e.config.Namespace, e.config.Name))
 		}
 		timing.Sleep(ctx, timing.Backoff(failures, 200*time.Millisecond, e.config.RetryPeriod))
@@ -162,7 +163,8 @@ func (e *Elector) awaitVacancy(ctx context.Context) error {
 			if err := raw.Into(lease); err != nil || kind == watch.Deleted {
 				return errStillHeld
 			}
-			if e.observe(lease); e.freeAt.IsZero() {
+			e.observe(lease)
+			if e.freeAt.IsZero() {
 				return errVacant
 			}
 			lapse.Reset(time.Until(e.freeAt))

@@ -31,7 +31,8 @@ func TestTheWaitRunsOnOurOwnClock(t *testing.T) {
 			{"released", lease("", "3", 1), 0},
 			{"ours", lease("us", "4", 15), 0},
 		} {
-			if e.observe(step.seen); max(time.Until(e.freeAt), 0) != step.want {
+			e.observe(step.seen)
+			if max(time.Until(e.freeAt), 0) != step.want {
 				t.Errorf("%s: the wait is %v, not %v", step.name, time.Until(e.freeAt), step.want)
 			}
 			<-time.After(time.Second)

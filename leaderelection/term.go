@@ -31,7 +31,7 @@ func (e *Elector) Fence() error {
 // Overdue returns an error if a term has not been ended long after its Lease lapsed. Hold ends it at the
 // renew deadline, so this means that the process is wedged.
 func (e *Elector) Overdue() error {
-	const tolerance = 20 * time.Second // upstream's
+	const tolerance = 20 * time.Second // Upstream's health check allows the same.
 	until := e.writeUntil.Load()
 	if until != nil && time.Since(*until) > e.config.LeaseDuration-e.config.RenewDeadline+tolerance {
 		return errors.New("the Lease has lapsed, and this process has not noticed")

@@ -103,7 +103,7 @@ func (c *Client[T]) LiveList(p *Pass, f Filter) ([]T, error) {
 // LiveByList is [Client.Live] for a loop whose account may not get the kind. It is slower.
 func (c *Client[T]) LiveByList(p *Pass, key Key) (object T, found bool, err error) {
 	err = c.LiveEach(p, Filter{Namespace: key.Namespace, Fields: informer.WithName("", key.Name)}, func(o T) {
-		if o.GetName() == key.Name { // an aggregated API may ignore the selector
+		if o.GetName() == key.Name { // An aggregated API may ignore the selector.
 			object, found = o, true
 		}
 	})

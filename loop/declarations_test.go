@@ -56,14 +56,16 @@ func TestLiveByListCopesWithAServerThatIgnoresSelectors(t *testing.T) {
 		found := map[string]bool{}
 		w.reconcile(func(p *Pass, maps *Kind[*configMap], _ *configMap) (err error) {
 			for _, name := range []string{"owner", "absent"} {
-				if _, found[name], err = maps.LiveByList(p, Key{Namespace: "ns", Name: name}); err != nil {
+				_, found[name], err = maps.LiveByList(p, Key{Namespace: "ns", Name: name})
+				if err != nil {
 					return err
 				}
 			}
 			return nil
 		})
 		w.store(newConfigMap("ns", "owner"))
-		if w.pass(time.Second); !found["owner"] || found["absent"] {
+		w.pass(time.Second)
+		if !found["owner"] || found["absent"] {
 			t.Errorf("found %v", found)
 		}
 	})

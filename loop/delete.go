@@ -68,7 +68,8 @@ func (c *Client[T]) remove(p *Pass, key Key, o Object, d *metav1.DeleteOptions) 
 		request.Accept = kube.MetadataList
 	}
 	d.APIVersion, d.Kind = "v1", "DeleteOptions"
-	if request.Body, err = json.Marshal(d); err != nil {
+	request.Body, err = json.Marshal(d)
+	if err != nil {
 		return reply, err
 	}
 	_, err = p.writer.write(change{method: request.Method, target: request.Target, send: func() (_ Object, err error) {

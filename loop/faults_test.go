@@ -67,7 +67,8 @@ func TestAWriteThatHangsDoesNotHoldUpTheHandOver(t *testing.T) {
 		began := time.Now()
 		w.stop()
 		took := time.Since(began)
-		if w.pass(time.Minute); took > drainTime || w.objects[KeyOf(m)].Labels != nil {
+		w.pass(time.Minute)
+		if took > drainTime || w.objects[KeyOf(m)].Labels != nil {
 			t.Errorf("it stopped after %v, and the labels are %v", took, w.objects[KeyOf(m)].Labels)
 		}
 	})
@@ -97,7 +98,8 @@ func TestARefusalIsRetriedWithBackOffAndSaidOnceThoughTheKeyWakesItself(t *testi
 		}
 		owner.Data, owner.Generation = map[string]string{"template": "mended"}, 2
 		w.store(owner)
-		if w.pass(10 * time.Millisecond); len(w.objects) != 2 {
+		w.pass(10 * time.Millisecond)
+		if len(w.objects) != 2 {
 			t.Error("a mended template waits out the old one's back-off")
 		}
 	})
@@ -177,7 +179,8 @@ func TestWritesThatGetSomewhereAreNoFight(t *testing.T) {
 				return err
 			})
 			w.store(newConfigMap("ns", "owner"))
-			if w.pass(200 * time.Millisecond); w.writes != 100 {
+			w.pass(200 * time.Millisecond)
+			if w.writes != 100 {
 				t.Errorf("%s: %d writes", name, w.writes)
 			}
 		})
@@ -215,7 +218,8 @@ func TestCreatesInDoubtMakeNoTwinAndStallNothing(t *testing.T) {
 			w.store(newConfigMap("ns", "owner"))
 			w.pass(2 * time.Second)
 			early := len(w.objects) - 1
-			if w.pass(time.Minute); early != wanted || len(w.objects)-1 != wanted || c.lateness == 0 && w.writes != wanted {
+			w.pass(time.Minute)
+			if early != wanted || len(w.objects)-1 != wanted || c.lateness == 0 && w.writes != wanted {
 				t.Errorf("%s: %d children after two seconds and %d in the end, from %d writes", name, early, len(w.objects)-1, w.writes)
 			}
 		})
@@ -245,7 +249,8 @@ func TestACreateThatAFrozenServerCarriesOutMakesNoTwinOfTheNextSessions(t *testi
 		w.stop()
 		w.pass(time.Second)
 		w.reconcile(keepOneChild)
-		if w.pass(time.Minute); len(w.objects) != 2 || w.writes != 2 {
+		w.pass(time.Minute)
+		if len(w.objects) != 2 || w.writes != 2 {
 			t.Errorf("%d children from %d creates", len(w.objects)-1, w.writes)
 		}
 	})
@@ -255,7 +260,8 @@ func TestSlowItemsHoldUpNoOthers(t *testing.T) {
 	inWorld(t, func(*world) {
 		began, items := time.Now(), append(slices.Repeat([]time.Duration{time.Minute}, atOnce), 0)
 		err := Parallel(items, func(d time.Duration) error {
-			if time.Sleep(d); d == 0 && time.Since(began) > slowItem {
+			time.Sleep(d)
+			if d == 0 && time.Since(began) > slowItem {
 				return fmt.Errorf("the quick item waited for %v", time.Since(began))
 			}
 			return nil

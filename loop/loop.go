@@ -137,7 +137,7 @@ func (l *Loop) run(ctx context.Context, term informer.Term) {
 		return
 	}
 	for _, i := range l.informers {
-		i.CatchUp(term) // begins them all before any is waited for
+		i.CatchUp(term) // All informers begin to catch up before any is waited for.
 	}
 	for _, i := range l.informers {
 		select {

@@ -32,7 +32,8 @@ func (c *Client[T]) Create(p *Pass, o Whole) (T, error) {
 	}
 	request := c.request(http.MethodPost, Key{Namespace: o.GetNamespace()}, "")
 	var err error
-	if request.Body, request.ContentType, err = c.source.Encode(o, c.loop.asLoop); err != nil {
+	request.Body, request.ContentType, err = c.source.Encode(o, c.loop.asLoop)
+	if err != nil {
 		return none, err
 	}
 	request.Owner = firstOwner(o)
@@ -120,7 +121,7 @@ func (c *Client[T]) sendUpdate(p *Pass, request kube.Request, o T, edited runtim
 	if c.informer == nil {
 		return put()
 	}
-	return informer.TakeTurn(c.informer, p.pending, o, put)
+	return informer.UpdateExclusively(c.informer, p.pending, o, put)
 }
 
 // Fields is a JSON object in a patch.
@@ -159,7 +160,8 @@ func (c *Client[T]) Patch(p *Pass, o T, patch Patch) (T, error) {
 		request.ContentType = string(types.StrategicMergePatchType)
 	}
 	var err error
-	if request.Body, err = json.Marshal(body); err != nil {
+	request.Body, err = json.Marshal(body)
+	if err != nil {
 		return o, err
 	}
 	return typed[T](p.writer.write(change{

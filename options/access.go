@@ -51,13 +51,16 @@ func (f *Flags) resolveAccess(cfg *Config) (err error) {
 			cfg.warn("--%s has no effect without --requestheader-client-ca-file: the cluster's headers apply", r.name)
 		}
 	}
-	if who.ClientCA, err = loadBundle("client-ca-file", s.clientCA); err != nil {
+	who.ClientCA, err = loadBundle("client-ca-file", s.clientCA)
+	if err != nil {
 		return err
 	}
-	if who.FrontProxy.CA, err = loadBundle("requestheader-client-ca-file", s.frontProxyCA); err != nil {
+	who.FrontProxy.CA, err = loadBundle("requestheader-client-ca-file", s.frontProxyCA)
+	if err != nil {
 		return err
 	}
-	if who.Kubeconfig, err = delegate("authentication-kubeconfig", s.authenticationKubeconfig); err != nil {
+	who.Kubeconfig, err = delegate("authentication-kubeconfig", s.authenticationKubeconfig)
+	if err != nil {
 		return err
 	}
 	cfg.Serving.Authorization.Kubeconfig, err = delegate("authorization-kubeconfig", s.authorizationKubeconfig)

@@ -2,7 +2,7 @@ package options
 
 func (f *Flags) endpointRows() []row {
 	sliced, mirrored := &f.loops.EndpointSlice, &f.loops.Mirroring
-	size := between(1, 1000) // the API server's limit for one slice
+	size := between(1, 1000) // That is the API server's limit for one slice.
 	return []row{
 		{"endpoint-updates-batch-period", "0s", delay.into(&f.loops.Endpoints.BatchPeriod).of(endpointsLoop),
 			"How long pod changes are gathered into one write of Endpoints"},

@@ -59,7 +59,7 @@ func (g gate) String() string { return fmt.Sprintf("%s=%t", g.name, g.on) }
 
 func parseGate(s string) (gate, error) {
 	name, state, _ := strings.Cut(s, "=")
-	name = strings.TrimSpace(name[strings.LastIndex(name, ":")+1:]) // a component, such as "kube:", may come first
+	name = strings.TrimSpace(name[strings.LastIndex(name, ":")+1:]) // A component, such as "kube:", may come first.
 	on, err := parseBool(strings.TrimSpace(state))
 	if name == "" || strings.ContainsAny(name, `,"`) || err != nil {
 		return gate{}, errors.New("each gate must be NAME=true or NAME=false")

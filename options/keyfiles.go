@@ -37,7 +37,8 @@ func readPEM[T any](flag, file string, parse func([]byte) (T, error)) (parsed T,
 	if err != nil {
 		return parsed, fmt.Errorf("--%s: %w", flag, err)
 	}
-	if parsed, err = parse(data); err != nil {
+	parsed, err = parse(data)
+	if err != nil {
 		return parsed, fmt.Errorf("--%s: %s: %w", flag, file, err)
 	}
 	return parsed, nil

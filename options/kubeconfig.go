@@ -47,7 +47,8 @@ func parseKubeconfig(data []byte, dir, master string) (*rest.Config, error) {
 	if err := checkContext(file, master); err != nil {
 		return nil, err
 	}
-	if dir, err = filepath.Abs(dir); err != nil {
+	dir, err = filepath.Abs(dir)
+	if err != nil {
 		return nil, err
 	}
 	if err := clientcmd.ResolvePaths(clientcmd.GetConfigFileReferences(file), dir); err != nil {
@@ -116,7 +117,8 @@ func cleanPEM(file *string, data *[]byte) ([]byte, error) {
 			return nil, nil
 		}
 		var err error
-		if saved, err = os.ReadFile(*file); err != nil {
+		saved, err = os.ReadFile(*file)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -67,7 +67,8 @@ func (f *Flags) resolveServing(cfg *Config) (err error) {
 		return fmt.Errorf("--port: %d is also the --secure-port", s.config.HealthPort)
 	}
 	t := &cfg.Serving.TLS
-	if t.Certificate, err = s.pair.load("tls-cert-file", "tls-private-key-file"); err != nil {
+	t.Certificate, err = s.pair.load("tls-cert-file", "tls-private-key-file")
+	if err != nil {
 		return err
 	}
 	for _, named := range s.named {
@@ -77,7 +78,8 @@ func (f *Flags) resolveServing(cfg *Config) (err error) {
 		}
 		t.Named = append(t.Named, serving.NamedCertificate{Pair: pair, Names: named.Names})
 	}
-	if t.CipherSuites, err = cliflag.TLSCipherSuites(s.suites); err != nil {
+	t.CipherSuites, err = cliflag.TLSCipherSuites(s.suites)
+	if err != nil {
 		return fmt.Errorf("--tls-cipher-suites: %w", err)
 	}
 	for _, suite := range s.suites {
@@ -88,7 +90,8 @@ func (f *Flags) resolveServing(cfg *Config) (err error) {
 	if t.MinVersion < tls.VersionTLS12 {
 		cfg.warn("--tls-min-version allows %s, which is insecure", tls.VersionName(t.MinVersion))
 	}
-	if t.Curves, err = cliflag.TLSCurvePreferences(s.curves); err != nil {
+	t.Curves, err = cliflag.TLSCurvePreferences(s.curves)
+	if err != nil {
 		return fmt.Errorf("--tls-curve-preferences: %w", err)
 	}
 	return nil

@@ -145,7 +145,8 @@ func splitList(s string) (items []string, err error) {
 		return nil, errors.New("it has a stray quote")
 	}
 	for _, item := range slices.Concat(lines...) {
-		if item = strings.TrimSpace(item); item != "" {
+		item = strings.TrimSpace(item)
+		if item != "" {
 			items = append(items, item)
 		}
 	}

@@ -24,7 +24,7 @@ func (c *command) help(cmd *cobra.Command, _ []string) {
 		}
 		own := pflag.NewFlagSet("", pflag.ContinueOnError)
 		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
-			if flag != c.Flags().Lookup(flag.Name) { // the manager's flags have their own help
+			if flag != c.Flags().Lookup(flag.Name) { // The manager's flags have their own help.
 				own.AddFlag(flag)
 			}
 		})

@@ -25,7 +25,7 @@ func followMemoryLimit(ctx context.Context, root fs.FS) {
 	for {
 		limit := cgroupLimit(root)
 		if limit != noLimit {
-			limit = limit / 10 * 8 // the rest is for the binary's pages and the kernel's buffers
+			limit = limit / 10 * 8 // The rest is for the binary's pages and the kernel's buffers.
 		}
 		debug.SetMemoryLimit(limit)
 		if !timing.Sleep(ctx, period) {
@@ -43,9 +43,9 @@ var limitFiles = map[string][]string{"": {"memory.max", "memory.high"}, "memory"
 
 // cgroupLimit returns the tightest limit on this process's cgroup or its parents, or noLimit.
 func cgroupLimit(root fs.FS) int64 {
-	const unlimited = 1 << 60 // version 1 writes a huge number
+	const unlimited = 1 << 60 // For no limit, cgroup v1 writes a huge number.
 	tightest := int64(noLimit)
-	membership, _ := fs.ReadFile(root, "proc/self/cgroup") // other systems have none
+	membership, _ := fs.ReadFile(root, "proc/self/cgroup") // Only Linux has this file.
 	for line := range strings.Lines(string(membership)) {
 		fields := strings.SplitN(strings.TrimSpace(line), ":", 3)
 		if len(fields) != 3 {

@@ -25,7 +25,7 @@ type viewer struct {
 
 func newViewer(cmd *cobra.Command, namespaceHelp string) *viewer {
 	v := &viewer{rules: clientcmd.NewDefaultClientConfigLoadingRules()}
-	v.rules.MigrationRules = nil // they would write to the user's files
+	v.rules.MigrationRules = nil // Migration would write to the user's files.
 	flags := cmd.Flags()
 	flags.StringVar(&v.rules.ExplicitPath, "kubeconfig", "", "Kubeconfig to use, in place of KUBECONFIG and ~/.kube/config")
 	flags.StringVar(&v.overrides.CurrentContext, "context", "", "Context of the kubeconfig to use")
@@ -62,7 +62,7 @@ func (v *viewer) connect(cmd *cobra.Command) (*inspect.Cluster, string, error) {
 	if err != nil {
 		return nil, "", err
 	}
-	cmd.SetContext(klog.NewContext(cmd.Context(), klog.New(nil))) // the loops' logs would speak of things that they only pretend to do
+	cmd.SetContext(klog.NewContext(cmd.Context(), klog.New(nil))) // The loops' logs would tell of things that a dry run does not do.
 	cluster, err := inspect.Connect(cmd.Context(), config)
 	return cluster, namespace, err
 }
@@ -107,7 +107,8 @@ func show[T interface{ Print(*inspect.Screen) }](
 		return answer, err
 	}
 	cluster.Loops = config.Loops
-	if answer, err = ask(cluster, namespace); err != nil {
+	answer, err = ask(cluster, namespace)
+	if err != nil {
 		return answer, err
 	}
 	return answer, v.print(cmd, answer)

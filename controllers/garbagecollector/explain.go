@@ -35,7 +35,7 @@ func (x *explainer) explain(e *loop.Explanation, k *kind, o loop.Object) error {
 	plan := planFinalization([]object{owner}, known, x.waits)
 	if len(plan.held) > 0 {
 		e.Add(loop.Finding{
-			Text: "it is being deleted, and " + plan.held[0].by.describeWait(), Stuck: true,
+			Text: "the deletion " + plan.held[0].by.describeWait(), Stuck: true,
 			Advice: "bring back the API's server or its conversion webhook or, if it is gone for good, delete its APIService or CRD",
 		})
 	}

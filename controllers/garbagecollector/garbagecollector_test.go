@@ -199,7 +199,7 @@ func TestAKindThatCannotBeListed(t *testing.T) {
 			For:  time.Minute,
 			Want: []looptest.Call{held},
 			Check: func(w *looptest.World) {
-				w.ExpectFindings("configmap/owner", "it is being deleted, and waits for widgets.example.com*")
+				w.ExpectFindings("configmap/owner", "the deletion waits for widgets.example.com*")
 			},
 		}},
 	}, {
@@ -214,7 +214,7 @@ func TestAKindThatCannotBeListed(t *testing.T) {
 			For:  time.Minute,
 			Want: []looptest.Call{held},
 			Check: func(w *looptest.World) {
-				w.ExpectFindings("configmap/owner", "it is being deleted, and waits for example.com/v1*")
+				w.ExpectFindings("configmap/owner", "the deletion waits for example.com/v1*")
 			},
 		}},
 	}, {

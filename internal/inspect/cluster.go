@@ -1,6 +1,6 @@
 // Package inspect answers minikcm plan, explain and status.
 //
-// It has no knowledge of its own about what loops do. It rehearses the real ones over a
+// It has no knowledge of its own about what loops do. It gives the real ones a dry run over a
 // connection that cannot write, and arranges what they would send and what they have to say.
 package inspect
 
@@ -33,7 +33,7 @@ const connectTimeout = 5 * time.Second
 // Cluster is a cluster that is only read.
 type Cluster struct {
 	Config *rest.Config
-	// Loops are those to rehearse.
+	// Loops are those of the dry run.
 	Loops []loop.Spec
 
 	connection *kube.Cluster
@@ -75,7 +75,7 @@ func (c *Cluster) dryRun(ctx context.Context, scope host.Scope) (*host.Report, e
 	return manager.DryRun(ctx)
 }
 
-// unreadable names what a rehearsal could not list. Missing rights take one line between them.
+// unreadable names what a dry run could not list. Missing rights take one line between them.
 func unreadable(found *host.Report) (lines []string) {
 	var forbidden []string
 	for resource, err := range found.Unreadable {
@@ -85,7 +85,8 @@ func unreadable(found *host.Report) (lines []string) {
 			lines = append(lines, fmt.Sprintf("cannot list %s: %v", resource, err))
 		}
 	}
-	if slices.Sort(forbidden); len(forbidden) > 0 {
+	slices.Sort(forbidden)
+	if len(forbidden) > 0 {
 		lines = append(lines, "these credentials may not list "+strings.Join(forbidden, ", "))
 	}
 	slices.Sort(lines)
@@ -97,7 +98,8 @@ func (c *Cluster) spellings() map[string]meta.API {
 	all := map[string]meta.API{}
 	for _, offer := range slices.Backward(c.offers) {
 		for _, name := range append([]string{offer.Resource, strings.ToLower(offer.Kind)}, offer.Names...) {
-			if all[name] = offer.API; offer.Group != "" {
+			all[name] = offer.API
+			if offer.Group != "" {
 				all[name+"."+offer.Group] = offer.API
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -62,8 +63,11 @@ func notesByObject(found *host.Report) map[identity][]host.Note {
 	for id, own := range notes {
 		slices.SortStableFunc(own, func(a, b host.Note) int { return cmp.Or(trueFirst(a.Stuck, b.Stuck), cmp.Compare(a.Loop, b.Loop)) })
 		seen := map[string]bool{}
-		notes[id] = slices.DeleteFunc(own, func(n host.Note) (repeat bool) {
-			repeat, seen[n.Text] = seen[n.Text], true
+		notes[id] = slices.DeleteFunc(own, func(n host.Note) bool {
+			// A loop may say the same in an Event, which begins with a capital letter.
+			text := strings.ToLower(n.Text)
+			repeat := seen[text]
+			seen[text] = true
 			return repeat
 		})
 	}
@@ -122,7 +126,7 @@ func (t *trail) follow(ctx context.Context, ref meta.Ref, depth int) Subject {
 		}
 		subject.Reasons = append(subject.Reasons, reason)
 	}
-	subject.Reasons = append(subject.Reasons, t.cluster.testimony(ctx, ref, notes)...)
+	subject.Reasons = append(subject.Reasons, t.cluster.reportsOfOthers(ctx, ref, notes)...)
 	return subject
 }
 

@@ -48,14 +48,15 @@ type Remark struct {
 
 var verbs = map[string]string{http.MethodPost: "create", http.MethodPut: "update", http.MethodPatch: "patch", http.MethodDelete: "delete"}
 
-// Plan rehearses the loops over the whole cluster, and keeps what concerns a namespace unless that is empty.
+// Plan makes a dry run of the loops over the whole cluster, and keeps what concerns a namespace unless that is empty.
 func (c *Cluster) Plan(ctx context.Context, namespace string, withDiff bool) (*Plan, error) {
 	found, err := c.dryRun(ctx, host.Scope{})
 	if err != nil {
 		return nil, err
 	}
 	plan := &Plan{Changes: []Change{}, Due: []Remark{}, Unsupported: []Remark{}, Warnings: []Remark{}, Errors: append([]string{}, unreadable(found)...)}
-	if plan.Untested, err = c.reader.Untested(ctx); err != nil {
+	plan.Untested, err = c.reader.Untested(ctx)
+	if err != nil {
 		plan.Untested = fmt.Sprintf("Cannot tell whether minikcm has been tested on this release: %v", err)
 	}
 	for _, spec := range c.Loops {
@@ -84,7 +85,7 @@ func (c *Cluster) Plan(ctx context.Context, namespace string, withDiff bool) (*P
 			plan.Unsupported = append(plan.Unsupported, remark)
 		case note.Warning != "":
 			plan.Warnings = append(plan.Warnings, remark)
-		case !note.Due.IsZero() && note.About.API.Resource != "nodes": // a node's repeat its pods'
+		case !note.Due.IsZero() && note.About.API.Resource != "nodes": // A node's deadlines would repeat those of its pods.
 			plan.Due = append(plan.Due, remark)
 		}
 	}

@@ -37,11 +37,13 @@ type Leader struct {
 func (c *Cluster) Status(ctx context.Context, namespace string, lease loop.Key, port Port) (*Status, error) {
 	status := &Status{Stuck: []Remark{}}
 	var err error
-	if status.Leader, err = c.leader(ctx, lease); err != nil {
+	status.Leader, err = c.leader(ctx, lease)
+	if err != nil {
 		status.Gaps = append(status.Gaps, fmt.Sprintf("cannot read the Lease: %v", err))
 	}
 	if port.Address != "" {
-		if status.Loops, err = c.loopStates(ctx, port); err != nil {
+		status.Loops, err = c.loopStates(ctx, port)
+		if err != nil {
 			status.Gaps = append(status.Gaps, fmt.Sprintf("cannot read the manager's metrics: %v", err))
 		}
 	}
@@ -70,7 +72,7 @@ func stuckRoots(notes map[identity][]host.Note) (roots []host.Note) {
 		}
 	}
 	covered := map[identity]bool{}
-	for _, inCycle := range []bool{false, true} { // what the true roots do not lead to lies in a cycle
+	for _, inCycle := range []bool{false, true} { // What the true roots do not lead to lies in a cycle.
 		for id, own := range notes {
 			if !own[0].Stuck || covered[id] || caused[id] && !inCycle {
 				continue

@@ -84,7 +84,8 @@ func (c *Client) stream(ctx context.Context, r Request, timeout time.Duration, r
 		var token string
 		var err error
 		if c.account != nil {
-			if token, err = c.account.bearer(ctx, refused); err != nil {
+			token, err = c.account.bearer(ctx, refused)
+			if err != nil {
 				return err
 			}
 		}
@@ -94,7 +95,7 @@ func (c *Client) stream(ctx context.Context, r Request, timeout time.Duration, r
 			return c.send(ctx, r, token, read)
 		})
 		switch {
-		case Uncertain(err): // also a refusal in mid-stream, after which the same request would repeat what was read
+		case Uncertain(err): // That includes a refusal in mid-stream, after which a retry would repeat what was read.
 			return err
 		case apierrors.IsUnauthorized(err) && token != "" && refused == "":
 			refused = token
@@ -129,7 +130,8 @@ func (c *Client) admit(ctx context.Context, r Request, send func(context.Context
 			}
 		}
 		var s *seat
-		if s, err = g.enter(ctx, flow, r.Owner); err != nil {
+		s, err = g.enter(ctx, flow, r.Owner)
+		if err != nil {
 			return err
 		}
 		defer func() { s.leave(overloaded(err)) }()
@@ -189,14 +191,15 @@ func (c *Client) send(ctx context.Context, r Request, token string, read func(*h
 		}
 		return nil
 	}
-	body, _ := io.ReadAll(io.LimitReader(response.Body, 1<<20)) // what did arrive is enough to go by
+	body, _ := io.ReadAll(io.LimitReader(response.Body, 1<<20)) // After an error, what did arrive is enough to go by.
 	return failure(r, response, body)
 }
 
 func (c *Client) build(ctx context.Context, r Request) (*http.Request, error) {
 	if r.Path == "" {
 		var err error
-		if r.Path, err = r.Target.path(); err != nil {
+		r.Path, err = r.Target.path()
+		if err != nil {
 			return nil, err
 		}
 	}

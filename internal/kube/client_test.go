@@ -64,7 +64,8 @@ func TestFenceStopsARetryButNoRead(t *testing.T) {
 		return nil
 	}
 	client := clientOf(t, fence, func(w http.ResponseWriter, r *http.Request) {
-		if requests.Add(1); r.Method != http.MethodGet {
+		requests.Add(1)
+		if r.Method != http.MethodGet {
 			w.Header().Set("Retry-After", "1")
 			w.WriteHeader(http.StatusTooManyRequests)
 		}

@@ -62,7 +62,7 @@ type Cluster struct {
 // Connect prepares a connection. It sends nothing.
 func Connect(config *rest.Config, o Options) (*Cluster, error) {
 	config = rest.CopyConfig(config)
-	config.Timeout = 0 // it would cut watches short
+	config.Timeout = 0 // A timeout would cut watches short.
 	config.DisableCompression = true
 	base, _, err := rest.DefaultServerUrlFor(config)
 	if err != nil {
@@ -71,10 +71,12 @@ func Connect(config *rest.Config, o Options) (*Cluster, error) {
 	c := &Cluster{options: o, base: base, jsonOnly: config.ContentType == JSON, accounts: map[string]*account{}}
 	c.writes, c.urgentWrites, c.events = newGate(false), newGate(false), newGate(false)
 	c.reads, c.urgentReads = newGate(true), newGate(true)
-	if c.own, err = httpClient(config); err != nil {
+	c.own, err = httpClient(config)
+	if err != nil {
 		return nil, err
 	}
-	if c.bearer, err = httpClient(rest.AnonymousClientConfig(config)); err != nil {
+	c.bearer, err = httpClient(rest.AnonymousClientConfig(config))
+	if err != nil {
 		return nil, err
 	}
 	c.life, c.end = context.WithCancel(context.Background())

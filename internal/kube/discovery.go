@@ -53,7 +53,7 @@ func (c *Client) Discover(ctx context.Context, path string, last *Document) (*Do
 
 func (d *Document) add(group apidiscoveryv2.APIGroupDiscovery) {
 	seen := map[string]bool{}
-	for _, version := range group.Versions { // the preferred one comes first
+	for _, version := range group.Versions { // The preferred version comes first.
 		if version.Freshness == apidiscoveryv2.DiscoveryFreshnessStale {
 			d.Unavailable = append(d.Unavailable, schema.GroupVersion{Group: group.Name, Version: version.Version})
 			continue

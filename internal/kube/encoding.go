@@ -107,7 +107,8 @@ func Exchange[T any](ctx context.Context, c *Client, method string, target Targe
 	request := Request{Method: method, Target: target}
 	if method != http.MethodGet {
 		var err error
-		if request.Body, err = json.Marshal(object); err != nil {
+		request.Body, err = json.Marshal(object)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -193,7 +193,7 @@ func readProtobufList(body io.Reader, listMeta *metav1.ListMeta, each func(Raw) 
 			return err
 		}
 	}
-	_, _ = io.Copy(io.Discard, r) // the envelope's end; reading it keeps the connection usable
+	_, _ = io.Copy(io.Discard, r) // Reading the envelope's end keeps the connection usable.
 	return nil
 }
 
@@ -224,7 +224,7 @@ func readJSONList(body io.Reader, listMeta *metav1.ListMeta, each func(Raw) erro
 	if _, err := decoder.Token(); err != nil {
 		return cutShort(err)
 	}
-	if !sawItems && !strings.HasSuffix(kind, "List") { // an aggregated API may leave out the items of an empty list
+	if !sawItems && !strings.HasSuffix(kind, "List") { // An aggregated API may leave out the items of an empty list.
 		return errors.New("the answer is not a list")
 	}
 	return nil

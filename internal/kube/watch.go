@@ -51,7 +51,8 @@ func readProtobufEvents(body io.Reader, each func(watch.EventType, Raw) error) e
 		}
 		buffer := frames.Get().(*[]byte)
 		var err error
-		if *buffer, err = readSized(body, *buffer, uint64(binary.BigEndian.Uint32(size[:]))); err == nil {
+		*buffer, err = readSized(body, *buffer, uint64(binary.BigEndian.Uint32(size[:])))
+		if err == nil {
 			err = readFrame(*buffer, each)
 		}
 		frames.Put(buffer)

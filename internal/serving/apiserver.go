@@ -67,10 +67,12 @@ func (s *apiServer) readKubeconfig() error {
 		config.UserAgent = rest.DefaultKubernetesUserAgent()
 	}
 	var r route
-	if r.base, _, err = rest.DefaultServerUrlFor(config); err != nil {
+	r.base, _, err = rest.DefaultServerUrlFor(config)
+	if err != nil {
 		return err
 	}
-	if r.transport, err = rest.TransportFor(config); err != nil {
+	r.transport, err = rest.TransportFor(config)
+	if err != nil {
 		return err
 	}
 	s.route.Store(&r)
@@ -82,7 +84,8 @@ func ask[T any](ctx context.Context, s *apiServer, path string, review *T) (_ *T
 	method, body := http.MethodGet, []byte(nil)
 	if review != nil {
 		method = http.MethodPost
-		if body, err = json.Marshal(review); err != nil {
+		body, err = json.Marshal(review)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -147,7 +150,7 @@ func (r reply) content() ([]byte, error) {
 		return nil, errNotFound
 	}
 	var status metav1.Status
-	_ = json.Unmarshal(r.body, &status) // a proxy's reply may be anything, even an echo of the token, and is not quoted
+	_ = json.Unmarshal(r.body, &status) // A proxy's reply is never quoted, since it may even echo the token.
 	return nil, fmt.Errorf("%d %s: %s", r.code, http.StatusText(r.code), status.Message)
 }
 

@@ -170,7 +170,7 @@ func (a *authenticator) proxied(p FrontProxy, proxyName string, header http.Head
 	for _, prefix := range p.ExtraHeaderPrefixes {
 		for name, values := range header {
 			key, ok := strings.CutPrefix(strings.ToLower(name), strings.ToLower(prefix))
-			if !ok || prefix == "" { // an empty prefix would copy every header, credentials included
+			if !ok || prefix == "" { // An empty prefix would copy every header, credentials included.
 				continue
 			}
 			if unescaped, err := url.PathUnescape(key); err == nil {

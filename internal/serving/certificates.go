@@ -45,7 +45,7 @@ func newTLSConfig(config Config, acceptableCAs func(context.Context) *x509.CertP
 		ClientAuth: tls.RequestClientCert,
 		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
 			name := hello.ServerName
-			if name == "" { // clients send no name when they dial an address
+			if name == "" { // Clients send no name when they dial an address.
 				name, _, _ = net.SplitHostPort(hello.Conn.LocalAddr().String())
 			}
 			if named := certificateNamed(name, c.Named); named != nil {
@@ -163,7 +163,7 @@ func selfSign(c TLS, bindAddress net.IP) (*tls.Certificate, error) {
 		DNSNames:    []string{"localhost"},
 		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.IPv6loopback},
 		NotBefore:   time.Now().Add(-time.Hour),
-		NotAfter:    time.Now().AddDate(10, 0, 0), // nothing renews it
+		NotAfter:    time.Now().AddDate(10, 0, 0), // Nothing renews this certificate.
 		KeyUsage:    x509.KeyUsageDigitalSignature | x509.KeyUsageKeyEncipherment,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 	}

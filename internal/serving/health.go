@@ -103,7 +103,7 @@ func (p *probes) report(probe string, checks []Check, explain bool) (string, boo
 		p.results.WithLabelValues(check.Name, probe, "error").Inc()
 		passed = false
 		reason := "reason withheld"
-		if explain { // on one line, so that an error's text cannot pose as another check
+		if explain { // The reason stays on one line, so that an error's text cannot pose as another check.
 			reason = strings.Join(strings.Fields(check.Err.Error()), " ")
 		}
 		fmt.Fprintf(&lines, "[-]%s failed: %s\n", check.Name, reason)

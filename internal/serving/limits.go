@@ -63,7 +63,7 @@ type connections struct {
 
 func (c *connections) track(conn net.Conn, state http.ConnState) {
 	if secured, ok := conn.(*tls.Conn); ok {
-		conn = secured.NetConn() // closing the TLS layer would wait for a peer that does not read
+		conn = secured.NetConn() // Closing the TLS layer would wait for a peer that does not read.
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -53,7 +53,7 @@ func snapshot(p *pprof.Profile) http.HandlerFunc {
 		if debug == 0 {
 			w.Header().Set("Content-Type", "application/octet-stream")
 		}
-		_ = p.WriteTo(w, debug) // it fails only if the caller has gone
+		_ = p.WriteTo(w, debug) // It fails only if the caller has gone.
 	}
 }
 

@@ -113,5 +113,5 @@ func refuse(w http.ResponseWriter, code int, message string) {
 func writeJSON[T any](w http.ResponseWriter, code int, body T) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(code)
-	_ = json.NewEncoder(w).Encode(body) // it fails only if the caller has gone
+	_ = json.NewEncoder(w).Encode(body) // It fails only if the caller has gone.
 }

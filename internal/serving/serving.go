@@ -38,18 +38,22 @@ type Server struct {
 func Listen(config Config) (_ *Server, err error) {
 	s := &Server{config: config}
 	if config.SecurePort != 0 {
-		if s.guard, err = newGuard(config.Authentication, config.Authorization); err != nil {
+		s.guard, err = newGuard(config.Authentication, config.Authorization)
+		if err != nil {
 			return nil, err
 		}
-		if s.tls, err = newTLSConfig(config, s.guard.authenticator.acceptableCAs); err != nil {
+		s.tls, err = newTLSConfig(config, s.guard.authenticator.acceptableCAs)
+		if err != nil {
 			return nil, err
 		}
-		if s.secure, err = bind(config.BindAddress, config.SecurePort, config.PermitPortSharing); err != nil {
+		s.secure, err = bind(config.BindAddress, config.SecurePort, config.PermitPortSharing)
+		if err != nil {
 			return nil, fmt.Errorf("--bind-address and --secure-port: %w", err)
 		}
 	}
 	if config.HealthPort != 0 {
-		if s.plain, err = bind(config.HealthAddress, config.HealthPort, config.PermitPortSharing); err != nil {
+		s.plain, err = bind(config.HealthAddress, config.HealthPort, config.PermitPortSharing)
+		if err != nil {
 			s.Close()
 			return nil, fmt.Errorf("--address and --port: %w", err)
 		}
@@ -73,7 +77,7 @@ func bind(ip net.IP, port int, shared bool) (net.Listener, error) {
 func (s *Server) Close() {
 	for _, listener := range []net.Listener{s.secure, s.plain} {
 		if listener != nil {
-			_ = listener.Close() // it fails only if it is already closed
+			_ = listener.Close() // It fails only if the listener is closed already.
 		}
 	}
 }

@@ -62,7 +62,7 @@ func (a *authenticator) acceptableCAs(ctx context.Context) *x509.CertPool {
 	if a.looksUp() {
 		ctx, cancel := context.WithTimeout(ctx, handshakePatience)
 		defer cancel()
-		_, _ = a.lookup.get(ctx, lookupPath, a.lookUp) // a failure is reported to the request that needs the answer
+		_, _ = a.lookup.get(ctx, lookupPath, a.lookUp) // A failure is reported to the request that needs the answer.
 		published = a.published.Load()
 	}
 	if published == nil {
@@ -75,7 +75,7 @@ func (a *authenticator) acceptableCAs(ctx context.Context) *x509.CertPool {
 func (a *authenticator) lookUp(ctx context.Context) (trust, time.Duration, error) {
 	published, err := ask[corev1.ConfigMap](ctx, a.api, lookupPath, nil)
 	if errors.Is(err, errNotFound) {
-		return trust{}, 0, nil // a new API server is about to write it
+		return trust{}, 0, nil // A new API server is about to write the ConfigMap.
 	}
 	if err != nil {
 		return trust{}, 0, err
@@ -97,7 +97,8 @@ func parseTrust(data map[string]string) (t trust, err error) {
 		if data[key] == "" {
 			continue
 		}
-		if *authorities, err = pemfile.Certificates([]byte(data[key])); err != nil {
+		*authorities, err = pemfile.Certificates([]byte(data[key]))
+		if err != nil {
 			return trust{}, fmt.Errorf("%s: %w", key, err)
 		}
 	}

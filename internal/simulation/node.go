@@ -26,12 +26,14 @@ func (k *kubelet) keepNode(l *loop.Loop) {
 		node, exists := nodes.Get("", nodeName)
 		if !exists {
 			labels := map[string]string{corev1.LabelHostname: nodeName, corev1.LabelOSStable: "linux"}
-			if node, err = nodes.Create(p, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: nodeName, Labels: labels}}); err != nil {
+			node, err = nodes.Create(p, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: nodeName, Labels: labels}})
+			if err != nil {
 				return err
 			}
 		}
 		var next time.Time
-		if node, err = nodes.UpdateStatus(p, node, func(n *corev1.Node) { next = beat(n, p.Now()) }); err != nil {
+		node, err = nodes.UpdateStatus(p, node, func(n *corev1.Node) { next = beat(n, p.Now()) })
+		if err != nil {
 			return err
 		}
 		p.WakeAt(next)

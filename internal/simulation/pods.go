@@ -72,7 +72,8 @@ func (k *kubelet) sync(p *loop.Pass, pod *corev1.Pod) (err error) {
 	switch {
 	case k.nameIsTaken(), !owns(pod, k.heartbeats.Count("") > 0):
 	case loop.Terminating(pod):
-		if pod, err = k.pods.UpdateStatus(p, pod, func(pod *corev1.Pod) { stop(pod, metav1.NewTime(p.Now())) }); err != nil {
+		pod, err = k.pods.UpdateStatus(p, pod, func(pod *corev1.Pod) { stop(pod, metav1.NewTime(p.Now())) })
+		if err != nil {
 			return err
 		}
 		if grace := pod.DeletionGracePeriodSeconds; grace != nil && *grace > 0 {

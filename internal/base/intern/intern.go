@@ -17,7 +17,11 @@ type Table[T any] struct {
 	values map[digest]weak.Pointer[T]
 }
 
-type digest [sha256.Size]byte
+// A digest stands for one value. That of a slice has its length too, so that no encoding can make a short slice pass for a long one.
+type digest struct {
+	sum    [sha256.Size]byte
+	length int
+}
 
 var entries atomic.Int64
 
@@ -27,7 +31,10 @@ func Count() int64 { return entries.Load() }
 // Get returns the value that encoding stands for, and calls build if there is none yet.
 // The result is shared, so nobody may change it.
 func (t *Table[T]) Get(encoding []byte, build func() *T) *T {
-	key := digest(sha256.Sum256(encoding))
+	return t.get(digest{sum: sha256.Sum256(encoding)}, build)
+}
+
+func (t *Table[T]) get(key digest, build func() *T) *T {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if value := t.values[key].Value(); value != nil {
@@ -48,17 +55,18 @@ func (t *Table[T]) Get(encoding []byte, build func() *T) *T {
 func (t *Table[T]) forget(key digest) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if held, known := t.values[key]; known && held.Value() == nil { // else it was built again before this clean-up ran
+	if held, known := t.values[key]; known && held.Value() == nil { // The value may have been built again before this clean-up ran.
 		delete(t.values, key)
 		entries.Add(-1)
 	}
 }
 
-// Slice returns a shared slice that is equal to s, for which encoding stands. It must stand for the length too.
+// Slice returns a shared slice that is equal to s, for which encoding stands.
 func (t *Table[T]) Slice(encoding []byte, s []T) []T {
 	if len(s) == 0 {
 		return s
 	}
 	// The table knows a slice by its first element, which lives for as long as the slice does.
-	return unsafe.Slice(t.Get(encoding, func() *T { return &s[0] }), len(s))
+	first := t.get(digest{sha256.Sum256(encoding), len(s)}, func() *T { return &s[0] })
+	return unsafe.Slice(first, len(s))
 }

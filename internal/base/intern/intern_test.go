@@ -26,3 +26,12 @@ func TestTableSharesAndForgets(t *testing.T) {
 		t.Error("a value that is still in use was forgotten")
 	}
 }
+
+func TestSlicesOfTwoLengthsAreNeverConfused(t *testing.T) {
+	var table Table[string]
+	short := table.Slice([]byte("same"), []string{"a"})
+	long := table.Slice([]byte("same"), []string{"b", "c"})
+	if short[0] != "a" || long[0] != "b" || long[1] != "c" {
+		t.Errorf("got %q and %q", short, long)
+	}
+}

@@ -74,7 +74,8 @@ func (m *Mask) Append(out, message []byte) ([]byte, error) {
 			out = append(out, field...)
 		default:
 			var err error
-			if out, err = rule.appendNested(out, field); err != nil {
+			out, err = rule.appendNested(out, field)
+			if err != nil {
 				return nil, err
 			}
 		}

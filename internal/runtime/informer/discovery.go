@@ -104,7 +104,8 @@ func (d *Discovery) Refresh(ctx context.Context) error {
 	began, documents := time.Now(), d.documents
 	for i, path := range []string{"/api", "/apis"} {
 		var err error
-		if documents[i], err = d.factory.Reader.Discover(ctx, path, documents[i]); err != nil {
+		documents[i], err = d.factory.Reader.Discover(ctx, path, documents[i])
+		if err != nil {
 			return err
 		}
 	}

@@ -67,7 +67,8 @@ func (s *Source) decodeProtobuf(data []byte, wire runtime.Object) (unknownFields
 	}
 	buffer := scratch.Get().(*[]byte)
 	defer scratch.Put(buffer)
-	if *buffer, err = mask.Append((*buffer)[:0], data); err != nil {
+	*buffer, err = mask.Append((*buffer)[:0], data)
+	if err != nil {
 		return false, err
 	}
 	return !s.Partial() && !s.schema().Covers(*buffer), message.Unmarshal(*buffer)

@@ -26,15 +26,15 @@ type Pending struct {
 
 // NewPending returns a count of one, which its maker takes back with Done.
 func NewPending(settled func()) *Pending {
-	d := &Pending{settled: settled}
-	d.open.Store(1)
-	return d
+	pending := &Pending{settled: settled}
+	pending.open.Store(1)
+	return pending
 }
 
 // Done counts one less.
-func (d *Pending) Done() {
-	if d.open.Add(-1) == 0 {
-		d.settled()
+func (pending *Pending) Done() {
+	if pending.open.Add(-1) == 0 {
+		pending.settled()
 	}
 }
 
@@ -114,7 +114,8 @@ func (w *waits) take(key meta.Key, ends func(*wait) bool) (ended []*wait) {
 		ended = append(ended, c)
 		return true
 	})
-	if w.byKey[key] = open; len(open) == 0 {
+	w.byKey[key] = open
+	if len(open) == 0 {
 		delete(w.byKey, key)
 	}
 	return ended
@@ -141,22 +142,22 @@ func finish(ended []*wait) {
 	}
 }
 
-// awaitRevision adds to d unless the cache has reached r. The cache must be sure to reach it.
-func (i *Informer) awaitRevision(d *Pending, r revision) {
+// awaitRevision adds to pending unless the cache has reached r. The cache must be sure to reach it.
+func (i *Informer) awaitRevision(pending *Pending, r revision) {
 	w := &i.waits
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if r <= w.at.reached {
 		return
 	}
-	d.open.Add(1)
+	pending.open.Add(1)
 	at, _ := slices.BinarySearchFunc(w.byRevision, r, func(c *wait, r revision) int { return cmp.Compare(c.revision, r) })
-	w.byRevision = slices.Insert(w.byRevision, at, &wait{revision: r, pending: d})
+	w.byRevision = slices.Insert(w.byRevision, at, &wait{revision: r, pending: pending})
 }
 
-// awaitObject adds to d until the cache's object under key, which may be nil, is accepted.
+// awaitObject adds to pending until the cache's object under key, which may be nil, is accepted.
 // It returns nil if that is so already.
-func (i *Informer) awaitObject(d *Pending, key meta.Key, until func(cached meta.Object) bool) *wait {
+func (i *Informer) awaitObject(pending *Pending, key meta.Key, until func(cached meta.Object) bool) *wait {
 	i.delivery.Lock()
 	defer i.delivery.Unlock()
 	w := &i.waits
@@ -168,31 +169,31 @@ func (i *Informer) awaitObject(d *Pending, key meta.Key, until func(cached meta.
 	if w.byKey == nil {
 		w.byKey = map[meta.Key][]*wait{}
 	}
-	d.open.Add(1)
-	added := &wait{key: key, until: until, pending: d}
+	pending.open.Add(1)
+	added := &wait{key: key, until: until, pending: pending}
 	w.byKey[key] = append(w.byKey[key], added)
 	return added
 }
 
 // expect is awaitObject for what is only likely to happen. If it has not after patience,
 // the API server is asked what is under key, and the cache has to show that instead.
-func (i *Informer) expect(d *Pending, key meta.Key, patience time.Duration, until func(cached meta.Object) bool) {
-	added := i.awaitObject(d, key, until)
+func (i *Informer) expect(pending *Pending, key meta.Key, patience time.Duration, until func(cached meta.Object) bool) {
+	added := i.awaitObject(pending, key, until)
 	if added == nil {
 		return
 	}
 	time.AfterFunc(patience, func() {
-		if len(i.waits.take(key, func(w *wait) bool { return w == added })) > 0 && i.compare(i.factory.Life, d, &key) {
-			d.Done()
+		if len(i.waits.take(key, func(w *wait) bool { return w == added })) > 0 && i.compare(i.factory.Life, pending, &key) {
+			pending.Done()
 		}
 	})
 }
 
 // WhenCached calls f once the cache has an object under key, unless cancel is called first.
 func (i *Informer) WhenCached(key meta.Key, f func()) (cancel func()) {
-	d := NewPending(f)
-	defer d.Done()
-	added := i.awaitObject(d, key, func(cached meta.Object) bool { return cached != nil })
+	pending := NewPending(f)
+	defer pending.Done()
+	added := i.awaitObject(pending, key, func(cached meta.Object) bool { return cached != nil })
 	if added != nil {
 		i.waits.mu.Lock()
 		added.doubtful = true
@@ -205,12 +206,12 @@ func goneOrReplaced(uid types.UID) func(meta.Object) bool {
 	return func(cached meta.Object) bool { return cached == nil || cached.GetUID() != uid }
 }
 
-// compare lists one object, or all, and adds to d what the cache has yet to show of the answer.
+// compare lists one object, or all, and adds to pending what the cache has yet to show of the answer.
 // It tries until it succeeds or ctx ends. The list's own revision would be no use to wait for:
 // a quiet cache reaches it only by a bookmark, a minute later.
-func (i *Informer) compare(ctx context.Context, d *Pending, only *meta.Key) bool {
+func (i *Informer) compare(ctx context.Context, pending *Pending, only *meta.Key) bool {
 	for failures := 1; i.waits.progress().reached != never; failures++ {
-		err := i.compareOnce(ctx, d, only)
+		err := i.compareOnce(ctx, pending, only)
 		if err == nil || !i.Served() {
 			break
 		}
@@ -221,7 +222,7 @@ func (i *Informer) compare(ctx context.Context, d *Pending, only *meta.Key) bool
 	return true
 }
 
-func (i *Informer) compareOnce(ctx context.Context, d *Pending, only *meta.Key) error {
+func (i *Informer) compareOnce(ctx context.Context, pending *Pending, only *meta.Key) error {
 	s := Metadata(i.source.API())
 	s.selection.Namespace, s.selection.Fields = i.source.selection.Namespace, i.source.selection.Fields
 	if only != nil {
@@ -242,7 +243,7 @@ func (i *Informer) compareOnce(ctx context.Context, d *Pending, only *meta.Key) 
 	if err != nil {
 		return err
 	}
-	i.awaitRevision(d, newest)
+	i.awaitRevision(pending, newest)
 	var cached []meta.Object
 	if only == nil {
 		cached = collect[meta.Object](&i.store, "", nil)
@@ -251,7 +252,7 @@ func (i *Informer) compareOnce(ctx context.Context, d *Pending, only *meta.Key) 
 	}
 	for _, o := range cached {
 		if !live[o.GetUID()] && revisionOf(o) <= parseRevision(version) {
-			i.awaitObject(d, meta.KeyOf(o), goneOrReplaced(o.GetUID()))
+			i.awaitObject(pending, meta.KeyOf(o), goneOrReplaced(o.GetUID()))
 		}
 	}
 	return nil

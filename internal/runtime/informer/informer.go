@@ -15,14 +15,14 @@ import (
 
 // Informer is the cache of one source.
 type Informer struct {
-	source    *Source
-	selection kube.Selection // the source's, unless a snapshot narrows it
-	factory   *Factory
-	store     store
-	health    health
-	complaint complaint
-	turns     turns
-	waits     waits
+	source      *Source
+	selection   kube.Selection // the source's, unless a snapshot narrows it
+	factory     *Factory
+	store       store
+	health      health
+	complaint   complaint
+	updateLocks updateLocks
+	waits       waits
 	// discovered is set if no loop declared the resource.
 	discovered bool
 

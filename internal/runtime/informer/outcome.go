@@ -20,45 +20,45 @@ const (
 	doubtPatience = 100 * time.Millisecond
 )
 
-// ExpectWritten adds to d until the cache shows an object that a write has returned.
-func (i *Informer) ExpectWritten(d *Pending, o meta.Object) {
-	if i.source.Filtered() { // the object may not pass the filter
-		i.expect(d, meta.KeyOf(o), likelyPatience, func(cached meta.Object) bool { return cached != nil && revisionOf(cached) >= revisionOf(o) })
+// ExpectWritten adds to pending until the cache shows an object that a write has returned.
+func (i *Informer) ExpectWritten(pending *Pending, o meta.Object) {
+	if i.source.Filtered() { // The object may not pass the filter, and then no event comes.
+		i.expect(pending, meta.KeyOf(o), likelyPatience, func(cached meta.Object) bool { return cached != nil && revisionOf(cached) >= revisionOf(o) })
 	} else {
-		i.awaitRevision(d, revisionOf(o))
+		i.awaitRevision(pending, revisionOf(o))
 	}
 	// A write that takes the last finalizer off deletes the object, and is answered with the old revision.
 	grace := o.GetDeletionGracePeriodSeconds()
 	if o.GetDeletionTimestamp() != nil && len(o.GetFinalizers()) == 0 && (grace == nil || *grace == 0) && i.String() != "namespaces" {
-		i.expect(d, meta.KeyOf(o), likelyPatience, goneOrReplaced(o.GetUID()))
+		i.expect(pending, meta.KeyOf(o), likelyPatience, goneOrReplaced(o.GetUID()))
 	}
 }
 
-// ExpectDeleted adds to d until the cache shows that an object is gone or terminating.
-func (i *Informer) ExpectDeleted(d *Pending, o meta.Object) {
+// ExpectDeleted adds to pending until the cache shows that an object is gone or terminating.
+func (i *Informer) ExpectDeleted(pending *Pending, o meta.Object) {
 	if !i.source.Filtered() {
-		i.awaitRevision(d, revisionOf(o)) // if o was read live, the cache may not have it yet
+		i.awaitRevision(pending, revisionOf(o)) // If o was read live, the cache may not have it yet.
 	}
 	gone := goneOrReplaced(o.GetUID())
-	i.expect(d, meta.KeyOf(o), deletePatience, func(cached meta.Object) bool { return gone(cached) || cached.GetDeletionTimestamp() != nil })
+	i.expect(pending, meta.KeyOf(o), deletePatience, func(cached meta.Object) bool { return gone(cached) || cached.GetDeletionTimestamp() != nil })
 }
 
-// ExpectUnknown adds to d until the cache agrees with the API server about a key whose write had no clear outcome.
-func (i *Informer) ExpectUnknown(d *Pending, key meta.Key) {
-	i.expect(d, key, doubtPatience, func(meta.Object) bool { return false })
+// ExpectUnknown adds to pending until the cache agrees with the API server about a key whose write had no clear outcome.
+func (i *Informer) ExpectUnknown(pending *Pending, key meta.Key) {
+	i.expect(pending, key, doubtPatience, func(meta.Object) bool { return false })
 }
 
-// ExpectAfterFailure adds to d what a failed write shows the cache to have missed. Base is nil for a create.
-func (i *Informer) ExpectAfterFailure(d *Pending, key meta.Key, base meta.Object, err error) {
+// ExpectAfterFailure adds to pending what a failed write shows the cache to have missed. Base is nil for a create.
+func (i *Informer) ExpectAfterFailure(pending *Pending, key meta.Key, base meta.Object, err error) {
 	switch {
 	case kube.Uncertain(err):
-		i.ExpectUnknown(d, key)
+		i.ExpectUnknown(pending, key)
 	case apierrors.IsAlreadyExists(err):
-		i.expect(d, key, likelyPatience, func(cached meta.Object) bool { return cached != nil })
+		i.expect(pending, key, likelyPatience, func(cached meta.Object) bool { return cached != nil })
 	case base == nil:
 	case apierrors.IsNotFound(err):
-		i.expect(d, key, likelyPatience, goneOrReplaced(base.GetUID()))
+		i.expect(pending, key, likelyPatience, goneOrReplaced(base.GetUID()))
 	case apierrors.IsConflict(err):
-		i.expect(d, key, likelyPatience, func(cached meta.Object) bool { return cached == nil || revisionOf(cached) > revisionOf(base) })
+		i.expect(pending, key, likelyPatience, func(cached meta.Object) bool { return cached == nil || revisionOf(cached) > revisionOf(base) })
 	}
 }

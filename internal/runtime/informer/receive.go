@@ -23,9 +23,9 @@ func (i *Informer) checkNotBehind(server, cache revision) error {
 	return nil
 }
 
-// checkNotPast recognises a restore whose revision was bumped, or has overtaken the cache's: an object
-// has an older version than before, or a list shows one that the cache has already seen come and go.
-func (i *Informer) checkNotPast(o meta.Object, listed bool) error {
+// detectRestore fails if etcd has been restored: an object's resourceVersion has gone down, or a list returns an object that
+// was seen to be deleted. That shows even a restore whose revision was bumped, or has overtaken the cache's since.
+func (i *Informer) detectRestore(o meta.Object, listed bool) error {
 	if old := i.store.get(meta.KeyOf(o)); old != nil && old.GetUID() == o.GetUID() {
 		return i.checkNotBehind(revisionOf(o), revisionOf(old))
 	}
@@ -57,7 +57,7 @@ func (i *Informer) receive(kind watch.EventType, raw kube.Raw, version *string) 
 	key := meta.KeyOf(object)
 	switch kind {
 	case watch.Added, watch.Modified:
-		if err := i.checkNotPast(object, version == nil); err != nil {
+		if err := i.detectRestore(object, version == nil); err != nil {
 			return err
 		}
 		i.apply(key, object)

@@ -53,9 +53,12 @@ func (s *store) put(key meta.Key, current meta.Object, listed uint32) {
 	old := e.object
 	e.object, e.listed = current, listed
 	if current != nil {
-		space[key.Name] = e // also renews the key, which would otherwise keep an old version's name alive
-	} else if delete(space, key.Name); len(space) == 0 {
-		delete(s.spaces, key.Namespace)
+		space[key.Name] = e // This also renews the map's key, which would keep an old version's name in memory.
+	} else {
+		delete(space, key.Name)
+		if len(space) == 0 {
+			delete(s.spaces, key.Namespace)
+		}
 	}
 	if old != current {
 		for _, index := range s.indexes {

@@ -101,7 +101,7 @@ func TestWhatGivesARestoreAway(t *testing.T) {
 		"the name's former holder": {configMap("kept", "b", 5), true},
 		"back from its deletion":   {configMap("deleted", "d", 15), true},
 	} {
-		if err := i.checkNotPast(c.listed, true); (err != nil) != c.restored {
+		if err := i.detectRestore(c.listed, true); (err != nil) != c.restored {
 			t.Errorf("%s: %v", name, err)
 		}
 	}

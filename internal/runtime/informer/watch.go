@@ -79,7 +79,8 @@ func (f *follower) follow(ctx context.Context) (err error) {
 	// A long outage may have been a restore that the server has already overtaken, which only a list can show.
 	// A server that throttles has not been away, and a list would cost it far more than the watch that it refuses.
 	if f.version == "" || f.outOfReach && time.Since(f.brokenAt) > briefGap {
-		if f.version, err = f.list(ctx); err != nil {
+		f.version, err = f.list(ctx)
+		if err != nil {
 			return err
 		}
 		f.justListed, f.brokenAt, f.outOfReach = true, time.Time{}, false
@@ -137,7 +138,7 @@ func (i *Informer) unserved(ctx context.Context, err error) bool {
 		if !i.withdrawn(ctx) {
 			return false
 		}
-		i.health.fail(err, 0) // so that no handler takes the removals for deletions
+		i.health.fail(err, 0) // This comes first, so that no handler takes the removals for deletions.
 	}
 	i.forget()
 	i.health.unserved()

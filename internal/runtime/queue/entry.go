@@ -10,7 +10,7 @@ type entry struct {
 		waker() Waker
 	}
 	lane lane
-	// priority says which line the key is in. If the key is busy, it joins that line when it is ready.
+	// priority is where the key is queued. If it is being synced, it is queued there when the sync ends.
 	priority priority
 	phase    phase
 	since    time.Time // when it was queued, or when its sync began
@@ -57,7 +57,7 @@ func (p *Pool) enqueue(e *entry, to priority) {
 	}
 	e.priority = to
 	if e.phase == ready {
-		p.lines[to].Push(e.lane, e) // A place that it has in a lower line is skipped when its turn comes.
+		p.byPriority[to].Push(e.lane, e) // A place that it has at a lower priority is skipped when its turn comes.
 		p.startWorker()
 	}
 }
@@ -108,7 +108,7 @@ func (p *Pool) release(e *entry) {
 	switch {
 	case e.priority != idle:
 		e.since = time.Now()
-		p.lines[e.priority].Push(e.lane, e)
+		p.byPriority[e.priority].Push(e.lane, e)
 		p.startWorker()
 	case !e.deadline.set() && !e.batch.set() && e.trouble == nil:
 		e.owner.forget()

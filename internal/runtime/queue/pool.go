@@ -45,7 +45,7 @@ type Pool struct {
 		load() Load
 		cancelAlarms()
 	}
-	lines                       [priorities]fair.Line[lane, *entry]
+	byPriority                  [priorities]fair.Line[lane, *entry]
 	started, stopped, replaying bool
 	workers                     int
 	detached, stalled           int // The stalled ones are among the detached.
@@ -97,7 +97,7 @@ func (p *Pool) locked(f func()) {
 }
 
 func (p *Pool) startWorker() {
-	if p.started && !p.stopped && p.workers < p.Workers && !(p.lines[changed].Empty() && p.lines[initial].Empty()) {
+	if p.started && !p.stopped && p.workers < p.Workers && !(p.byPriority[changed].Empty() && p.byPriority[initial].Empty()) {
 		p.workers++
 		p.Busy.Add()
 		go p.work()
@@ -136,7 +136,7 @@ func (p *Pool) nextTurn(wanted bool) *Turn {
 	}
 	for _, line := range order {
 		for wanted && !p.stopped {
-			e, found := p.lines[line].Pop(func(l lane) bool { return p.byTenant[l.tenant] < p.Workers })
+			e, found := p.byPriority[line].Pop(func(l lane) bool { return p.byTenant[l.tenant] < p.Workers })
 			if !found {
 				break
 			}

@@ -75,7 +75,8 @@ func TestALoopsQueuesShareItsWorkers(t *testing.T) {
 			second.Add(i)
 		}
 		p.Start(func() {})
-		if pass(7 * 3 * longSync); len(first.items)+len(second.items) > 0 {
+		pass(7 * 3 * longSync)
+		if len(first.items)+len(second.items) > 0 {
 			t.Error("workers stood idle")
 		}
 	})
@@ -130,7 +131,8 @@ func TestRetriesNeverEndAndNeverSleepLong(t *testing.T) {
 				return Result{Outcome: outcome}
 			})
 			p.Start(func() { q.Add(1) })
-			if pass(time.Hour); syncs < 120 || syncs > 180 {
+			pass(time.Hour)
+			if syncs < 120 || syncs > 180 {
 				t.Errorf("the outcome %d got %d syncs in an hour", outcome, syncs)
 			}
 		})
@@ -153,12 +155,14 @@ func TestAKeyThatWakesItselfRepeatsNoRefusedWrite(t *testing.T) {
 				return result
 			})
 			p.Start(func() { q.Add(1) })
-			if pass(time.Minute); tries < 7 || tries > 9 || syncs > 80 {
+			pass(time.Minute)
+			if tries < 7 || tries > 9 || syncs > 80 {
 				t.Errorf("%d tries and %d syncs in a minute", tries, syncs)
 			}
 			before := tries
 			q.Reset(1)
-			if synctest.Wait(); tries != before+1 {
+			synctest.Wait()
+			if tries != before+1 {
 				t.Errorf("a reset brought %d tries", tries-before)
 			}
 		})
@@ -180,15 +184,18 @@ func TestRetriesAreRationedByTenantAndRecoverQuickly(t *testing.T) {
 		for i := range 1000 {
 			q.Add(key(fmt.Sprint("tenant/", i)))
 		}
-		if pass(time.Minute); tries.Load() > 1000+retryBurst+60*retryRate || p.Loads()[0].Refused != 1000 {
+		pass(time.Minute)
+		if tries.Load() > 1000+retryBurst+60*retryRate || p.Loads()[0].Refused != 1000 {
 			t.Errorf("%d tries in a minute, and %+v", tries.Load(), p.Loads())
 		}
 		q.Add(key("bystander/key"))
-		if pass(time.Second); bystanderTries.Load() != 2 {
+		pass(time.Second)
+		if bystanderTries.Load() != 2 {
 			t.Error("the bystander's retry waits behind the tenant's")
 		}
 		mended.Store(true)
-		if pass(5 * time.Second); p.Loads()[0].Refused != 0 {
+		pass(5 * time.Second)
+		if p.Loads()[0].Refused != 0 {
 			t.Errorf("after the cause has gone, %+v", p.Loads())
 		}
 	})
@@ -230,11 +237,13 @@ func TestAKeyWaitsForItsWritesAndHoldsNoWorker(t *testing.T) {
 		synctest.Wait()
 		q.Add("writer")
 		q.Add("other")
-		if pass(time.Hour); p.Loads()[0].LongestWait != time.Hour {
+		pass(time.Hour)
+		if p.Loads()[0].LongestWait != time.Hour {
 			t.Errorf("the wait is not reported: %+v", p.Loads())
 		}
 		(<-releases)()
-		if synctest.Wait(); !slices.Equal(order, []string{"writer", "other", "writer"}) {
+		synctest.Wait()
+		if !slices.Equal(order, []string{"writer", "other", "writer"}) {
 			t.Errorf("the order was %v", order)
 		}
 	})

@@ -94,7 +94,7 @@ func (p *Pool) noteOutcome(turn *Turn, result Result) {
 		p.enqueueWithin(e, timing.Backoff(t.races, firstRetry, maxRetry))
 		return
 	case result.Outcome == Deferred:
-		p.enqueueWithin(e, maxRetry) // in case that the wake never comes
+		p.enqueueWithin(e, maxRetry) // The promised wake may never come.
 	case t.backingOff:
 		if len(result.Refusals) > 0 {
 			maps.Copy(result.Refusals, t.refusals)

@@ -6,6 +6,7 @@ package pod
 
 import (
 	"time"
+	"unique"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -30,6 +31,8 @@ type Pod struct {
 	Deletion        *Deletion // nil unless it is terminating
 
 	NodeName string
+	// node keeps NodeName's bytes shared among the pods of a node, which lasts only while some handle does.
+	node unique.Handle[string]
 	// TargetNode is the node that an unscheduled pod is tied to by name, as a DaemonSet's is.
 	TargetNode string
 	Hostname   string
@@ -168,7 +171,8 @@ func (p *Pod) Available(minReadySeconds int32, now time.Time) (available bool, a
 	if p.ReadyChanged.IsZero() {
 		return false, time.Time{}
 	}
-	if at = p.ReadyChanged.Add(time.Duration(minReadySeconds) * time.Second); now.Before(at) {
+	at = p.ReadyChanged.Add(time.Duration(minReadySeconds) * time.Second)
+	if now.Before(at) {
 		return false, at
 	}
 	return true, time.Time{}

@@ -59,9 +59,10 @@ var (
 
 // Project makes the compact form of a pod. It takes its argument apart.
 func Project(whole *corev1.Pod) *Pod {
+	node := unique.Make(whole.Spec.NodeName)
 	p := &Pod{
 		Name: whole.Name, UID: whole.UID, ResourceVersion: whole.ResourceVersion, Generation: whole.Generation,
-		Created: whole.CreationTimestamp.Time, NodeName: unique.Make(whole.Spec.NodeName).Value(), Hostname: whole.Spec.Hostname,
+		Created: whole.CreationTimestamp.Time, NodeName: node.Value(), node: node, Hostname: whole.Spec.Hostname,
 		Claims: claimsOf(whole),
 	}
 	if whole.DeletionTimestamp != nil {
@@ -137,7 +138,8 @@ func specOf(s *corev1.PodSpec) *Spec {
 		for i, c := range slices.Concat(s.InitContainers, s.Containers) {
 			role := Main
 			if i < len(s.InitContainers) {
-				if role = Init; c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways {
+				role = Init
+				if c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways {
 					role = Sidecar
 				}
 			}

@@ -49,12 +49,13 @@ func TestMaskKeepsAllThatIsProjected(t *testing.T) {
 				*r = corev1.NodeSelectorRequirement{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{c.String(0)}}
 			},
 		).Fill(&whole)
-		if whole.Annotations = map[string]string{corev1.PodDeletionCost: "1", "other": "x"}; seed%2 == 0 {
+		whole.Annotations = map[string]string{corev1.PodDeletionCost: "1", "other": "x"}
+		if seed%2 == 0 {
 			whole.Spec.NodeName = ""
 		}
 		encoded, _ := whole.Marshal()
 		masked, err := mask.Append(nil, encoded)
-		if diff := cmp.Diff(project(encoded), project(masked), cmpopts.EquateEmpty()); err != nil || diff != "" {
+		if diff := cmp.Diff(project(encoded), project(masked), cmpopts.EquateEmpty(), cmpopts.IgnoreUnexported(Pod{})); err != nil || diff != "" {
 			t.Fatalf("seed %d: error %v, difference:\n%s", seed, err, diff)
 		}
 	}

@@ -18,9 +18,9 @@ import (
 	"github.com/minikcm/minikcm/loop/meta"
 )
 
-// testimony adds what others have said and a rehearsal cannot find out: the scheduler's and the kubelet's word
+// reportsOfOthers adds what others have said and a dry run cannot find out: the scheduler's and the kubelet's word
 // on a pod, and the latest warning about an object that is stuck, such as admission's answer to a create.
-func (c *Cluster) testimony(ctx context.Context, ref meta.Ref, notes []host.Note) (reasons []Reason) {
+func (c *Cluster) reportsOfOthers(ctx context.Context, ref meta.Ref, notes []host.Note) (reasons []Reason) {
 	if ref.API.GroupResource().String() == "pods" {
 		pod, err := kube.Exchange[corev1.Pod](ctx, c.reader, http.MethodGet, targetOf(ref), nil)
 		if err != nil {
