@@ -27,10 +27,81 @@ linters:
         everywhere:
           deny:
             - {pkg: k8s.io/kubernetes, desc: minikcm shares no code with upstream}
+        # The layers, from the bottom up. Each may import only those that it lists, as docs/architecture.md describes.
+        base:
+          files: ["${base-path}/internal/base/**", "${base-path}/loop/meta/**", "!$test"]
+          list-mode: lax
+          deny: &upwards [{pkg: github.com/minikcm/minikcm, desc: imports point down the layers}]
+        kube:
+          files: ["${base-path}/internal/kube/**", "!$test"]
+          list-mode: lax
+          deny: *upwards
+          allow: [&base github.com/minikcm/minikcm/internal/base, &meta github.com/minikcm/minikcm/loop/meta]
         runtime:
-          files: ["**/internal/runtime/**", "**/internal/kube/**"]
-          deny:
-            - {pkg: github.com/minikcm/minikcm/loop$, desc: the runtime lies below package loop}
+          files: ["${base-path}/internal/runtime/**", "!$test"]
+          list-mode: lax
+          deny: *upwards
+          allow: [*base, *meta, &kube github.com/minikcm/minikcm/internal/kube, &runtime github.com/minikcm/minikcm/internal/runtime]
+        memserver:
+          files: ["${base-path}/internal/memserver/**", "!$test"]
+          list-mode: lax
+          deny: *upwards
+          allow: [*base, *meta]
+        leaderelection:
+          files: ["${base-path}/leaderelection/**", "!$test"]
+          list-mode: lax
+          deny: *upwards
+          allow: [*base, *meta, *kube]
+        loop:
+          files: ["${base-path}/loop/*.go", "!$test"]
+          list-mode: lax
+          deny: *upwards
+          allow: [*base, *meta, *kube, *runtime]
+        kinds:
+          files: ["${base-path}/loop/kinds/**", "!$test"]
+          list-mode: lax
+          deny: *upwards
+          allow: [*base, *meta, &loop github.com/minikcm/minikcm/loop$, &kinds github.com/minikcm/minikcm/loop/kinds]
+        supervisor:
+          files: ["${base-path}/internal/supervisor/**", "!$test"]
+          list-mode: lax
+          deny: *upwards
+          allow: [*base, *meta, *kube, *runtime, &leaderelection github.com/minikcm/minikcm/leaderelection, *loop, *kinds]
+        looptest:
+          files: ["${base-path}/loop/looptest/**", "!$test"]
+          list-mode: lax
+          deny: *upwards
+          allow: [*base, *meta, *kube, *runtime, &memserver github.com/minikcm/minikcm/internal/memserver, *loop, *kinds]
+        controllers:
+          files: ["${base-path}/controllers/**", "!$test"]
+          list-mode: lax
+          deny: *upwards
+          allow: [*base, *meta, *loop, *kinds, &controllers github.com/minikcm/minikcm/controllers]
+        serving:
+          files: ["${base-path}/internal/serving/**", "!$test"]
+          list-mode: lax
+          deny: *upwards
+          allow: [*base, *meta, *kube]
+        options:
+          files: ["${base-path}/options/**", "!$test"]
+          list-mode: lax
+          deny: *upwards
+          allow: [*base, *meta, *leaderelection, *loop, &supervisor github.com/minikcm/minikcm/internal/supervisor, *controllers, &serving github.com/minikcm/minikcm/internal/serving]
+        simulation:
+          files: ["${base-path}/internal/simulation/**", "!$test"]
+          list-mode: lax
+          deny: *upwards
+          allow: [*base, *meta, *loop, *kinds]
+        inspect:
+          files: ["${base-path}/internal/inspect/**", "!$test"]
+          list-mode: lax
+          deny: *upwards
+          allow: [*base, *meta, *kube, *runtime, *loop, *kinds, *controllers]
+        daemon:
+          files: ["${base-path}/internal/daemon/**", "!$test"]
+          list-mode: lax
+          deny: *upwards
+          allow: [*base, *meta, *supervisor, *serving, &options github.com/minikcm/minikcm/options]
         binary:
           files: ["!$test", "!**/test/**", "!**/packaging/**", "!**/examples/**"]
           deny:

@@ -16,10 +16,7 @@ GOLANGCI_LINT ?= bin/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
 APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
 APIDIFF ?= bin/apidiff-$(APIDIFF_VERSION)/apidiff
 # The packages whose API is promised. Each has a baseline in api/, named after its last element.
-PROMISED := $(addprefix github.com/minikcm/minikcm,/loop /cmd/app) github.com/minikcm/minikcm
-# apidiff does not look behind an alias, so the internal packages that loop's aliases lead to have baselines too. Only those types count there.
-ALIASED := $(addprefix github.com/minikcm/minikcm/internal/,kube report)
-aliases = $(shell sed -nE 's/^type [A-Z][A-Za-z]* = (kube|report)\.//p' loop/*.go | paste -sd '|' -)
+PROMISED := github.com/minikcm/minikcm $(addprefix github.com/minikcm/minikcm/,cmd/app loop loop/meta loop/kinds loop/looptest)
 
 # The value is taken as typed, so that a pattern may end in a dollar sign.
 only = $(if $(value RUN),-run '$(value RUN)')
@@ -101,15 +98,14 @@ vet: ## Run go vet on every module (GOOS=darwin GOARCH=arm64 for another platfor
 	@$(call in_modules,$(MODULES),go vet ./...)
 
 # apidiff succeeds whatever it finds, so its output is the verdict.
-api: $(APIDIFF) ## Fail on an incompatible change to the packages minikcm, loop and cmd/app
-	@for package in $(PROMISED) $(ALIASED); do \
-		gzip -dc "api/$${package##*/}.gz" >bin/api-baseline && changes=$$($(APIDIFF) -allow-internal -incompatible bin/api-baseline "$$package") || exit 1; \
-		case $$package in */internal/*) changes=$$(echo "$$changes" | grep -E '^- [(*]*($(aliases))[.:)]');; esac; \
+api: $(APIDIFF) ## Fail on an incompatible change to the promised packages
+	@for package in $(PROMISED); do \
+		gzip -dc "api/$${package##*/}.gz" >bin/api-baseline && changes=$$($(APIDIFF) -incompatible bin/api-baseline "$$package") || exit 1; \
 		test -z "$$changes" || { printf '%s:\n%s\nIf that is meant, run make api-baseline.\n' "$$package" "$$changes"; exit 1; }; \
 	done
 
 api-baseline: $(APIDIFF) ## Accept the present API as the baseline
-	@for package in $(PROMISED) $(ALIASED); do \
+	@for package in $(PROMISED); do \
 		$(APIDIFF) -w bin/api-baseline "$$package" && gzip -9n <bin/api-baseline >"api/$${package##*/}.gz" || exit 1; \
 	done
 
