@@ -11,6 +11,7 @@ import (
 
 	"github.com/minikcm/minikcm/cmd/app"
 	"github.com/minikcm/minikcm/loop"
+	"github.com/minikcm/minikcm/loop/kinds"
 )
 
 const (
@@ -18,16 +19,11 @@ const (
 	digestKey  = "reloader.example.com/digest"    // on its pod template: what that ConfigMap holds
 )
 
-var (
-	configMapAPI  = loop.API{Version: "v1", Kind: "ConfigMap", Resource: "configmaps", Namespaced: true}
-	deploymentAPI = loop.API{Group: "apps", Version: "v1", Kind: "Deployment", Resource: "deployments", Namespaced: true}
-)
-
 func main() { app.Main(loop.Spec{Name: "reloader", Setup: setup}) }
 
 func setup(l *loop.Loop) {
-	configMaps := loop.Watch(l, loop.Typed[*corev1.ConfigMap](configMapAPI))
-	deployments := loop.Watch(l, loop.Typed[*appsv1.Deployment](deploymentAPI))
+	configMaps := loop.Watch(l, kinds.ConfigMaps)
+	deployments := loop.Watch(l, kinds.Deployments)
 	followers := loop.NewIndex(deployments, "reloader/follows", follows)
 
 	queue := loop.Reconcile(configMaps, "reloader", func(p *loop.Pass, m *corev1.ConfigMap) error {
