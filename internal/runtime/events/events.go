@@ -66,6 +66,8 @@ type Recorder struct {
 	topics  map[topicID]*topic
 	waiting map[string]int // by namespace
 	sweeper *time.Timer    // nil while nothing is remembered
+	// lastNamed is the time in the latest Event's name, in nanoseconds.
+	lastNamed int64
 }
 
 type topicID struct {
@@ -130,7 +132,7 @@ func (r *Recorder) Record(e Event) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	t := r.topicOf(e)
-	s := t.seriesOf(maphash.String(r.seed, e.Message), e.Time)
+	s := r.seriesOf(t, maphash.String(r.seed, e.Message), e.Time)
 	s.count++
 	if slices.Index(t.series, s) == separateMessages {
 		e.Message = combined + e.Message
@@ -163,13 +165,13 @@ func (r *Recorder) topicOf(e Event) *topic {
 	return t
 }
 
-func (t *topic) seriesOf(digest uint64, now time.Time) *series {
+func (r *Recorder) seriesOf(t *topic, digest uint64, now time.Time) *series {
 	for i, s := range t.series {
 		if s.digest == digest || i == separateMessages {
 			return s
 		}
 	}
-	s := &series{topic: t.id, digest: digest, name: nameFor(t.id.name), first: now}
+	s := &series{topic: t.id, digest: digest, name: r.nameFor(t.id.name), first: now}
 	t.series = append(t.series, s)
 	return s
 }

@@ -26,8 +26,10 @@ const tries = 4
 var source = informer.Typed(kube.Events, reflect.TypeFor[*corev1.Event]())
 
 // nameFor ends in the time, so that a plain list shows each object's Events in order.
-func nameFor(object string) string {
-	name := fmt.Sprintf("%s.%x", object, time.Now().UnixNano())
+// The clock may give two Events the same time, so the later one gets a nanosecond more. The caller holds the lock.
+func (r *Recorder) nameFor(object string) string {
+	r.lastNamed = max(time.Now().UnixNano(), r.lastNamed+1)
+	name := fmt.Sprintf("%s.%x", object, r.lastNamed)
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return string(uuid.NewUUID())
 	}
