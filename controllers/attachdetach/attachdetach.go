@@ -1,8 +1,10 @@
 // Package attachdetach attaches CSI volumes to the nodes whose pods need them, and detaches them afterwards.
 //
-// It reads pods, claims, volumes, nodes and CSI drivers. It creates and deletes VolumeAttachments, which a driver's attacher
-// carries out, and lists in a node's status what the kubelet may mount. A pass deals with one disk on all nodes, and sees
-// its own writes, so nothing else can come between finding a disk unattached and attaching it.
+// It reads pods, PVCs, PVs, Nodes and CSIDrivers. It creates and deletes VolumeAttachments, which a driver's attacher carries out.
+// In a Node's status.volumesAttached it lists what the kubelet may mount.
+//
+// The unit of work is a disk: a CSI driver and a volume handle, for which several PVs and inline volumes can stand. A pass deals
+// with one disk on all nodes, and sees its own writes, so nothing can come between finding a disk unattached and attaching it.
 package attachdetach
 
 import (
@@ -10,7 +12,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/minikcm/minikcm/controllers/internal/volume"
 	"github.com/minikcm/minikcm/loop"
@@ -27,56 +28,57 @@ type Config struct {
 type controller struct {
 	Config
 	pods        *pod.Kind
-	claims      *loop.Kind[*corev1.PersistentVolumeClaim]
-	volumes     *loop.Kind[*corev1.PersistentVolume]
+	pvcs        *loop.Kind[*corev1.PersistentVolumeClaim]
+	pvs         *loop.Kind[*corev1.PersistentVolume]
 	nodes       *loop.Kind[*corev1.Node]
 	drivers     *loop.Kind[*storagev1.CSIDriver]
 	attachments *loop.Kind[*storagev1.VolumeAttachment]
 
-	podsByClaim         volume.Users
-	podsByDisk          loop.Index[*pod.Pod, disk] // those that spell it out
-	volumesByDisk       loop.Index[*corev1.PersistentVolume, disk]
-	podsByNode          loop.Index[*pod.Pod, string]
-	nodesByDisk         loop.Index[*corev1.Node, disk]
-	attachmentsByDisk   loop.Index[*storagev1.VolumeAttachment, disk] // those that spell it out
-	attachmentsByVolume loop.Index[*storagev1.VolumeAttachment, string]
-	attachmentsByNode   loop.Index[*storagev1.VolumeAttachment, string]
+	podsByPVC         volume.Users
+	podsByDisk        loop.Index[*pod.Pod, disk] // It holds only inline volumes.
+	pvsByDisk         loop.Index[*corev1.PersistentVolume, disk]
+	podsByNode        loop.Index[*pod.Pod, string]
+	nodesByDisk       loop.Index[*corev1.Node, disk]
+	attachmentsByDisk loop.Index[*storagev1.VolumeAttachment, disk] // It holds only inline volumes.
+	attachmentsByPV   loop.Index[*storagev1.VolumeAttachment, string]
+	attachmentsByNode loop.Index[*storagev1.VolumeAttachment, string]
 
-	queue    *loop.Queue[diskKey]
-	podQueue *loop.Queue[loop.Key]
-	memory   memory
-	inline   inlineVolumes
-	departed departedNodes
+	queue      *loop.Queue[diskKey]
+	podQueue   *loop.Queue[loop.Key]
+	timerStore timerStore
+	// inlinePositions says which of a pod's volumes is each inline disk.
+	inlinePositions *loop.Memory[map[disk]int]
+	deletedNodes    deletedNodeMounts
 }
 
-// Setup is the loop.
+// Setup watches all of those kinds, and wakes the disks that each change concerns (watch.go).
 func (config Config) Setup(l *loop.Loop) {
 	l.ReportAs("attachdetach-controller")
 	c := &controller{
 		Config:      config,
 		pods:        loop.Watch(l, pod.Resource),
-		claims:      loop.Watch(l, kinds.PersistentVolumeClaims),
-		volumes:     loop.Watch(l, kinds.PersistentVolumes),
+		pvcs:        loop.Watch(l, kinds.PersistentVolumeClaims),
+		pvs:         loop.Watch(l, kinds.PersistentVolumes),
 		nodes:       loop.Watch(l, kinds.Nodes),
 		drivers:     loop.Watch(l, kinds.CSIDrivers),
 		attachments: loop.Watch(l, kinds.VolumeAttachments),
-		memory:      memory{disks: map[disk]map[string]memo{}},
-		inline:      inlineVolumes{positions: map[types.UID]map[disk]int{}},
+		timerStore:  timerStore{disks: map[disk]map[string]timers{}},
 	}
-	c.podsByClaim = volume.PodsByClaim(c.pods)
+	c.inlinePositions = loop.NewMemory[map[disk]int](c.pods)
+	c.podsByPVC = volume.PodsByPVC(c.pods)
 	c.podsByDisk = loop.NewIndex(c.pods, "attach/disk", inlineDisks)
-	c.volumesByDisk = loop.NewIndex(c.volumes, "attach/disk", volumeDisk)
+	c.pvsByDisk = loop.NewIndex(c.pvs, "attach/disk", pvDisk)
 	c.nodesByDisk = loop.NewIndex(c.nodes, "attach/disk", listedDisks)
 	c.attachmentsByDisk = loop.NewIndex(c.attachments, "attach/disk", attachmentDisk)
-	c.attachmentsByVolume = loop.NewIndex(c.attachments, "attach/volume", attachmentVolume)
+	c.attachmentsByPV = loop.NewIndex(c.attachments, "attach/volume", attachmentPV)
 	c.podsByNode = pod.ByNode(c.pods)
 	c.attachmentsByNode = loop.NewIndex(c.attachments, "attach/node", func(a *storagev1.VolumeAttachment) []string {
 		return []string{a.Spec.NodeName}
 	})
-	c.queue = loop.NewQueue(l, "pvcs", c.sync)
+	c.queue = loop.NewQueue(l, "pvcs", c.reconcile)
 	c.podQueue = loop.NewQueue(l, "attach_unsupported", c.warnOfUnsupported)
 	c.watch()
-	c.watchStrays(l)
+	c.watchOrphans(l)
 }
 
 // A diskKey is a disk in the queue. Namespaces can share a disk, which must still have one key, so the key looks its tenant up.
@@ -85,9 +87,9 @@ type diskKey struct {
 	controller *controller
 }
 
-// Tenant returns a namespace that has a claim on the disk or spells it out, or "".
+// Tenant returns a namespace that has a PVC for the disk or uses it inline, or "".
 func (k diskKey) Tenant() string {
-	for _, v := range k.controller.volumesByDisk.Get(k.disk) {
+	for _, v := range k.controller.pvsByDisk.Get(k.disk) {
 		if v.Spec.ClaimRef != nil {
 			return v.Spec.ClaimRef.Namespace
 		}
@@ -98,26 +100,31 @@ func (k diskKey) Tenant() string {
 	return ""
 }
 
-func (c *controller) sync(p *loop.Pass, key diskKey) error {
+func (c *controller) reconcile(p *loop.Pass, key diskKey) error {
 	d := key.disk
-	sites, exclusive := c.survey(d, p.Now())
-	defer c.memory.store(d, sites)
-	var blocked []*site
+	states, exclusive := c.observe(d, p.Now())
+	defer c.timerStore.store(d, states)
+	return c.apply(p, d, states, c.plan(states, exclusive, p.Now()))
+}
+
+// apply takes each node's step.
+func (c *controller) apply(p *loop.Pass, d disk, states []*diskOnNode, steps []step) error {
+	var blocked []*diskOnNode
 	var writes []func() error
-	for i, next := range c.plan(sites, exclusive, p.Now()) {
-		s := sites[i]
+	for i, next := range steps {
+		s := states[i]
 		p.WakeAt(s.deadline(p.Now()))
 		switch next {
 		case attach:
 			writes = append(writes, func() error { return c.attach(p, d, s) })
-		case report:
-			writes = append(writes, func() error { return c.report(p, d, s) })
-		case retract:
-			writes = append(writes, func() error { return c.list(p, s.node, d, false) })
+		case markAttached:
+			writes = append(writes, func() error { return c.markAttached(p, d, s) })
+		case unmarkAttached:
+			writes = append(writes, func() error { return c.setVolumesAttached(p, s.node, d, false) })
 		case detach, forceDetach:
 			writes = append(writes, func() error { return c.detach(p, d, s) })
 		case awaitAttacher:
-			c.explainDelay(p, s)
+			c.warnOfDelay(p, s)
 		case awaitOtherNode:
 			blocked = append(blocked, s)
 		case leave:
@@ -125,15 +132,15 @@ func (c *controller) sync(p *loop.Pass, key diskKey) error {
 	}
 	// No step of a plan depends on another, so a node whose write hangs holds up no other node.
 	err := loop.Parallel(writes, func(write func() error) error { return write() })
-	c.explainConflicts(p, blocked, sites)
+	c.warnOfMultiAttach(p, blocked, states)
 	return err
 }
 
 const (
-	// unmountPatience is how long an unhealthy node gets to unmount a volume that no pod needs there.
-	unmountPatience = 6 * time.Minute
-	// attachPatience is how long an attacher may be silent before the pods are told.
-	attachPatience = 2 * time.Minute
+	// unmountTimeout is how long an unhealthy node gets to unmount a volume that no pod needs there.
+	unmountTimeout = 6 * time.Minute
+	// attachWarningDelay is how long an attacher may be silent before the pods are told.
+	attachWarningDelay = 2 * time.Minute
 	// requestLifetime is the longest that the API server works on a request, whether anyone still listens or not.
 	requestLifetime = time.Minute
 )

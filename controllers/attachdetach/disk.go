@@ -53,7 +53,7 @@ func specDisk(spec *corev1.PersistentVolumeSpec) []disk {
 	return []disk{{spec.CSI.Driver, spec.CSI.VolumeHandle}}
 }
 
-func volumeDisk(v *corev1.PersistentVolume) []disk {
+func pvDisk(v *corev1.PersistentVolume) []disk {
 	translated, err := volume.AsCSI(v)
 	if err != nil {
 		return nil
@@ -76,7 +76,7 @@ func inlineDisks(p *pod.Pod) (disks []disk) {
 	return disks
 }
 
-func reportedDisks(n *corev1.Node) (disks []disk) {
+func attachedDisks(n *corev1.Node) (disks []disk) {
 	for _, v := range n.Status.VolumesAttached {
 		disks = append(disks, namedDisk(v.Name)...)
 	}
@@ -85,7 +85,7 @@ func reportedDisks(n *corev1.Node) (disks []disk) {
 
 // listedDisks returns the disks that a node's status says are attached or mounted.
 func listedDisks(n *corev1.Node) []disk {
-	return append(reportedDisks(n), mountedDisks(n)...)
+	return append(attachedDisks(n), mountedDisks(n)...)
 }
 
 func mountedDisks(n *corev1.Node) (disks []disk) {
@@ -99,7 +99,7 @@ func attachmentDisk(a *storagev1.VolumeAttachment) []disk {
 	return specDisk(a.Spec.Source.InlineVolumeSpec)
 }
 
-func attachmentVolume(a *storagev1.VolumeAttachment) []string {
+func attachmentPV(a *storagev1.VolumeAttachment) []string {
 	if name := a.Spec.Source.PersistentVolumeName; name != nil {
 		return []string{*name}
 	}

@@ -12,69 +12,73 @@ import (
 	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
-// A site is one disk's standing on one node.
-type site struct {
-	nodeName   string
-	node       *corev1.Node                // nil if it is gone
-	attachment *storagev1.VolumeAttachment // nil if there is none
-	pods       []*pod.Pod                  // that need the disk here
-	source     source                      // as one of the pods has it
-	reported   bool                        // the node's status lets the kubelet mount it
-	mounted    bool                        // the kubelet has it mounted, or may have
-	memo
+// A diskOnNode is the state of one disk on one node.
+type diskOnNode struct {
+	nodeName string
+	// node and attachment are nil if they do not exist.
+	node       *corev1.Node
+	attachment *storagev1.VolumeAttachment
+	// pods holds those that need the disk here, and source is the volume as one of them has it.
+	pods   []*pod.Pod
+	source source
+	// inVolumesAttached means that the node's status lets the kubelet mount the disk.
+	inVolumesAttached bool
+	// mounted means that the kubelet has it mounted, or may have.
+	mounted bool
+	timers
 }
 
 type step uint8
 
 const (
 	leave          step = iota
-	attach              // create the attachment
-	awaitAttacher       // it exists, and has not been carried out
-	awaitOtherNode      // a single-writer disk is held elsewhere
-	report              // list the disk in the node's status
-	retract             // take it off that list
-	detach              // retract, then delete the attachment
-	forceDetach         // the same, although the kubelet has it mounted
+	attach              // Create the VolumeAttachment.
+	awaitAttacher       // It exists, but the attacher has not carried it out.
+	awaitOtherNode      // A single-writer disk is attached elsewhere.
+	markAttached        // Add the disk to the node's status.volumesAttached.
+	unmarkAttached      // Remove it from there.
+	detach              // Remove it from there, and then delete the VolumeAttachment.
+	forceDetach         // Do the same although the kubelet has it mounted.
 )
 
-// plan returns the next step at each site. Of those that compete for an exclusive disk, the first wins.
-func (c Config) plan(sites []*site, exclusive bool, now time.Time) []step {
-	steps := make([]step, len(sites))
+// plan returns the next step on each node. Of those that compete for an exclusive disk, the first wins.
+func (c Config) plan(states []*diskOnNode, exclusive bool, now time.Time) []step {
+	steps := make([]step, len(states))
 	holders, attaching := 0, false
-	for _, s := range sites {
-		if s.holds(now) {
+	for _, s := range states {
+		if s.mayBeAttached(now) {
 			holders++
 		}
 	}
-	for i, s := range sites {
+	for i, s := range states {
 		rivals := holders
-		if s.holds(now) {
+		if s.mayBeAttached(now) {
 			rivals--
 		}
 		taken := exclusive && (rivals > 0 || attaching)
 		if len(s.pods) > 0 {
-			steps[i] = s.stepIn(taken)
+			steps[i] = s.stepWhereNeeded(taken)
 		} else {
-			steps[i] = c.stepOut(s, now)
+			steps[i] = c.stepWhereUnneeded(s, now)
 		}
 		attaching = attaching || steps[i] == attach
 	}
 	return steps
 }
 
-// stepIn is the step where pods need the disk.
-func (s *site) stepIn(taken bool) step {
+// stepWhereNeeded is the step where pods need the disk.
+func (s *diskOnNode) stepWhereNeeded(taken bool) step {
 	switch {
 	case s.node == nil || !managed(s.node):
 		return leave
 	case s.attachment == nil && !taken:
 		return attach
-	case s.attached() && !s.reported:
-		return report
+	case s.attached() && !s.inVolumesAttached:
+		return markAttached
 	case s.attached():
 		return leave
-	case s.reported:
-		return retract
+	case s.inVolumesAttached:
+		return unmarkAttached
 	case s.attachment == nil:
 		return awaitOtherNode
 	default:
@@ -82,52 +86,52 @@ func (s *site) stepIn(taken bool) step {
 	}
 }
 
-// stepOut is the step where no pod needs the disk.
-func (c Config) stepOut(s *site, now time.Time) step {
+// stepWhereUnneeded is the step where no pod needs the disk.
+func (c Config) stepWhereUnneeded(s *diskOnNode, now time.Time) step {
 	leaving := s.attachment == nil || loop.Terminating(s.attachment)
 	switch {
-	case s.node != nil && !managed(s.node), leaving && !s.reported:
+	case s.node != nil && !managed(s.node), leaving && !s.inVolumesAttached:
 		return leave
 	case !s.mounted:
 		return detach
 	case s.node != nil && node.OutOfService(s.node):
 		return forceDetach
-	case s.node != nil && node.Ready(s.node), c.NoForceDetach, now.Before(s.idleSince.Add(unmountPatience)):
+	case s.node != nil && node.Ready(s.node), c.NoForceDetach, now.Before(s.idleSince.Add(unmountTimeout)):
 		return leave
 	default:
 		return forceDetach
 	}
 }
 
-// holds reports whether the disk is, or may be, attached here. A mount proves nothing, since a kubelet announces one in advance.
-func (s *site) holds(now time.Time) bool {
-	return s.attachment != nil || s.reported || now.Before(s.doubtUntil)
+// mayBeAttached reports whether the disk is, or may be, attached here. A mount proves nothing, since a kubelet announces one in advance.
+func (s *diskOnNode) mayBeAttached(now time.Time) bool {
+	return s.attachment != nil || s.inVolumesAttached || now.Before(s.uncertainUntil)
 }
 
-func (s *site) attached() bool {
+func (s *diskOnNode) attached() bool {
 	return s.attachment != nil && s.attachment.Status.Attached && !loop.Terminating(s.attachment)
 }
 
 // deadline returns when the plan may change with nothing but time, or zero.
-func (s *site) deadline(now time.Time) time.Time {
-	if now.Before(s.doubtUntil) {
-		return s.doubtUntil
+func (s *diskOnNode) deadline(now time.Time) time.Time {
+	if now.Before(s.uncertainUntil) {
+		return s.uncertainUntil
 	}
-	if at := s.idleSince.Add(unmountPatience); len(s.pods) == 0 && s.mounted && now.Before(at) {
+	if at := s.idleSince.Add(unmountTimeout); len(s.pods) == 0 && s.mounted && now.Before(at) {
 		return at
 	}
 	return time.Time{}
 }
 
-// see takes in the state of the node, which is nil if it is gone.
-func (s *site) see(n *corev1.Node, d disk, departed *departedNodes) {
+// observeNode takes in the state of the node, which is nil if it is gone.
+func (s *diskOnNode) observeNode(n *corev1.Node, d disk, deletedNodes *deletedNodeMounts) {
 	s.node = n
 	if n == nil {
-		s.reported = false
-		s.mounted = departed.mayHaveMounted(s.nodeName, d)
+		s.inVolumesAttached = false
+		s.mounted = deletedNodes.mayHaveMounted(s.nodeName, d)
 		return
 	}
-	s.reported = slices.Contains(reportedDisks(n), d)
+	s.inVolumesAttached = slices.Contains(attachedDisks(n), d)
 	s.mounted = slices.Contains(n.Status.VolumesInUse, d.uniqueName())
 }
 

@@ -15,7 +15,7 @@ import (
 
 // A host is one node of a simulated cluster with a single disk.
 type host struct {
-	site
+	diskOnNode
 	ready, outOfService bool
 	lateCreate          bool      // a create got no answer, and is yet to land
 	lastNeeded          time.Time // kept apart from the memo, which a restart wipes
@@ -33,7 +33,7 @@ func (h *host) refresh(now time.Time) {
 	if len(h.pods) > 0 {
 		h.lastNeeded = now
 	}
-	h.age(now)
+	h.updateTimers(now)
 }
 
 // actAsAttacher lets a late create land, or carries out what the attachment asks for.
@@ -71,13 +71,14 @@ func (h *host) disturb(random *rand.Rand) {
 func (h *host) take(next step, replyLost bool, now time.Time) {
 	switch {
 	case next == attach && replyLost:
-		h.lateCreate, h.doubtUntil = true, now.Add(requestLifetime)
+		h.lateCreate, h.uncertainUntil = true, now.Add(requestLifetime)
 	case next == attach:
 		h.attachment, h.lateCreate = &storagev1.VolumeAttachment{}, false
-	case next == report || next == retract:
-		h.reported = next == report
+	case next == markAttached || next == unmarkAttached:
+		h.inVolumesAttached = next == markAttached
 	case next == detach || next == forceDetach:
-		if h.reported = false; h.attachment != nil {
+		h.inVolumesAttached = false
+		if h.attachment != nil {
 			h.attachment.DeletionTimestamp = &metav1.Time{}
 		}
 	}
@@ -90,24 +91,25 @@ func TestInvariantsHoldWhateverHappens(t *testing.T) {
 		config, exclusive := Config{NoForceDetach: seed%3 == 0}, seed%4 != 0
 		hosts := []*host{{ready: true}, {ready: true}, {ready: true}}
 		pass := func(faults bool) {
-			var sites []*site
+			var states []*diskOnNode
 			for _, h := range hosts {
-				h.lateCreate = h.lateCreate && now.Before(h.doubtUntil)
+				h.lateCreate = h.lateCreate && now.Before(h.uncertainUntil)
 				h.refresh(now)
-				sites = append(sites, &h.site)
+				states = append(states, &h.diskOnNode)
 			}
 			attachments := 0
-			for i, next := range config.plan(sites, exclusive, now) {
+			for i, next := range config.plan(states, exclusive, now) {
 				h := hosts[i]
-				overdue := !h.ready && !config.NoForceDetach && now.Sub(h.lastNeeded) >= unmountPatience
+				overdue := !h.ready && !config.NoForceDetach && now.Sub(h.lastNeeded) >= unmountTimeout
 				if (next == detach || next == forceDetach) && (len(h.pods) > 0 || h.mounted && !h.outOfService && !overdue) {
 					t.Fatalf("seed %d: a disk in use was detached from %+v", seed, h)
 				}
-				if next == report && !h.attachment.Status.Attached {
+				if next == markAttached && !h.attachment.Status.Attached {
 					t.Fatalf("seed %d: a disk was reported before it was attached", seed)
 				}
 				seen[next] = true
-				if h.take(next, faults && random.IntN(4) == 0, now); h.attachment != nil || h.lateCreate {
+				h.take(next, faults && random.IntN(4) == 0, now)
+				if h.attachment != nil || h.lateCreate {
 					attachments++
 				}
 			}
@@ -132,15 +134,15 @@ func TestInvariantsHoldWhateverHappens(t *testing.T) {
 			now = now.Add(requestLifetime)
 		}
 		needed := slices.ContainsFunc(hosts, func(h *host) bool { return len(h.pods) > 0 })
-		served := slices.ContainsFunc(hosts, func(h *host) bool { return h.reported })
+		served := slices.ContainsFunc(hosts, func(h *host) bool { return h.inVolumesAttached })
 		amiss := slices.ContainsFunc(hosts, func(h *host) bool {
-			return len(h.pods) == 0 && h.holds(now) || len(h.pods) > 0 && !exclusive && !h.reported
+			return len(h.pods) == 0 && h.mayBeAttached(now) || len(h.pods) > 0 && !exclusive && !h.inVolumesAttached
 		})
 		if needed != served || amiss {
 			t.Fatalf("seed %d: it settled on %+v, %+v and %+v", seed, hosts[0], hosts[1], hosts[2])
 		}
 	}
-	for _, next := range []step{attach, awaitAttacher, awaitOtherNode, report, detach, forceDetach} {
+	for _, next := range []step{attach, awaitAttacher, awaitOtherNode, markAttached, detach, forceDetach} {
 		if !seen[next] {
 			t.Errorf("no run took step %d", next)
 		}
@@ -149,12 +151,12 @@ func TestInvariantsHoldWhateverHappens(t *testing.T) {
 
 func TestAMountedDiskLeavesAFailedNodeOnTime(t *testing.T) {
 	start := time.Unix(1e9, 0)
-	h := &host{site: site{attachment: &storagev1.VolumeAttachment{}, mounted: true}}
+	h := &host{diskOnNode: diskOnNode{attachment: &storagev1.VolumeAttachment{}, mounted: true}}
 	h.refresh(start)
 	due := h.deadline(start)
 	for _, n := range []*corev1.Node{h.node, nil} {
 		h.node = n
-		before, at := Config{}.stepOut(&h.site, due.Add(-time.Second)), Config{}.stepOut(&h.site, due)
+		before, at := Config{}.stepWhereUnneeded(&h.diskOnNode, due.Add(-time.Second)), Config{}.stepWhereUnneeded(&h.diskOnNode, due)
 		if due.Sub(start) != 6*time.Minute || before != leave || at != forceDetach {
 			t.Errorf("due after %v, with step %d before and %d then", due.Sub(start), before, at)
 		}

@@ -16,7 +16,7 @@ import (
 // A source is one of a pod's volumes, in the terms of CSI.
 type source struct {
 	*corev1.PersistentVolume
-	inline bool // the pod spells it out, so there is no such object
+	inline bool // The volume is inline in the pod, so no such PV is stored.
 }
 
 var errInTree = errors.New("iSCSI, Fibre Channel and Flex volumes are not attached by this controller manager: use a CSI driver")
@@ -26,17 +26,17 @@ func (c *controller) resolve(user *pod.Pod, v *corev1.Volume) (source, error) {
 	if v.ISCSI != nil || v.FC != nil || v.FlexVolume != nil {
 		return source{}, errInTree
 	}
-	name := volume.ClaimName(user, v)
+	name := volume.PVCName(user, v)
 	if name == "" {
 		translated, err := volume.InlineAsCSI(v, user.Namespace)
 		return source{translated, true}, err
 	}
-	claim, ok := c.claims.Get(user.Namespace, name)
-	if use := (volume.Use{Ephemeral: v.Ephemeral != nil}); !ok || !use.Allows(user, claim) {
+	pvc, ok := c.pvcs.Get(user.Namespace, name)
+	if use := (volume.Use{Ephemeral: v.Ephemeral != nil}); !ok || !use.Allows(user, pvc) {
 		return source{}, nil
 	}
-	bound, ok := c.volumes.Get("", claim.Spec.VolumeName)
-	if !ok || !volume.Bound(bound, claim) {
+	bound, ok := c.pvs.Get("", pvc.Spec.VolumeName)
+	if !ok || !volume.Bound(bound, pvc) {
 		return source{}, nil
 	}
 	if volume.Unattachable(bound) {

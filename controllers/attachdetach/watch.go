@@ -18,9 +18,6 @@ import (
 // watch wakes the disks that each change bears on. At the start, pods, attachments and nodes between them name every disk that matters.
 func (c *controller) watch() {
 	c.pods.OnChange(func(old, current *pod.Pod) {
-		if current == nil {
-			c.inline.forget(old)
-		}
 		if old == nil || current == nil || mayRun(old) != mayRun(current) {
 			c.wakeForPod(old)
 			c.wakeForPod(current)
@@ -28,21 +25,21 @@ func (c *controller) watch() {
 	})
 	c.attachments.OnChange(func(old, current *storagev1.VolumeAttachment) {
 		if current == nil && c.attachmentsByNode.Count(old.Spec.NodeName) == 0 {
-			c.departed.forget(old.Spec.NodeName)
+			c.deletedNodes.forget(old.Spec.NodeName)
 		}
 		c.wakeForAttachment(cmp.Or(current, old))
 	})
 	c.nodes.OnChange(func(old, current *corev1.Node) {
 		switch {
 		case old == nil:
-			c.departed.forget(current.Name)
+			c.deletedNodes.forget(current.Name)
 		case current != nil:
 		case c.nodes.Problem() != nil: // A new list has shown the deletion, so the last cached status may not be the last one.
 		case c.attachmentsByNode.Count(old.Name) > 0:
-			c.departed.remember(old)
+			c.deletedNodes.remember(old)
 		}
 		c.wakeForStatus(old, current)
-		if standingOf(old) == standingOf(current) {
+		if summarize(old) == summarize(current) {
 			return
 		}
 		name := cmp.Or(current, old).Name
@@ -54,11 +51,11 @@ func (c *controller) watch() {
 		}
 	})
 
-	loop.Wake(c.volumes, c.queue, func(v *corev1.PersistentVolume) []diskKey { return c.keys(volumeDisk(v)) })
-	loop.Wake(c.volumes, c.podQueue, c.podsToWarn)
-	loop.Wake(c.claims, c.queue, func(claim *corev1.PersistentVolumeClaim) []diskKey { return c.keys(c.diskOf(claim.Spec.VolumeName)) })
-	loop.Wake(c.claims, c.podQueue, func(claim *corev1.PersistentVolumeClaim) []loop.Key {
-		v, _ := c.volumes.Get("", claim.Spec.VolumeName)
+	loop.Wake(c.pvs, c.queue, func(v *corev1.PersistentVolume) []diskKey { return c.keys(pvDisk(v)) })
+	loop.Wake(c.pvs, c.podQueue, c.podsToWarn)
+	loop.Wake(c.pvcs, c.queue, func(pvc *corev1.PersistentVolumeClaim) []diskKey { return c.keys(c.diskOf(pvc.Spec.VolumeName)) })
+	loop.Wake(c.pvcs, c.podQueue, func(pvc *corev1.PersistentVolumeClaim) []loop.Key {
+		v, _ := c.pvs.Get("", pvc.Spec.VolumeName)
 		return c.podsToWarn(v)
 	})
 	c.drivers.OnLaterChange(func(old, current *storagev1.CSIDriver) {
@@ -83,7 +80,7 @@ func (c *controller) wake(disks []disk) {
 	}
 }
 
-// wakeForPod takes nil too.
+// wakeForPod wakes the disks that a pod needs. The pod may be nil.
 func (c *controller) wakeForPod(user *pod.Pod) {
 	if user == nil || len(volume.Of(user)) == 0 || !mayRun(user) {
 		return
@@ -91,29 +88,29 @@ func (c *controller) wakeForPod(user *pod.Pod) {
 	c.podQueue.Add(loop.KeyOf(user))
 	c.wake(inlineDisks(user))
 	for _, use := range volume.Uses(user) {
-		if claim, ok := c.claims.Get(use.Claim.Namespace, use.Claim.Name); ok {
-			c.wake(c.diskOf(claim.Spec.VolumeName))
+		if pvc, ok := c.pvcs.Get(use.PVC.Namespace, use.PVC.Name); ok {
+			c.wake(c.diskOf(pvc.Spec.VolumeName))
 		}
 	}
 }
 
 func (c *controller) wakeForAttachment(a *storagev1.VolumeAttachment) {
 	disks := attachmentDisk(a)
-	for _, name := range attachmentVolume(a) {
+	for _, name := range attachmentPV(a) {
 		disks = c.diskOf(name)
 	}
 	if len(disks) == 0 || disks[0].attachmentName(a.Spec.NodeName) != a.Name {
-		disks = c.memory.on(a.Spec.NodeName) // its volume has been deleted or replaced
+		disks = c.timerStore.on(a.Spec.NodeName) // Its PV has been deleted or replaced.
 	}
 	c.wake(disks)
 }
 
-// wakeForStatus wakes the disks whose entries in a node's status have changed, or all of them if the node's standing has.
+// wakeForStatus wakes the disks whose entries in a node's status have changed, or all of them if its [nodeSummary] has.
 func (c *controller) wakeForStatus(old, current *corev1.Node) {
-	same := standingOf(old) == standingOf(current)
+	same := summarize(old) == summarize(current)
 	if same && slices.Equal(old.Status.VolumesInUse, current.Status.VolumesInUse) &&
 		slices.Equal(old.Status.VolumesAttached, current.Status.VolumesAttached) {
-		return // a heartbeat
+		return // It is only a heartbeat.
 	}
 	before, after := entriesOf(old), entriesOf(current)
 	changed := before.Union(after)
@@ -125,14 +122,14 @@ func (c *controller) wakeForStatus(old, current *corev1.Node) {
 	}
 }
 
-// standing is what matters of a node to all of its disks.
-type standing struct{ exists, managed, ready, outOfService bool }
+// nodeSummary is what matters of a node to all of its disks.
+type nodeSummary struct{ exists, managed, ready, outOfService bool }
 
-func standingOf(n *corev1.Node) standing {
+func summarize(n *corev1.Node) nodeSummary {
 	if n == nil {
-		return standing{}
+		return nodeSummary{}
 	}
-	return standing{true, managed(n), node.Ready(n), node.OutOfService(n)}
+	return nodeSummary{true, managed(n), node.Ready(n), node.OutOfService(n)}
 }
 
 // An entry is an item of one of the two lists of volumes in a node's status.
@@ -156,13 +153,13 @@ func entriesOf(n *corev1.Node) sets.Set[entry] {
 }
 
 func (c *controller) diskOf(volumeName string) []disk {
-	if v, ok := c.volumes.Get("", volumeName); ok {
-		return volumeDisk(v)
+	if v, ok := c.pvs.Get("", volumeName); ok {
+		return pvDisk(v)
 	}
 	return nil
 }
 
-// podsToWarn returns the pods of a volume that cannot be attached. The volume may be nil.
+// podsToWarn returns the pods of a PV that cannot be attached. The PV may be nil.
 // A pod's pass goes through all of its volumes, so a change to one that is in order must not wake it.
 func (c *controller) podsToWarn(v *corev1.PersistentVolume) (keys []loop.Key) {
 	if v == nil {
@@ -171,8 +168,8 @@ func (c *controller) podsToWarn(v *corev1.PersistentVolume) (keys []loop.Key) {
 	if _, err := volume.AsCSI(v); err == nil && !volume.Unattachable(v) {
 		return nil
 	}
-	for _, claim := range volume.Holder(v) {
-		keys = append(keys, objects.Keys(c.podsByClaim.Naming(claim))...)
+	for _, pvc := range volume.ClaimRefKey(v) {
+		keys = append(keys, objects.Keys(c.podsByPVC.Naming(pvc))...)
 	}
 	return keys
 }

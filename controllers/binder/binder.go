@@ -1,8 +1,10 @@
-// Package binder pairs PersistentVolumeClaims with PersistentVolumes, and releases a volume whose claim has gone.
+// Package binder binds PersistentVolumeClaims (PVCs) to PersistentVolumes (PVs), and releases a PV whose PVC has gone.
 //
-// It reads those, storage classes and pods, and writes both halves of a pair and their phases. Only a claim's pass
-// binds, and it writes the volume first: that update carries the volume's version, so one claim alone can win it.
-// Only a volume's pass releases, after asking the API server. Storage is made and destroyed by external provisioners.
+// It reads those, StorageClasses and pods. It writes a PV's claimRef, a PVC's volumeName and annotations, and the phases of both.
+// Storage is made and destroyed by external provisioners, which act on those annotations and phases.
+//
+// Only a PVC's pass binds (pvc.go), and it writes the PV first. That update carries the PV's resourceVersion, so only one PVC can win.
+// Only a PV's pass releases (pv.go), and only after a live read of the PVC. The decisions of both are in plan.go.
 package binder
 
 import (
@@ -34,75 +36,101 @@ const (
 // inTreePrefix begins the name of every provisioner that is not external.
 const inTreePrefix = "kubernetes.io/"
 
-type (
-	pv  = corev1.PersistentVolume
-	pvc = corev1.PersistentVolumeClaim
-)
-
 // Config holds the loop's settings.
 type Config struct {
-	// SyncPeriod is how often a claim that waits is looked at again, and says why it waits.
+	// SyncPeriod is how often a PVC that waits is looked at again, and says why it waits.
 	SyncPeriod time.Duration
-	// DynamicProvisioning hands claims that no volume fits to their class's provisioner.
+	// DynamicProvisioning hands PVCs that no PV fits to their class's provisioner.
 	DynamicProvisioning bool
 }
 
 type binder struct {
 	Config
-	claims     *loop.Kind[*pvc]
-	volumes    *loop.Kind[*pv]
-	classes    *loop.Kind[*storagev1.StorageClass]
-	claimQueue *loop.Queue[loop.Key]
-	offers     offers
+	pvcs     *loop.Kind[*corev1.PersistentVolumeClaim]
+	pvs      *loop.Kind[*corev1.PersistentVolume]
+	classes  *loop.Kind[*storagev1.StorageClass]
+	pvcQueue *loop.Queue[loop.Key]
+	offers   offers
 
-	users    volume.Users
-	promised loop.Index[*pv, loop.Key] // by the claim that they name
-	free     loop.Index[*pv, string]   // by class
-	waiting  loop.Index[*pvc, string]  // by class
+	users              volume.Users
+	pvsByClaimRef      loop.Index[*corev1.PersistentVolume, loop.Key]
+	freePVsByClass     loop.Index[*corev1.PersistentVolume, string]
+	pendingPVCsByClass loop.Index[*corev1.PersistentVolumeClaim, string]
 }
 
-// Setup is the loop.
+// Setup watches PVCs, PVs and StorageClasses. It reads pods only to say in Events what a PVC waits for.
 func (c Config) Setup(l *loop.Loop) {
 	l.ReportAs("persistentvolume-controller")
 	b := &binder{
 		Config:  c,
-		claims:  loop.Watch(l, kinds.PersistentVolumeClaims),
-		volumes: loop.Watch(l, kinds.PersistentVolumes),
+		pvcs:    loop.Watch(l, kinds.PersistentVolumeClaims),
+		pvs:     loop.Watch(l, kinds.PersistentVolumes),
 		classes: loop.Watch(l, kinds.StorageClasses),
-		users:   volume.PodsByClaim(loop.Watch(l, pod.Resource)),
+		users:   volume.PodsByPVC(loop.Watch(l, pod.Resource)),
 	}
-	b.promised = loop.NewIndex(b.volumes, "binder/claim", volume.Holder)
-	b.free = loop.NewIndex(b.volumes, "binder/free", func(v *pv) []string { return keyIf(isFree(v), volume.Class(v)) })
-	b.waiting = loop.NewIndex(b.claims, "binder/waiting", func(c *pvc) []string { return keyIf(c.Spec.VolumeName == "", volume.ClaimClass(c)) })
-	naming := loop.NewIndex(b.claims, "binder/volume", func(c *pvc) []string { return keyIf(c.Spec.VolumeName != "", c.Spec.VolumeName) })
+	b.pvsByClaimRef = loop.NewIndex(b.pvs, "binder/claim", volume.ClaimRefKey)
+	b.freePVsByClass = loop.NewIndex(b.pvs, "binder/free", func(pv *corev1.PersistentVolume) []string {
+		return keyIf(isFree(pv), volume.Class(pv))
+	})
+	b.pendingPVCsByClass = loop.NewIndex(b.pvcs, "binder/waiting", func(c *corev1.PersistentVolumeClaim) []string {
+		return keyIf(c.Spec.VolumeName == "", volume.ClaimClass(c))
+	})
+	pvcsByVolumeName := loop.NewIndex(b.pvcs, "binder/volume", func(c *corev1.PersistentVolumeClaim) []string {
+		return keyIf(c.Spec.VolumeName != "", c.Spec.VolumeName)
+	})
 
-	b.claimQueue = loop.NewQueue(l, "claims", b.syncClaim)
-	b.claims.OnChange(func(old, current *pvc) {
-		// A claim has no generation that would show an edit. One that is gone gets a pass too, which withdraws its offer.
+	b.pvcQueue = loop.NewQueue(l, "claims", b.reconcilePVC)
+	b.pvcs.OnChange(func(old, current *corev1.PersistentVolumeClaim) {
+		// A PVC has no generation that would show an edit. One that is gone gets a pass too, which withdraws its offer.
 		if old != nil && (current == nil || !equality.Semantic.DeepEqual(old.Spec, current.Spec)) {
-			b.claimQueue.Reset(loop.KeyOf(old))
+			b.pvcQueue.Reset(loop.KeyOf(old))
 		} else {
-			b.claimQueue.Add(loop.KeyOf(current))
+			b.pvcQueue.Add(loop.KeyOf(current))
 		}
 	})
-	loop.Wake(b.volumes, b.claimQueue, func(v *pv) []loop.Key { return append(objects.Keys(naming.Get(v.Name)), volume.Holder(v)...) })
-	b.volumes.OnLaterChange(func(_, current *pv) { b.advertise(current, loop.Key{}) })
-	loop.Wake(b.classes, b.claimQueue, func(class *storagev1.StorageClass) []loop.Key {
-		return objects.Keys(append(b.waiting.Get(class.Name), b.waiting.Get("")...))
+	loop.Wake(b.pvs, b.pvcQueue, func(pv *corev1.PersistentVolume) []loop.Key {
+		return append(objects.Keys(pvcsByVolumeName.Get(pv.Name)), volume.ClaimRefKey(pv)...)
+	})
+	b.pvs.OnLaterChange(func(_, current *corev1.PersistentVolume) { b.wakeMatchingPVCs(current, loop.Key{}) })
+	loop.Wake(b.classes, b.pvcQueue, func(class *storagev1.StorageClass) []loop.Key {
+		return objects.Keys(append(b.pendingPVCsByClass.Get(class.Name), b.pendingPVCsByClass.Get("")...))
 	})
 
-	volumeQueue := loop.Reconcile(b.volumes, "volumes", b.syncVolume)
-	loop.Wake(b.claims, volumeQueue, func(c *pvc) []loop.Key { return objects.Keys(b.promised.Get(loop.KeyOf(c))) })
+	pvQueue := loop.Reconcile(b.pvs, "volumes", b.reconcilePV)
+	loop.Wake(b.pvcs, pvQueue, func(c *corev1.PersistentVolumeClaim) []loop.Key {
+		return objects.Keys(b.pvsByClaimRef.Get(loop.KeyOf(c)))
+	})
+
+	loop.Explainer(b.pvcs, b.explainPVC)
+	loop.Explainer(b.pvs, explainPV)
 }
 
-// advertise wakes the waiting claims that a volume would suit, except one. The volume may be nil.
-func (b *binder) advertise(v *pv, except loop.Key) {
-	if v == nil || !isFree(v) {
+func (b *binder) reconcilePVC(p *loop.Pass, key loop.Key) error {
+	lastOffer := b.offers.withdraw(key)
+	defer b.passOnOffer(key, lastOffer)
+	pvc, exists := b.pvcs.Get(key.Namespace, key.Name)
+	if !exists {
+		return nil
+	}
+	pvc, err := b.pvcs.Update(p, pvc, notePVCMigration)
+	if err != nil {
+		return err
+	}
+	seen := b.observe(pvc)
+	if seen.takesFreePV() {
+		seen.offered = b.offers.make(key, fitting(pvc, b.freePVsByClass.Get(volume.ClaimClass(pvc))), lastOffer)
+	}
+	return b.apply(p, seen, b.planPVC(seen))
+}
+
+// wakeMatchingPVCs wakes the pending PVCs that a PV would suit, except one. The PV may be nil.
+func (b *binder) wakeMatchingPVCs(pv *corev1.PersistentVolume, except loop.Key) {
+	if pv == nil || !isFree(pv) {
 		return
 	}
-	for _, claim := range b.waiting.Get(volume.Class(v)) {
-		if loop.KeyOf(claim) != except && mismatch(v, claim) == "" {
-			b.claimQueue.Add(loop.KeyOf(claim))
+	for _, pvc := range b.pendingPVCsByClass.Get(volume.Class(pv)) {
+		if loop.KeyOf(pvc) != except && mismatch(pv, pvc) == "" {
+			b.pvcQueue.Add(loop.KeyOf(pvc))
 		}
 	}
 }

@@ -11,55 +11,70 @@ import (
 	"github.com/minikcm/minikcm/loop"
 )
 
-// explainWait says what a claim waits for, and why each volume that might have served does not.
-func (b *binder) explainWait(p *loop.Pass, claim *pvc) {
-	const enough = 8
-	finding := loop.Finding{Stuck: true}
-	class, hasClass := b.classes.Get("", volume.ClaimClass(claim))
-	switch {
-	case claim.Spec.VolumeName != "":
-		finding.Text, finding.Advice = fmt.Sprintf("it asks for the volume %s, and is not bound to it", claim.Spec.VolumeName), "create or free that volume"
-	case awaitsScheduler(claim, class):
-		finding = loop.Finding{Text: fmt.Sprintf("its class %s binds only when a pod that uses the claim is scheduled", class.Name)}
-	case hasClass:
-		finding.Text = fmt.Sprintf("no volume fits, and it waits for the provisioner %s", cmp.Or(volume.Successor(class.Provisioner), class.Provisioner))
-		finding.Advice = "check that the provisioner runs, and read its log"
-	default:
-		finding.Text, finding.Advice = "no volume fits, and it has no storage class that could make one", "create a volume that fits, or the class"
-	}
-	b.claims.Explain(p, claim, finding)
+// maxExplainedPVs is for how many PVs a pending PVC is told why it is not bound to them.
+const maxExplainedPVs = 8
 
-	candidates := slices.DeleteFunc(b.volumes.List(""), func(v *pv) bool { return claim.Spec.VolumeName != "" && v.Name != claim.Spec.VolumeName })
-	// Free volumes of the claim's class come first.
-	remoteness := func(v *pv) string { return fmt.Sprint(!isFree(v), volume.Class(v) != volume.ClaimClass(claim), v.Name) }
-	slices.SortFunc(candidates, func(a, b *pv) int { return cmp.Compare(remoteness(a), remoteness(b)) })
-	for _, v := range candidates[:min(len(candidates), enough)] {
-		b.claims.Explain(p, claim, loop.Finding{Text: fmt.Sprintf("the volume %s (%s): %s", v.Name, v.Spec.Capacity.Storage(), objection(v, claim))})
+// explainPVC says what a pending PVC waits for, and why each PV that might have served does not.
+func (b *binder) explainPVC(e *loop.Explanation, pvc *corev1.PersistentVolumeClaim) error {
+	seen := b.observe(pvc)
+	seen.offered, _ = b.pvs.Get("", b.offers.to(loop.KeyOf(pvc)).volume)
+	next := b.planPVC(seen)
+	if !next.leavesPending() {
+		return nil
+	}
+	e.Add(whyPending(seen, next))
+
+	candidates := slices.DeleteFunc(b.pvs.List(""), func(pv *corev1.PersistentVolume) bool {
+		return pvc.Spec.VolumeName != "" && pv.Name != pvc.Spec.VolumeName
+	})
+	// Free PVs of the PVC's class come first.
+	order := func(pv *corev1.PersistentVolume) string {
+		return fmt.Sprint(!isFree(pv), volume.Class(pv) != volume.ClaimClass(pvc), pv.Name)
+	}
+	slices.SortFunc(candidates, func(a, b *corev1.PersistentVolume) int { return cmp.Compare(order(a), order(b)) })
+	for _, pv := range candidates[:min(len(candidates), maxExplainedPVs)] {
+		e.Add(loop.Finding{Text: fmt.Sprintf("the volume %s (%s): %s", pv.Name, pv.Spec.Capacity.Storage(), whyNotBound(pv, pvc))})
+	}
+	return nil
+}
+
+func whyPending(seen observed, next pvcStep) loop.Finding {
+	switch {
+	case seen.pvc.Spec.VolumeName != "":
+		text := fmt.Sprintf("it asks for the volume %s, and is not bound to it", seen.pvc.Spec.VolumeName)
+		return loop.Finding{Text: text, Stuck: true, Advice: "create or free that volume"}
+	case next.action == awaitScheduler:
+		return loop.Finding{Text: fmt.Sprintf("its class %s binds only when a pod that uses the PVC is scheduled", seen.class.Name)}
+	case seen.class != nil:
+		text := "no volume fits, and it waits for the provisioner " + provisionerOf(seen.class)
+		return loop.Finding{Text: text, Stuck: true, Advice: "check that the provisioner runs, and read its log"}
+	default:
+		const text = "no volume fits, and it has no storage class that could make one"
+		return loop.Finding{Text: text, Stuck: true, Advice: "create a volume that fits, or the class"}
 	}
 }
 
-// unsupported says what a volume goes without under minikcm, before the day that it needs it.
-func unsupported(v *pv) string {
+// explainPV says what minikcm will not do for a PV, so that the operator learns of it before it is needed.
+func explainPV(e *loop.Explanation, pv *corev1.PersistentVolume) error {
 	switch {
-	case volume.Unattachable(v):
-		return "iSCSI, Fibre Channel and Flex volumes are not attached: use a CSI driver"
-	case v.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimRecycle:
-		return "its Recycle policy will not be carried out"
-	default:
-		return ""
+	case volume.Unattachable(pv):
+		e.Add(loop.Finding{Text: "iSCSI, Fibre Channel and Flex volumes are not attached: use a CSI driver", Unsupported: true})
+	case pv.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimRecycle:
+		e.Add(loop.Finding{Text: "its Recycle policy will not be carried out", Unsupported: true})
 	}
+	return nil
 }
 
-func objection(v *pv, claim *pvc) string {
-	switch ref := v.Spec.ClaimRef; {
-	case ref != nil && !promisedTo(v, claim):
-		return fmt.Sprintf("it is %s, and belongs to the claim %s/%s", v.Status.Phase, ref.Namespace, ref.Name)
-	case mismatch(v, claim) != "":
-		return mismatch(v, claim)
-	case !isFree(v):
-		return fmt.Sprintf("it is %s", v.Status.Phase)
-	case bestFree(claim, []*pv{v}) == nil:
-		return "the claim's selector does not match its labels"
+func whyNotBound(pv *corev1.PersistentVolume, pvc *corev1.PersistentVolumeClaim) string {
+	switch ref := pv.Spec.ClaimRef; {
+	case ref != nil && !claimRefMatches(pv, pvc):
+		return fmt.Sprintf("it is %s, and belongs to the PVC %s/%s", pv.Status.Phase, ref.Namespace, ref.Name)
+	case mismatch(pv, pvc) != "":
+		return mismatch(pv, pvc)
+	case !isFree(pv):
+		return fmt.Sprintf("it is %s", pv.Status.Phase)
+	case bestFree(pvc, []*corev1.PersistentVolume{pv}) == nil:
+		return "the PVC's selector does not match its labels"
 	default:
 		return "it would fit"
 	}

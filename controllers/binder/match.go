@@ -13,50 +13,52 @@ import (
 	"github.com/minikcm/minikcm/loop"
 )
 
-// fitting returns the free volumes that suit a claim.
-func fitting(claim *pvc, volumes []*pv) (fit []*pv) {
-	if len(volumes) == 0 {
+// fitting returns the free PVs that suit a PVC.
+func fitting(pvc *corev1.PersistentVolumeClaim, pvs []*corev1.PersistentVolume) (fit []*corev1.PersistentVolume) {
+	if len(pvs) == 0 {
 		return nil
 	}
 	selector := labels.Everything()
-	if claim.Spec.Selector != nil {
+	if pvc.Spec.Selector != nil {
 		var err error
-		if selector, err = metav1.LabelSelectorAsSelector(claim.Spec.Selector); err != nil {
+		if selector, err = metav1.LabelSelectorAsSelector(pvc.Spec.Selector); err != nil {
 			return nil
 		}
 	}
-	for _, v := range volumes {
-		if isFree(v) && mismatch(v, claim) == "" && selector.Matches(labels.Set(v.Labels)) {
-			fit = append(fit, v)
+	for _, pv := range pvs {
+		if isFree(pv) && mismatch(pv, pvc) == "" && selector.Matches(labels.Set(pv.Labels)) {
+			fit = append(fit, pv)
 		}
 	}
 	return fit
 }
 
-// bestFree returns the free volume that a claim wastes least of, or nil.
-func bestFree(claim *pvc, volumes []*pv) *pv {
-	return tightest(fitting(claim, volumes), func(*pv) bool { return true })
+// bestFree returns the free PV that fits a PVC most closely, or nil.
+func bestFree(pvc *corev1.PersistentVolumeClaim, pvs []*corev1.PersistentVolume) *corev1.PersistentVolume {
+	return bestFit(fitting(pvc, pvs), func(*corev1.PersistentVolume) bool { return true })
 }
 
-// bestPromised returns a volume that was set aside for a claim, or nil. Whoever did that has overruled class and selector.
-// One that has the claim's UID comes first, since its binding has begun.
-func bestPromised(claim *pvc, volumes []*pv) *pv {
-	usable := func(v *pv) bool { return promisedTo(v, claim) && shortfall(v, claim) == "" }
-	begun := func(v *pv) bool { return usable(v) && v.Spec.ClaimRef.UID != "" }
-	return cmp.Or(tightest(volumes, begun), tightest(volumes, usable))
+// bestPrebound returns a PV whose claimRef names a PVC, or nil. Whoever set that has overruled the class and the selector.
+// One that has the PVC's UID comes first, since its binding has begun.
+func bestPrebound(pvc *corev1.PersistentVolumeClaim, pvs []*corev1.PersistentVolume) *corev1.PersistentVolume {
+	usable := func(pv *corev1.PersistentVolume) bool {
+		return claimRefMatches(pv, pvc) && incompatibility(pv, pvc) == ""
+	}
+	begun := func(pv *corev1.PersistentVolume) bool { return usable(pv) && pv.Spec.ClaimRef.UID != "" }
+	return cmp.Or(bestFit(pvs, begun), bestFit(pvs, usable))
 }
 
-// tightest prefers the fewest access modes, which keeps versatile volumes for the claims that need them, and then the least size.
-func tightest(volumes []*pv, eligible func(*pv) bool) (best *pv) {
-	for _, v := range volumes {
-		if eligible(v) && (best == nil || compareFit(v, best) < 0) {
-			best = v
+// bestFit prefers the fewest access modes, which keeps versatile PVs for the PVCs that need them, and then the least size.
+func bestFit(pvs []*corev1.PersistentVolume, eligible func(*corev1.PersistentVolume) bool) (best *corev1.PersistentVolume) {
+	for _, pv := range pvs {
+		if eligible(pv) && (best == nil || compareFit(pv, best) < 0) {
+			best = pv
 		}
 	}
 	return best
 }
 
-func compareFit(a, b *pv) int {
+func compareFit(a, b *corev1.PersistentVolume) int {
 	return cmp.Or(
 		cmp.Compare(len(a.Spec.AccessModes), len(b.Spec.AccessModes)),
 		compareStorage(a.Spec.Capacity, b.Spec.Capacity),
@@ -66,50 +68,50 @@ func compareFit(a, b *pv) int {
 
 func compareStorage(a, b corev1.ResourceList) int { return a.Storage().Cmp(*b.Storage()) }
 
-// mismatch says why a volume does not suit a claim, the selector aside, or returns "".
-func mismatch(v *pv, claim *pvc) string {
-	if volume.Class(v) != volume.ClaimClass(claim) {
+// mismatch says why a PV does not suit a PVC, the selector aside, or returns "".
+func mismatch(pv *corev1.PersistentVolume, pvc *corev1.PersistentVolumeClaim) string {
+	if volume.Class(pv) != volume.ClaimClass(pvc) {
 		return "storageClassName does not match"
 	}
-	return shortfall(v, claim)
+	return incompatibility(pv, pvc)
 }
 
-// shortfall says why a volume cannot serve a claim whatever its class, or returns "".
-func shortfall(v *pv, claim *pvc) string {
-	lacks := func(mode corev1.PersistentVolumeAccessMode) bool { return !slices.Contains(v.Spec.AccessModes, mode) }
+// incompatibility says why a PV cannot serve a PVC whatever its class, or returns "".
+func incompatibility(pv *corev1.PersistentVolume, pvc *corev1.PersistentVolumeClaim) string {
+	lacks := func(mode corev1.PersistentVolumeAccessMode) bool { return !slices.Contains(pv.Spec.AccessModes, mode) }
 	switch {
-	case loop.Terminating(v):
+	case loop.Terminating(pv):
 		return "it is being deleted"
-	case compareStorage(v.Spec.Capacity, claim.Spec.Resources.Requests) < 0:
+	case compareStorage(pv.Spec.Capacity, pvc.Spec.Resources.Requests) < 0:
 		return "it is too small"
-	case ptr.Deref(v.Spec.VolumeAttributesClassName, "") != ptr.Deref(claim.Spec.VolumeAttributesClassName, ""):
+	case ptr.Deref(pv.Spec.VolumeAttributesClassName, "") != ptr.Deref(pvc.Spec.VolumeAttributesClassName, ""):
 		return "volumeAttributesClassName does not match"
-	case !sameVolumeMode(v, claim):
+	case !sameVolumeMode(pv, pvc):
 		return "volumeMode does not match"
-	case slices.ContainsFunc(claim.Spec.AccessModes, lacks):
+	case slices.ContainsFunc(pvc.Spec.AccessModes, lacks):
 		return "it lacks an access mode"
 	default:
 		return ""
 	}
 }
 
-func sameVolumeMode(v *pv, claim *pvc) bool {
+func sameVolumeMode(pv *corev1.PersistentVolume, pvc *corev1.PersistentVolumeClaim) bool {
 	const unset = corev1.PersistentVolumeFilesystem
-	return ptr.Deref(v.Spec.VolumeMode, unset) == ptr.Deref(claim.Spec.VolumeMode, unset)
+	return ptr.Deref(pv.Spec.VolumeMode, unset) == ptr.Deref(pvc.Spec.VolumeMode, unset)
 }
 
-// isFree counts a new volume that is not marked available yet, or the claim that comes with it would have another provisioned.
-func isFree(v *pv) bool {
-	return v.Spec.ClaimRef == nil && (v.Status.Phase == corev1.VolumeAvailable || v.Status.Phase == corev1.VolumePending)
+// isFree also accepts a new PV that is not Available yet. Otherwise a PVC that is created with it would have another provisioned.
+func isFree(pv *corev1.PersistentVolume) bool {
+	return pv.Spec.ClaimRef == nil && (pv.Status.Phase == corev1.VolumeAvailable || pv.Status.Phase == corev1.VolumePending)
 }
 
-// promisedTo reports whether a volume names this claim, and not an earlier one of the same name.
-func promisedTo(v *pv, claim *pvc) bool {
-	ref := v.Spec.ClaimRef
-	return ref != nil && ref.Namespace == claim.Namespace && ref.Name == claim.Name && (ref.UID == "" || ref.UID == claim.UID)
+// claimRefMatches reports whether a PV names this PVC, and not an earlier one of the same name.
+func claimRefMatches(pv *corev1.PersistentVolume, pvc *corev1.PersistentVolumeClaim) bool {
+	ref := pv.Spec.ClaimRef
+	return ref != nil && ref.Namespace == pvc.Namespace && ref.Name == pvc.Name && (ref.UID == "" || ref.UID == pvc.UID)
 }
 
-// classUnset tells a claim that takes the default class from one that asks for none.
-func classUnset(c *pvc) bool {
+// classUnset tells a PVC that takes the default class from one that asks for none.
+func classUnset(c *corev1.PersistentVolumeClaim) bool {
 	return c.Spec.StorageClassName == nil && !metav1.HasAnnotation(c.ObjectMeta, corev1.BetaStorageClassAnnotation)
 }

@@ -15,76 +15,84 @@ func storage(size string) corev1.ResourceList {
 	return corev1.ResourceList{corev1.ResourceStorage: resource.MustParse(size)}
 }
 
-func newVolume(name, size string, edits ...func(*pv)) *pv {
-	v := &pv{ObjectMeta: metav1.ObjectMeta{Name: name}}
-	v.Spec.Capacity, v.Spec.AccessModes = storage(size), []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
-	v.Status.Phase = corev1.VolumeAvailable
+func newVolume(name, size string, edits ...func(*corev1.PersistentVolume)) *corev1.PersistentVolume {
+	pv := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	pv.Spec.Capacity, pv.Spec.AccessModes = storage(size), []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
+	pv.Status.Phase = corev1.VolumeAvailable
 	for _, edit := range edits {
-		edit(v)
+		edit(pv)
 	}
-	return v
+	return pv
 }
 
-func newClaim(name, size string) *pvc {
-	c := &pvc{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: name, UID: types.UID(name)}}
+func newClaim(name, size string) *corev1.PersistentVolumeClaim {
+	c := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: name, UID: types.UID(name)}}
 	c.Spec.Resources.Requests, c.Spec.AccessModes = storage(size), []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
 	c.Status.Phase = corev1.ClaimPending
 	return c
 }
 
-func promise(name string, uid types.UID) func(*pv) {
-	return func(v *pv) { v.Spec.ClaimRef = &corev1.ObjectReference{Namespace: "ns", Name: name, UID: uid} }
+func promise(name string, uid types.UID) func(*corev1.PersistentVolume) {
+	return func(pv *corev1.PersistentVolume) {
+		pv.Spec.ClaimRef = &corev1.ObjectReference{Namespace: "ns", Name: name, UID: uid}
+	}
 }
 
-func nameOf(v *pv) string {
-	if v == nil {
+func nameOf(pv *corev1.PersistentVolume) string {
+	if pv == nil {
 		return ""
 	}
-	return v.Name
+	return pv.Name
 }
 
 func TestBestFree(t *testing.T) {
-	versatile := func(v *pv) { v.Spec.AccessModes = append(v.Spec.AccessModes, corev1.ReadWriteMany) }
+	versatile := func(pv *corev1.PersistentVolume) {
+		pv.Spec.AccessModes = append(pv.Spec.AccessModes, corev1.ReadWriteMany)
+	}
 	for name, row := range map[string]struct {
-		size    string
-		volumes []*pv
-		want    string
+		size string
+		pvs  []*corev1.PersistentVolume
+		want string
 	}{
-		"the smallest":       {"2Gi", []*pv{newVolume("a", "9Gi"), newVolume("b", "1Gi"), newVolume("c", "3Gi")}, "c"},
-		"fewer modes first":  {"1Gi", []*pv{newVolume("a", "1Gi", versatile), newVolume("b", "9Gi")}, "b"},
-		"just created":       {"1Gi", []*pv{newVolume("a", "1Gi", func(v *pv) { v.Status.Phase = corev1.VolumePending })}, "a"},
-		"a tie":              {"1Gi", []*pv{newVolume("b", "1024Mi"), newVolume("a", "1Gi")}, "a"},
-		"beyond 64 bits":     {"1e30", []*pv{newVolume("a", "7Ei"), newVolume("b", "1e40"), newVolume("c", "1e31")}, "c"},
-		"less than one byte": {"2m", []*pv{newVolume("a", "1m"), newVolume("b", "3m")}, "b"},
+		"the smallest":      {"2Gi", []*corev1.PersistentVolume{newVolume("a", "9Gi"), newVolume("b", "1Gi"), newVolume("c", "3Gi")}, "c"},
+		"fewer modes first": {"1Gi", []*corev1.PersistentVolume{newVolume("a", "1Gi", versatile), newVolume("b", "9Gi")}, "b"},
+		"just created": {"1Gi", []*corev1.PersistentVolume{
+			newVolume("a", "1Gi", func(pv *corev1.PersistentVolume) { pv.Status.Phase = corev1.VolumePending }),
+		}, "a"},
+		"a tie":              {"1Gi", []*corev1.PersistentVolume{newVolume("b", "1024Mi"), newVolume("a", "1Gi")}, "a"},
+		"beyond 64 bits":     {"1e30", []*corev1.PersistentVolume{newVolume("a", "7Ei"), newVolume("b", "1e40"), newVolume("c", "1e31")}, "c"},
+		"less than one byte": {"2m", []*corev1.PersistentVolume{newVolume("a", "1m"), newVolume("b", "3m")}, "b"},
 	} {
-		if got := nameOf(bestFree(newClaim("c", row.size), row.volumes)); got != row.want {
+		if got := nameOf(bestFree(newClaim("c", row.size), row.pvs)); got != row.want {
 			t.Errorf("%s: got %q, want %q", name, got, row.want)
 		}
 	}
-	for name, spoil := range map[string]func(*pv){
-		"being deleted":    func(v *pv) { v.DeletionTimestamp = &metav1.Time{} },
-		"released":         func(v *pv) { v.Status.Phase = corev1.VolumeReleased },
-		"promised":         promise("other", ""),
-		"class":            func(v *pv) { v.Spec.StorageClassName = "other" },
-		"class annotation": func(v *pv) { v.Annotations = map[string]string{corev1.BetaStorageClassAnnotation: "other"} },
-		"attributes":       func(v *pv) { v.Spec.VolumeAttributesClassName = new("gold") },
-		"block":            func(v *pv) { v.Spec.VolumeMode = new(corev1.PersistentVolumeBlock) },
-		"access":           func(v *pv) { v.Spec.AccessModes[0] = corev1.ReadWriteOncePod },
+	for name, spoil := range map[string]func(*corev1.PersistentVolume){
+		"being deleted": func(pv *corev1.PersistentVolume) { pv.DeletionTimestamp = &metav1.Time{} },
+		"released":      func(pv *corev1.PersistentVolume) { pv.Status.Phase = corev1.VolumeReleased },
+		"promised":      promise("other", ""),
+		"class":         func(pv *corev1.PersistentVolume) { pv.Spec.StorageClassName = "other" },
+		"class annotation": func(pv *corev1.PersistentVolume) {
+			pv.Annotations = map[string]string{corev1.BetaStorageClassAnnotation: "other"}
+		},
+		"attributes": func(pv *corev1.PersistentVolume) { pv.Spec.VolumeAttributesClassName = new("gold") },
+		"block":      func(pv *corev1.PersistentVolume) { pv.Spec.VolumeMode = new(corev1.PersistentVolumeBlock) },
+		"access":     func(pv *corev1.PersistentVolume) { pv.Spec.AccessModes[0] = corev1.ReadWriteOncePod },
 	} {
-		if bestFree(newClaim("c", "1Gi"), []*pv{newVolume("a", "1Gi", spoil)}) != nil {
+		if bestFree(newClaim("c", "1Gi"), []*corev1.PersistentVolume{newVolume("a", "1Gi", spoil)}) != nil {
 			t.Errorf("%s: the volume was chosen", name)
 		}
 	}
 }
 
-func TestBestPromisedFinishesWhatWasBegun(t *testing.T) {
-	volumes := []*pv{
+func TestBestPreboundFinishesWhatWasBegun(t *testing.T) {
+	pvs := []*corev1.PersistentVolume{
 		newVolume("reserved", "1Gi", promise("c", "")),
 		newVolume("predecessor's", "1Gi", promise("c", "old")),
 		newVolume("begun", "9Gi", promise("c", "c")),
 	}
 	for n, want := range map[int]string{3: "begun", 2: "reserved"} {
-		if got := nameOf(bestPromised(newClaim("c", "1Gi"), volumes[:n])); got != want {
+		if got := nameOf(bestPrebound(newClaim("c", "1Gi"), pvs[:n])); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
@@ -104,11 +112,11 @@ func TestDefaultClassIsTheNewest(t *testing.T) {
 }
 
 func TestCapacityIsSetOnlyWhenAClaimBecomesBound(t *testing.T) {
-	claim, v := newClaim("c", "1Gi"), newVolume("v", "5Gi")
-	v.Annotations = map[string]string{preResizeCapacity: "2Gi"}
-	boundStatus(claim, v)
-	boundStatus(claim, newVolume("v", "9Gi"))
-	if got := claim.Status.Capacity.Storage().String(); got != "2Gi" {
+	pvc, pv := newClaim("c", "1Gi"), newVolume("v", "5Gi")
+	pv.Annotations = map[string]string{preResizeCapacity: "2Gi"}
+	boundStatus(pvc, pv)
+	boundStatus(pvc, newVolume("v", "9Gi"))
+	if got := pvc.Status.Capacity.Storage().String(); got != "2Gi" {
 		t.Errorf("got %s, want the size before the expansion", got)
 	}
 }

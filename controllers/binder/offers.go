@@ -4,21 +4,23 @@ import (
 	"cmp"
 	"sync"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/minikcm/minikcm/loop"
 )
 
-// offers keeps a free volume for one claim until that claim's next pass, when the cache shows what became of it.
-// Safety does not rest on this. It keeps claims that arrive together from all trying for the same volume.
+// offers keeps a free PV for one PVC until that PVC's next pass, when the cache shows what became of it.
+// Safety does not rest on this. It keeps PVCs that arrive together from all trying for the same PV.
 //
-// An offer whose binding has failed is stalled, and the cause may lie with the claim or with the volume. So other claims prefer
-// other volumes, but take this one if there is none. The claim goes on trying for it, whoever else does, and so keeps its back-off.
+// An offer whose binding has failed is stalled, and the cause may lie with the PVC or with the PV. So other PVCs prefer
+// other PVs, but take this one if there is none. The PVC goes on trying for it, whoever else does, and so keeps its back-off.
 type offers struct {
-	mu       sync.Mutex
-	byClaim  map[loop.Key]offer
-	byVolume map[offer]int // how many claims have each
+	mu    sync.Mutex
+	byPVC map[loop.Key]offer
+	byPV  map[offer]int // It counts the PVCs that have each offer.
 }
 
-// An offer is the zero value for a claim that has none.
+// An offer is the zero value for a PVC that has none.
 type offer struct {
 	volume  string
 	stalled bool
@@ -26,53 +28,55 @@ type offer struct {
 
 func (o offer) exclusive() bool { return o.volume != "" && !o.stalled }
 
-// make picks one of the volumes that fit a claim, or nil. Last is the offer that the claim's pass began by withdrawing.
-func (o *offers) make(claim loop.Key, fit []*pv, last offer) *pv {
+// make picks one of the PVs that fit a PVC, or nil. Last is the offer that the PVC's pass began by withdrawing.
+func (o *offers) make(pvc loop.Key, fit []*corev1.PersistentVolume, last offer) *corev1.PersistentVolume {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	retry := func(v *pv) bool { return last.stalled && last.volume == v.Name }
-	open := func(v *pv) bool { return o.byVolume[offer{volume: v.Name}] == 0 }
-	untried := func(v *pv) bool { return open(v) && o.byVolume[offer{volume: v.Name, stalled: true}] == 0 }
-	v := cmp.Or(tightest(fit, func(v *pv) bool { return retry(v) || untried(v) }), tightest(fit, open))
-	if v != nil {
-		o.set(claim, offer{volume: v.Name, stalled: retry(v)})
+	retry := func(pv *corev1.PersistentVolume) bool { return last.stalled && last.volume == pv.Name }
+	open := func(pv *corev1.PersistentVolume) bool { return o.byPV[offer{volume: pv.Name}] == 0 }
+	untried := func(pv *corev1.PersistentVolume) bool {
+		return open(pv) && o.byPV[offer{volume: pv.Name, stalled: true}] == 0
 	}
-	return v
-}
-
-// stall reports whether the claim's offer was exclusive until now.
-func (o *offers) stall(claim loop.Key) bool {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.set(claim, offer{volume: o.byClaim[claim].volume, stalled: true}).exclusive()
-}
-
-func (o *offers) withdraw(claim loop.Key) offer {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.set(claim, offer{})
-}
-
-func (o *offers) to(claim loop.Key) offer {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.byClaim[claim]
-}
-
-// set needs the lock.
-func (o *offers) set(claim loop.Key, next offer) (before offer) {
-	if o.byClaim == nil {
-		o.byClaim, o.byVolume = map[loop.Key]offer{}, map[offer]int{}
+	pv := cmp.Or(bestFit(fit, func(pv *corev1.PersistentVolume) bool { return retry(pv) || untried(pv) }), bestFit(fit, open))
+	if pv != nil {
+		o.set(pvc, offer{volume: pv.Name, stalled: retry(pv)})
 	}
-	before = o.byClaim[claim]
-	delete(o.byClaim, claim)
-	o.byVolume[before]--
-	if o.byVolume[before] <= 0 {
-		delete(o.byVolume, before)
+	return pv
+}
+
+// stall marks a PVC's offer as stalled, and reports whether it was exclusive until now.
+func (o *offers) stall(pvc loop.Key) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.set(pvc, offer{volume: o.byPVC[pvc].volume, stalled: true}).exclusive()
+}
+
+func (o *offers) withdraw(pvc loop.Key) offer {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.set(pvc, offer{})
+}
+
+func (o *offers) to(pvc loop.Key) offer {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.byPVC[pvc]
+}
+
+// set replaces a PVC's offer. The caller holds the lock.
+func (o *offers) set(pvc loop.Key, next offer) (before offer) {
+	if o.byPVC == nil {
+		o.byPVC, o.byPV = map[loop.Key]offer{}, map[offer]int{}
+	}
+	before = o.byPVC[pvc]
+	delete(o.byPVC, pvc)
+	o.byPV[before]--
+	if o.byPV[before] <= 0 {
+		delete(o.byPV, before)
 	}
 	if next.volume != "" {
-		o.byClaim[claim] = next
-		o.byVolume[next]++
+		o.byPVC[pvc] = next
+		o.byPV[next]++
 	}
 	return before
 }

@@ -9,52 +9,52 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// This file holds the edits that make and unmake a pair. Each changes nothing the second time.
+// This file holds the edits that bind and unbind a PV and a PVC. Each is idempotent.
 
-func pointAtClaim(v *pv, claim *pvc) {
-	if v.Spec.ClaimRef == nil {
-		metav1.SetMetaDataAnnotation(&v.ObjectMeta, boundByController, "yes")
+func setClaimRef(pv *corev1.PersistentVolume, pvc *corev1.PersistentVolumeClaim) {
+	if pv.Spec.ClaimRef == nil {
+		metav1.SetMetaDataAnnotation(&pv.ObjectMeta, boundByController, "yes")
 	}
-	if !promisedTo(v, claim) || v.Spec.ClaimRef.UID == "" {
-		v.Spec.ClaimRef = &corev1.ObjectReference{
+	if !claimRefMatches(pv, pvc) || pv.Spec.ClaimRef.UID == "" {
+		pv.Spec.ClaimRef = &corev1.ObjectReference{
 			APIVersion: "v1", Kind: "PersistentVolumeClaim",
-			Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID, ResourceVersion: claim.ResourceVersion,
+			Namespace: pvc.Namespace, Name: pvc.Name, UID: pvc.UID, ResourceVersion: pvc.ResourceVersion,
 		}
 	}
 }
 
-func pointAtVolume(claim *pvc, v *pv) {
-	if claim.Spec.VolumeName == "" {
-		claim.Spec.VolumeName = v.Name
-		metav1.SetMetaDataAnnotation(&claim.ObjectMeta, boundByController, "yes")
+func setVolumeName(pvc *corev1.PersistentVolumeClaim, pv *corev1.PersistentVolume) {
+	if pvc.Spec.VolumeName == "" {
+		pvc.Spec.VolumeName = pv.Name
+		metav1.SetMetaDataAnnotation(&pvc.ObjectMeta, boundByController, "yes")
 	}
-	if !metav1.HasAnnotation(claim.ObjectMeta, bindCompleted) {
-		metav1.SetMetaDataAnnotation(&claim.ObjectMeta, bindCompleted, "yes")
+	if !metav1.HasAnnotation(pvc.ObjectMeta, bindCompleted) {
+		metav1.SetMetaDataAnnotation(&pvc.ObjectMeta, bindCompleted, "yes")
 	}
 }
 
-// unbind undoes the binder's part of a binding, and leaves a user's promise.
-func unbind(v *pv) {
-	if metav1.HasAnnotation(v.ObjectMeta, boundByController) {
-		v.Spec.ClaimRef = nil
-		delete(v.Annotations, boundByController)
+// unbind undoes the binder's part of a binding, and keeps a claimRef that a user has set.
+func unbind(pv *corev1.PersistentVolume) {
+	if metav1.HasAnnotation(pv.ObjectMeta, boundByController) {
+		pv.Spec.ClaimRef = nil
+		delete(pv.Annotations, boundByController)
 	} else {
-		v.Spec.ClaimRef.UID = ""
+		pv.Spec.ClaimRef.UID = ""
 	}
 }
 
-func boundStatus(claim *pvc, v *pv) {
-	status := &claim.Status
-	status.AccessModes = v.Spec.AccessModes
+func boundStatus(pvc *corev1.PersistentVolumeClaim, pv *corev1.PersistentVolume) {
+	status := &pvc.Status
+	status.AccessModes = pv.Spec.AccessModes
 	if status.Phase == corev1.ClaimBound {
-		return // from now on, size and attributes are the resizer's to report
+		return // From now on, the resizer reports the size and the attributes.
 	}
 	if status.Phase == corev1.ClaimPending {
-		status.CurrentVolumeAttributesClassName = v.Spec.VolumeAttributesClassName
+		status.CurrentVolumeAttributesClassName = pv.Spec.VolumeAttributesClassName
 	}
-	status.Phase, status.Capacity = corev1.ClaimBound, v.Spec.Capacity
-	// The file system on a volume that was expanded still has the old size, until a kubelet sees the difference.
-	if size, ok := parseSize(v.Annotations[preResizeCapacity]); ok {
+	status.Phase, status.Capacity = corev1.ClaimBound, pv.Spec.Capacity
+	// The file system on a PV that was expanded still has the old size, until a kubelet sees the difference.
+	if size, ok := parseSize(pv.Annotations[preResizeCapacity]); ok {
 		status.Capacity = corev1.ResourceList{corev1.ResourceStorage: size}
 	}
 }
@@ -70,27 +70,27 @@ func parseSize(text string) (resource.Quantity, bool) {
 	return size, err == nil && size.CmpInt64(math.MaxInt64) <= 0
 }
 
-func unboundStatus(phase corev1.PersistentVolumeClaimPhase) func(*pvc) {
-	return func(c *pvc) {
+func unboundStatus(phase corev1.PersistentVolumeClaimPhase) func(*corev1.PersistentVolumeClaim) {
+	return func(c *corev1.PersistentVolumeClaim) {
 		c.Status.Phase, c.Status.AccessModes, c.Status.Capacity, c.Status.CurrentVolumeAttributesClassName = phase, nil, nil, nil
 	}
 }
 
-func volumePhase(phase corev1.PersistentVolumePhase, message string) func(*pv) {
-	return func(v *pv) {
-		if v.Status.Phase != phase {
-			v.Status.Phase, v.Status.Message = phase, message
+func volumePhase(phase corev1.PersistentVolumePhase, message string) func(*corev1.PersistentVolume) {
+	return func(pv *corev1.PersistentVolume) {
+		if pv.Status.Phase != phase {
+			pv.Status.Phase, pv.Status.Message = phase, message
 		}
 	}
 }
 
-// loss gives the event for a bound claim that no longer has its volume, which is nil if it is gone. Otherwise reason is "".
-func loss(v *pv, claim *pvc) (reason, message string) {
+// lostReason returns the Event for a bound PVC that no longer has its PV, or else "". The PV is nil if it is gone.
+func lostReason(pv *corev1.PersistentVolume, pvc *corev1.PersistentVolumeClaim) (reason, message string) {
 	switch {
-	case v == nil:
-		return "ClaimLost", "The volume that the claim was bound to is gone. Create it again to recover the claim"
-	case v.Spec.ClaimRef != nil && !promisedTo(v, claim):
-		return "ClaimMisbound", "The volume that the claim was bound to now names another claim"
+	case pv == nil:
+		return "ClaimLost", "The volume that the PVC was bound to is gone. Create it again to recover the PVC"
+	case pv.Spec.ClaimRef != nil && !claimRefMatches(pv, pvc):
+		return "ClaimMisbound", "The volume that the PVC was bound to now names another PVC"
 	default:
 		return "", ""
 	}

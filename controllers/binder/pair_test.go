@@ -18,79 +18,82 @@ func TestVolumesNeverChangeHandsAndHalfBoundPairsAreCompleted(t *testing.T) {
 	for seed := range uint64(300) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		size := func() string { return fmt.Sprint(1+random.IntN(4), "Gi") }
-		var volumes []*pv
+		var pvs []*corev1.PersistentVolume
 		for i := range 12 {
-			volumes = append(volumes, newVolume(fmt.Sprint("v", i), size()))
+			pvs = append(pvs, newVolume(fmt.Sprint("v", i), size()))
 		}
-		volumes[0].Spec.ClaimRef = &corev1.ObjectReference{Namespace: "ns", Name: "c0"}
-		claims, firstHolder := map[string]*pvc{}, map[string]types.UID{}
-		pass := func(claim *pvc, crash bool) {
-			v := cmp.Or(bestPromised(claim, volumes), bestFree(claim, volumes))
-			if v == nil {
+		pvs[0].Spec.ClaimRef = &corev1.ObjectReference{Namespace: "ns", Name: "c0"}
+		pvcs, firstHolder := map[string]*corev1.PersistentVolumeClaim{}, map[string]types.UID{}
+		pass := func(pvc *corev1.PersistentVolumeClaim, crash bool) {
+			pv := cmp.Or(bestPrebound(pvc, pvs), bestFree(pvc, pvs))
+			if pv == nil {
 				return
 			}
-			if pointAtClaim(v, claim); !crash {
-				pointAtVolume(claim, v)
+			setClaimRef(pv, pvc)
+			if !crash {
+				setVolumeName(pvc, pv)
 			}
 		}
 		for step := range 40 {
 			name := fmt.Sprint("c", random.IntN(4))
-			switch claim := claims[name]; {
-			case claim == nil:
-				claims[name] = newClaim(name, size())
-				claims[name].UID = types.UID(fmt.Sprint(step))
+			switch pvc := pvcs[name]; {
+			case pvc == nil:
+				pvcs[name] = newClaim(name, size())
+				pvcs[name].UID = types.UID(fmt.Sprint(step))
 			case random.IntN(5) == 0:
-				delete(claims, name)
+				delete(pvcs, name)
 			default:
-				pass(claim, random.IntN(2) == 0)
+				pass(pvc, random.IntN(2) == 0)
 			}
-			for _, v := range volumes {
-				ref := v.Spec.ClaimRef
+			for _, pv := range pvs {
+				ref := pv.Spec.ClaimRef
 				if ref == nil || ref.UID == "" {
 					continue
 				}
-				if firstHolder[v.Name] = cmp.Or(firstHolder[v.Name], ref.UID); firstHolder[v.Name] != ref.UID {
-					t.Fatalf("seed %d: %s went to a second claim", seed, v.Name)
+				firstHolder[pv.Name] = cmp.Or(firstHolder[pv.Name], ref.UID)
+				if firstHolder[pv.Name] != ref.UID {
+					t.Fatalf("seed %d: %s went to a second claim", seed, pv.Name)
 				}
-				claim := claims[ref.Name]
-				if alive := claim != nil && claim.UID == ref.UID; alive != (fateOf(v, claim) == kept) {
-					t.Fatalf("seed %d: %s has the fate %d, and its claim's being alive is %t", seed, v.Name, fateOf(v, claim), alive)
+				pvc := pvcs[ref.Name]
+				if alive := pvc != nil && pvc.UID == ref.UID; alive != (planPV(pv, pvc) == keepPV) {
+					t.Fatalf("seed %d: %s has the fate %d, and its claim's being alive is %t", seed, pv.Name, planPV(pv, pvc), alive)
 				}
 			}
 		}
-		for _, claim := range claims {
-			begun := slices.IndexFunc(volumes, func(v *pv) bool { return firstHolder[v.Name] == claim.UID })
-			if pass(claim, false); begun >= 0 && claim.Spec.VolumeName != volumes[begun].Name {
-				t.Fatalf("seed %d: %s began with %s and ended with %q", seed, claim.Name, volumes[begun].Name, claim.Spec.VolumeName)
+		for _, pvc := range pvcs {
+			begun := slices.IndexFunc(pvs, func(pv *corev1.PersistentVolume) bool { return firstHolder[pv.Name] == pvc.UID })
+			pass(pvc, false)
+			if begun >= 0 && pvc.Spec.VolumeName != pvs[begun].Name {
+				t.Fatalf("seed %d: %s began with %s and ended with %q", seed, pvc.Name, pvs[begun].Name, pvc.Spec.VolumeName)
 			}
 		}
 	}
 }
 
-func TestFateOfAVolumeWhoseClaimTookAnother(t *testing.T) {
-	claim := newClaim("c", "1Gi")
-	claim.Spec.VolumeName = "other"
+func TestPlanForAPVWhosePVCTookAnother(t *testing.T) {
+	pvc := newClaim("c", "1Gi")
+	pvc.Spec.VolumeName = "other"
 	for _, row := range []struct {
 		annotation string
 		policy     corev1.PersistentVolumeReclaimPolicy
-		want       fate
+		want       pvAction
 	}{
-		{provisionedBy, corev1.PersistentVolumeReclaimDelete, released},
-		{provisionedBy, corev1.PersistentVolumeReclaimRetain, unbound},
-		{boundByController, corev1.PersistentVolumeReclaimDelete, unbound},
+		{provisionedBy, corev1.PersistentVolumeReclaimDelete, releasePV},
+		{provisionedBy, corev1.PersistentVolumeReclaimRetain, unbindPV},
+		{boundByController, corev1.PersistentVolumeReclaimDelete, unbindPV},
 	} {
-		v := newVolume("v", "1Gi", promise("c", "c"))
-		v.Annotations, v.Spec.PersistentVolumeReclaimPolicy = map[string]string{row.annotation: "x"}, row.policy
-		if got := fateOf(v, claim); got != row.want {
+		pv := newVolume("v", "1Gi", promise("c", "c"))
+		pv.Annotations, pv.Spec.PersistentVolumeReclaimPolicy = map[string]string{row.annotation: "x"}, row.policy
+		if got := planPV(pv, pvc); got != row.want {
 			t.Errorf("%v: got %d", row, got)
 		}
 	}
 }
 
-// offerTo is the part of a claim's pass that deals with offers.
-func offerTo(o *offers, claim string) string {
-	key := loop.Key{Name: claim}
-	return nameOf(o.make(key, []*pv{newVolume("small", "1Gi"), newVolume("large", "2Gi")}, o.withdraw(key)))
+// offerTo is the part of a PVC's pass that deals with offers.
+func offerTo(o *offers, pvc string) string {
+	key := loop.Key{Name: pvc}
+	return nameOf(o.make(key, []*corev1.PersistentVolume{newVolume("small", "1Gi"), newVolume("large", "2Gi")}, o.withdraw(key)))
 }
 
 func TestAVolumeIsOfferedToOneClaimAtATime(t *testing.T) {
@@ -119,7 +122,7 @@ func TestAStalledOfferIsOthersLastResortAndItsOwnClaimsFirst(t *testing.T) {
 	for _, name := range []string{refused.Name, "b", "c", "d"} {
 		o.withdraw(loop.Key{Name: name})
 	}
-	if len(o.byClaim)+len(o.byVolume) > 0 {
-		t.Errorf("%v and %v are left", o.byClaim, o.byVolume)
+	if len(o.byPVC)+len(o.byPV) > 0 {
+		t.Errorf("%v and %v are left", o.byPVC, o.byPV)
 	}
 }

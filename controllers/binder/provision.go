@@ -5,52 +5,60 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/minikcm/minikcm/controllers/internal/objects"
 	"github.com/minikcm/minikcm/controllers/internal/tenant"
 	"github.com/minikcm/minikcm/controllers/internal/volume"
 	"github.com/minikcm/minikcm/loop"
 )
 
-// provision asks the provisioner of a claim's class, which is nil if it does not exist, for a volume.
-func (b *binder) provision(p *loop.Pass, claim *pvc, class *storagev1.StorageClass) (*pvc, error) {
+// provision annotates a PVC so that its class's provisioner creates a PV for it. The class is nil if it does not exist.
+func (b *binder) provision(
+	p *loop.Pass, pvc *corev1.PersistentVolumeClaim, class *storagev1.StorageClass,
+) (*corev1.PersistentVolumeClaim, error) {
 	if class == nil {
-		b.claims.Warn(p, claim, "ProvisioningFailed", "Storage class %q not found", volume.ClaimClass(claim))
-		return claim, nil
+		b.pvcs.Warn(p, pvc, "ProvisioningFailed", "Storage class %q not found", volume.ClaimClass(pvc))
+		return pvc, nil
 	}
-	driver := cmp.Or(volume.Successor(class.Provisioner), class.Provisioner)
+	driver := provisionerOf(class)
 	if strings.HasPrefix(driver, inTreePrefix) {
-		b.claims.Warn(p, claim, "ProvisioningFailed", "No volume fits, and %q makes none: create one, or use a CSI driver", driver)
-		return claim, nil
+		b.pvcs.Warn(p, pvc, "ProvisioningFailed", "No volume fits, and %q makes none: create one, or use a CSI driver", driver)
+		return pvc, nil
 	}
-	claim, err := b.claims.Update(p, claim, func(c *pvc) {
+	pvc, err := b.pvcs.Update(p, pvc, func(c *corev1.PersistentVolumeClaim) {
 		if c.Annotations[provisioner] != driver {
 			metav1.SetMetaDataAnnotation(&c.ObjectMeta, provisioner, driver)
 			metav1.SetMetaDataAnnotation(&c.ObjectMeta, betaProvisioner, driver)
 		}
 	})
 	if err == nil {
-		b.claims.Event(p, claim, "ExternalProvisioning", "Waiting for the provisioner %q: if no volume comes, check that it runs", driver)
+		b.pvcs.Event(p, pvc, "ExternalProvisioning", "Waiting for the provisioner %q: if no volume comes, check that it runs", driver)
 	}
-	return claim, err
+	return pvc, err
 }
 
-// awaitScheduler says what a claim with late binding waits for.
-func (b *binder) awaitScheduler(p *loop.Pass, claim *pvc) {
+// provisionerOf returns a class's provisioner, or the CSI driver that has taken over from it.
+func provisionerOf(class *storagev1.StorageClass) string {
+	return cmp.Or(volume.MigratedDriver(class.Provisioner), class.Provisioner)
+}
+
+// reportLateBinding says what a PVC with late binding waits for.
+func (b *binder) reportLateBinding(p *loop.Pass, pvc *corev1.PersistentVolumeClaim) {
 	var unscheduled []string
-	for _, user := range b.users.Naming(loop.KeyOf(claim)) {
+	for _, user := range b.users.Naming(loop.KeyOf(pvc)) {
 		if user.NodeName == "" && user.Active() {
 			unscheduled = append(unscheduled, user.Name)
 		}
 	}
 	if len(unscheduled) == 0 {
-		b.claims.Event(p, claim, "WaitForFirstConsumer", "The claim will be bound when a pod uses it")
+		b.pvcs.Event(p, pvc, "WaitForFirstConsumer", "The PVC will be bound when a pod uses it")
 		return
 	}
 	slices.Sort(unscheduled)
-	b.claims.Event(p, claim, "WaitForPodScheduled", "The claim will be bound when a pod is scheduled: %s", tenant.Summary(slices.Compact(unscheduled), ", "))
+	names := tenant.Summary(slices.Compact(unscheduled), ", ")
+	b.pvcs.Event(p, pvc, "WaitForPodScheduled", "The PVC will be bound when a pod is scheduled: %s", names)
 }
 
 // defaultClass returns the newest class that is marked as the default, as admission does, or nil.
@@ -67,20 +75,21 @@ func defaultClass(classes []*storagev1.StorageClass) *storagev1.StorageClass {
 	})
 }
 
-func noteClaimMigration(claim *pvc) {
-	noteMigration(&claim.ObjectMeta, cmp.Or(claim.Annotations[provisioner], claim.Annotations[betaProvisioner]))
+func notePVCMigration(pvc *corev1.PersistentVolumeClaim) {
+	noteMigration(&pvc.ObjectMeta, cmp.Or(pvc.Annotations[provisioner], pvc.Annotations[betaProvisioner]))
 }
 
-func noteVolumeMigration(v *pv) {
-	if noteMigration(&v.ObjectMeta, v.Annotations[provisionedBy]) {
-		// The in-tree plugin that would have taken this finalizer off is no more.
-		objects.DropFinalizer(v, "kubernetes.io/pv-controller")
+func notePVMigration(pv *corev1.PersistentVolume) {
+	migrated := noteMigration(&pv.ObjectMeta, pv.Annotations[provisionedBy])
+	if migrated {
+		// The in-tree plugin that would have taken this finalizer off no longer exists.
+		pv.Finalizers = slices.DeleteFunc(pv.Finalizers, func(f string) bool { return f == "kubernetes.io/pv-controller" })
 	}
 }
 
 // noteMigration tells a CSI driver that what an in-tree plugin began is now its own, and reports whether that is so.
 func noteMigration(meta *metav1.ObjectMeta, plugin string) bool {
-	driver := volume.Successor(plugin)
+	driver := volume.MigratedDriver(plugin)
 	if driver != "" {
 		metav1.SetMetaDataAnnotation(meta, migratedTo, driver)
 	} else if plugin != "" {

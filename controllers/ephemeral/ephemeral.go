@@ -1,6 +1,6 @@
-// Package ephemeral creates the claim behind each generic ephemeral volume of a pod.
+// Package ephemeral creates the PVC behind each generic ephemeral volume of a pod.
 //
-// It reads pods and claims. The pod owns what is made for it, so the garbage collector deletes that.
+// It reads pods and PVCs. The pod owns each PVC that is made for it, so the garbage collector deletes them together.
 package ephemeral
 
 import (
@@ -20,57 +20,51 @@ import (
 )
 
 type controller struct {
-	pods   *pod.Kind
-	claims *loop.Kind[*corev1.PersistentVolumeClaim]
+	pods *pod.Kind
+	pvcs *loop.Kind[*corev1.PersistentVolumeClaim]
 }
 
-// Setup is the loop.
+// Setup watches for new pods with ephemeral volumes, and for the deletion of their PVCs.
 func Setup(l *loop.Loop) {
 	l.ReportAs("ephemeral_volume")
 	c := &controller{loop.Watch(l, pod.Resource), loop.Watch(l, kinds.PersistentVolumeClaims)}
-	queue := loop.NewQueue(l, "ephemeral_volume", c.sync)
+	queue := loop.NewQueue(l, "ephemeral_volume", c.reconcile)
 	c.pods.OnChange(func(old, current *pod.Pod) {
 		// A pod's volumes never change.
 		if old == nil && slices.ContainsFunc(volume.Of(current), func(v corev1.Volume) bool { return v.Ephemeral != nil }) {
 			queue.Add(loop.KeyOf(current))
 		}
 	})
-	users := volume.PodsByClaim(c.pods)
-	c.claims.OnLaterChange(func(old, current *corev1.PersistentVolumeClaim) {
+	users := volume.PodsByPVC(c.pods)
+	c.pvcs.OnLaterChange(func(old, current *corev1.PersistentVolumeClaim) {
 		if current == nil {
-			for _, user := range users.Get(volume.Use{Claim: loop.KeyOf(old), Ephemeral: true}) {
+			for _, user := range users.Get(volume.Use{PVC: loop.KeyOf(old), Ephemeral: true}) {
 				queue.Add(loop.KeyOf(user))
 			}
 		}
 	})
 }
 
-func (c *controller) sync(p *loop.Pass, key loop.Key) error {
+func (c *controller) reconcile(p *loop.Pass, key loop.Key) error {
 	user, ok := c.pods.Get(key.Namespace, key.Name)
 	if !ok || user.Terminating() {
 		return nil
 	}
+	missing, problems := plan(user, c.pvcs.Get)
+
 	var errs []error
-	var problems []string
-	for _, v := range volume.Of(user) {
-		if v.Ephemeral == nil || v.Ephemeral.VolumeClaimTemplate == nil {
-			continue
-		}
-		name := volume.ClaimName(user, &v)
-		claim, exists := c.claims.Get(user.Namespace, name)
-		if exists && !objects.Controls(user, claim) {
-			problems = append(problems, fmt.Sprintf("Ephemeral volume %s: the claim %q exists, and was not created for this pod", v.Name, name))
-		}
-		if exists || len(errs) >= tenant.MaxFailedCreates {
-			continue
-		}
-		err := c.create(p, user, name, v.Ephemeral.VolumeClaimTemplate.DeepCopy())
+	for _, v := range missing {
+		pvc := pvcFor(user, v)
+		_, err := c.pvcs.Create(p, pvc)
 		if err == nil {
 			continue
 		}
-		errs = append(errs, err)
 		if !loop.Routine(err) {
-			problems = append(problems, fmt.Sprintf("Ephemeral volume %s: creating the claim %q: %v", v.Name, name, err))
+			problems = append(problems, fmt.Sprintf("Ephemeral volume %s: creating the PVC %q: %v", v.Name, pvc.Name, err))
+		}
+		errs = append(errs, err)
+		if len(errs) >= tenant.MaxFailedCreates {
+			break
 		}
 	}
 	if len(problems) > 0 {
@@ -79,13 +73,31 @@ func (c *controller) sync(p *loop.Pass, key loop.Key) error {
 	return errors.Join(errs...)
 }
 
-func (c *controller) create(p *loop.Pass, user *pod.Pod, name string, template *corev1.PersistentVolumeClaimTemplate) error {
-	_, err := c.claims.Create(p, &corev1.PersistentVolumeClaim{
+// plan returns a pod's ephemeral volumes that have no PVC, and a message for each one whose PVC's name is taken.
+func plan(
+	user *pod.Pod, getPVC func(namespace, name string) (*corev1.PersistentVolumeClaim, bool),
+) (missing []corev1.Volume, problems []string) {
+	for _, v := range volume.Of(user) {
+		if v.Ephemeral == nil || v.Ephemeral.VolumeClaimTemplate == nil {
+			continue
+		}
+		switch pvc, exists := getPVC(user.Namespace, volume.PVCName(user, &v)); {
+		case !exists:
+			missing = append(missing, v)
+		case !objects.Controls(user, pvc):
+			problems = append(problems, fmt.Sprintf("Ephemeral volume %s: the PVC %q exists, and was not created for this pod", v.Name, pvc.Name))
+		}
+	}
+	return missing, problems
+}
+
+func pvcFor(user *pod.Pod, v corev1.Volume) *corev1.PersistentVolumeClaim {
+	template := v.Ephemeral.VolumeClaimTemplate.DeepCopy()
+	return &corev1.PersistentVolumeClaim{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: user.Namespace, Name: name, OwnerReferences: volume.OwnedBy(user),
+			Namespace: user.Namespace, Name: volume.PVCName(user, &v), OwnerReferences: volume.OwnedBy(user),
 			Labels: template.Labels, Annotations: template.Annotations,
 		},
 		Spec: template.Spec,
-	})
-	return err
+	}
 }

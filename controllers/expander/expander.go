@@ -1,6 +1,6 @@
-// Package expander hands a claim that asks for more space to the external resizer that can give it.
+// Package expander hands a PVC that asks for more space to the external resizer that can give it.
 //
-// It reads claims and volumes. It writes an event and, for an in-tree type, the name of the CSI driver that has taken over.
+// It reads PVCs and PVs. It sends an Event, and for an in-tree type it annotates the PVC with the CSI driver that has taken over.
 package expander
 
 import (
@@ -15,55 +15,55 @@ import (
 const resizerKey = "volume.kubernetes.io/storage-resizer"
 
 type expander struct {
-	claims  *loop.Kind[*corev1.PersistentVolumeClaim]
-	volumes *loop.Kind[*corev1.PersistentVolume]
+	pvcs *loop.Kind[*corev1.PersistentVolumeClaim]
+	pvs  *loop.Kind[*corev1.PersistentVolume]
 }
 
-// Setup is the loop.
+// Setup watches PVCs for a request above their capacity, and PVs for becoming bound.
 func Setup(l *loop.Loop) {
 	l.ReportAs("volume_expand")
 	e := &expander{loop.Watch(l, kinds.PersistentVolumeClaims), loop.Watch(l, kinds.PersistentVolumes)}
-	queue := loop.NewQueue(l, "volume_expand", e.sync)
-	e.claims.OnChange(func(old, current *corev1.PersistentVolumeClaim) {
-		if outgrown(current) && (!outgrown(old) || !requested(old).Equal(*requested(current))) {
+	queue := loop.NewQueue(l, "volume_expand", e.reconcile)
+	e.pvcs.OnChange(func(old, current *corev1.PersistentVolumeClaim) {
+		if needsExpansion(current) && (!needsExpansion(old) || !requested(old).Equal(*requested(current))) {
 			queue.Add(loop.KeyOf(current))
 		}
 	})
-	e.volumes.OnLaterChange(func(old, current *corev1.PersistentVolume) {
+	e.pvs.OnLaterChange(func(old, current *corev1.PersistentVolume) {
 		if current != nil && (old == nil || old.Status.Phase != current.Status.Phase) {
-			for _, key := range volume.Holder(current) {
+			for _, key := range volume.ClaimRefKey(current) {
 				queue.Add(key)
 			}
 		}
 	})
 }
 
-func (e *expander) sync(p *loop.Pass, key loop.Key) error {
-	claim, _ := e.claims.Get(key.Namespace, key.Name)
-	if !outgrown(claim) {
+func (e *expander) reconcile(p *loop.Pass, key loop.Key) error {
+	pvc, _ := e.pvcs.Get(key.Namespace, key.Name)
+	if !needsExpansion(pvc) {
 		return nil
 	}
-	v, ok := e.volumes.Get("", claim.Spec.VolumeName)
-	if !ok || !volume.Bound(v, claim) {
+	pv, ok := e.pvs.Get("", pvc.Spec.VolumeName)
+	if !ok || !volume.Bound(pv, pvc) {
 		return nil
 	}
-	if v.Spec.FlexVolume != nil {
-		e.claims.Warn(p, claim, "VolumeResizeFailed", "Flex volumes are not supported, so only an external resizer can expand this one")
+	if pv.Spec.FlexVolume != nil {
+		e.pvcs.Warn(p, pvc, "VolumeResizeFailed", "Flex volumes are not supported, so only an external resizer can expand this one")
 		return nil
 	}
-	if driver := volume.Successor(volume.MigratedPlugin(v)); driver != "" && claim.Annotations[resizerKey] != driver {
-		// The loop's role may write only the status, through which an annotation passes too.
+	if driver := volume.MigratedDriver(volume.MigratedPlugin(pv)); driver != "" && pvc.Annotations[resizerKey] != driver {
+		// The loop's role may write only the status, but a patch of the status can also set an annotation.
 		annotate := loop.Fields{"metadata": loop.Fields{"annotations": loop.Fields{resizerKey: driver}}}
-		if _, err := e.claims.Patch(p, claim, loop.Patch{Subresource: "status", Fields: annotate}); err != nil {
+		if _, err := e.pvcs.Patch(p, pvc, loop.Patch{Subresource: "status", Fields: annotate}); err != nil {
 			return err
 		}
 	}
-	e.claims.Event(p, claim, "ExternalExpanding", "Waiting for an external resizer to expand the volume to %s", requested(claim))
+	e.pvcs.Event(p, pvc, "ExternalExpanding", "Waiting for an external resizer to expand the volume to %s", requested(pvc))
 	return nil
 }
 
-// outgrown reports whether a claim, which may be nil, asks for more than its volume gives.
-func outgrown(c *corev1.PersistentVolumeClaim) bool {
+// needsExpansion reports whether a PVC, which may be nil, asks for more than its PV gives.
+func needsExpansion(c *corev1.PersistentVolumeClaim) bool {
 	return c != nil && c.Status.Phase == corev1.ClaimBound && requested(c).Cmp(*c.Status.Capacity.Storage()) > 0
 }
 

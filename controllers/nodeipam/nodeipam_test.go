@@ -54,8 +54,10 @@ func TestNodeIPAM(t *testing.T) {
 		Before: func(w *looptest.World) { w.Hang(looptest.Patch("node/slow").Times(1)) },
 		Given:  []string{nodeWith("slow")},
 		Then: []looptest.Step{{Do: add("quick"), Want: []looptest.Call{assigned("quick", "10.0.1.0/24")}}, {
-			For:  time.Minute,
-			Want: []looptest.Call{looptest.Patch("node/slow").Failing(), looptest.Warning("node/slow", "CIDRAssignmentFailed"), assigned("slow", "10.0.0.0/24")},
+			For: time.Minute,
+			Want: []looptest.Call{
+				looptest.Patch("node/slow").Failing(), looptest.Warning("node/slow", "CIDRAssignmentFailed"), assigned("slow", "10.0.0.0/24"),
+			},
 		}},
 	}})
 }

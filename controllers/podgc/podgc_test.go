@@ -62,10 +62,15 @@ func TestPodGC(t *testing.T) {
 	}, {
 		Name:  "only the terminating pods of a node that is out of service go",
 		Given: []string{worker, podNamed("web", onWorker, terminating), podNamed("other", onWorker)},
-		Then:  []looptest.Step{{Do: func(w *looptest.World) { w.Edit("node/worker", outOfService) }, Want: []looptest.Call{failure, deletion, repeat}}},
+		Then: []looptest.Step{{
+			Do:   func(w *looptest.World) { w.Edit("node/worker", outOfService) },
+			Want: []looptest.Call{failure, deletion, repeat},
+		}},
 	}, {
-		Name:  "a node that is out of service but Ready keeps its pods",
-		Given: []string{looptest.With(worker, outOfService, `{status: {conditions: [{type: Ready, status: "True"}]}}`), podNamed("web", onWorker, terminating)},
+		Name: "a node that is out of service but Ready keeps its pods",
+		Given: []string{
+			looptest.With(worker, outOfService, `{status: {conditions: [{type: Ready, status: "True"}]}}`), podNamed("web", onWorker, terminating),
+		},
 	}, {
 		Name:  "a terminating pod that was never scheduled is left alone once only a finalizer holds it",
 		Given: []string{podNamed("web", terminating, `{metadata: {finalizers: [example.com/hold]}}`)},
@@ -85,7 +90,8 @@ func TestPodGC(t *testing.T) {
 			looptest.Delete("pod/a").Failing().AtLeast(2), looptest.Delete("pod/b").Failing().AtLeast(2), looptest.Warning("pod/*", "FailedReconcile"),
 		},
 		Then: []looptest.Step{
-			{Do: func(w *looptest.World) { w.Remove("pod/c") }, For: 6 * time.Second, Want: []looptest.Call{looptest.Delete("pod").Failing().AtLeast(0)}},
+			{Do: func(w *looptest.World) { w.Remove("pod/c") }, For: 6 * time.Second,
+				Want: []looptest.Call{looptest.Delete("pod").Failing().AtLeast(0)}},
 			{Do: (*looptest.World).Heal, For: time.Minute, Want: []looptest.Call{looptest.Delete("pod/a")}},
 		},
 	}})

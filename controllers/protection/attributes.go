@@ -7,34 +7,33 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 
 	"github.com/minikcm/minikcm/controllers/internal/volume"
-	"github.com/minikcm/minikcm/internal/base/timing"
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/loop/kinds"
 )
 
-// SetupAttributesClasses is the loop for VolumeAttributesClasses.
+// SetupAttributesClasses watches VolumeAttributesClasses, and keeps one from being deleted while a PV or a PVC names it.
 func SetupAttributesClasses(l *loop.Loop) {
 	classes := guard[*storagev1.VolumeAttributesClass]{loop.Watch(l, kinds.VolumeAttributesClasses), "kubernetes.io/vac-protection"}
-	volumes := watchUsers(l, kinds.PersistentVolumes, classesOfVolume)
-	claims := watchUsers(l, kinds.PersistentVolumeClaims, classesOfClaim)
+	pvs := watchUsers(l, kinds.PersistentVolumes, classesOfPV)
+	pvcs := watchUsers(l, kinds.PersistentVolumeClaims, classesOfPVC)
 	queue := loop.Reconcile(classes.Kind, "vacprotection", func(p *loop.Pass, class *storagev1.VolumeAttributesClass) error {
-		if !classes.holding(class) {
+		if !classes.blocksDeletion(class) {
 			return classes.protect(p, class)
 		}
 		key := loop.KeyOf(class)
-		if volumes.byClass.Count(key)+claims.byClass.Count(key) > 0 {
+		if pvs.byClass.Count(key)+pvcs.byClass.Count(key) > 0 {
 			return nil
 		}
-		for _, anyLive := range []func(*loop.Pass, loop.Key) (bool, error){claims.anyLive, volumes.anyLive} {
-			if used, err := anyLive(p, key); used || err != nil {
-				p.WakeAfter(timing.Recheck)
-				return err
-			}
+		if unused, err := pvcs.confirmNoneNames(p, key); !unused {
+			return err
+		}
+		if unused, err := pvs.confirmNoneNames(p, key); !unused {
+			return err
 		}
 		return classes.release(p, class)
 	})
-	loop.Wake(volumes.Kind, queue, classesOfVolume)
-	loop.Wake(claims.Kind, queue, classesOfClaim)
+	loop.Wake(pvs.Kind, queue, classesOfPV)
+	loop.Wake(pvcs.Kind, queue, classesOfPVC)
 }
 
 // users is a kind that can name attributes classes.
@@ -49,19 +48,19 @@ func watchUsers[T loop.Object](l *loop.Loop, r loop.Resource[T], classes func(T)
 	return users[T]{kind, classes, loop.NewIndex(kind, "protection/attributes", classes)}
 }
 
-func (u users[T]) anyLive(p *loop.Pass, class loop.Key) (found bool, err error) {
-	err = u.LiveEach(p, loop.Filter{}, func(o T) { found = found || slices.Contains(u.classes(o), class) })
-	return found, err
+// confirmNoneNames asks the API server whether no object of the kind names a class.
+func (u users[T]) confirmNoneNames(p *loop.Pass, class loop.Key) (bool, error) {
+	return u.ConfirmNone(p, loop.Filter{}, func(o T) bool { return slices.Contains(u.classes(o), class) })
 }
 
-func classesOfVolume(v *corev1.PersistentVolume) []loop.Key {
-	if name := v.Spec.VolumeAttributesClassName; name != nil {
+func classesOfPV(pv *corev1.PersistentVolume) []loop.Key {
+	if name := pv.Spec.VolumeAttributesClassName; name != nil {
 		return []loop.Key{{Name: *name}}
 	}
 	return nil
 }
 
-func classesOfClaim(c *pvc) (keys []loop.Key) {
+func classesOfPVC(c *corev1.PersistentVolumeClaim) (keys []loop.Key) {
 	for _, name := range volume.AttributesClasses(c) {
 		keys = append(keys, loop.Key{Name: name})
 	}

@@ -1,27 +1,24 @@
-// Package protection holds three loops, which keep a volume, a claim and an attributes class from going while it is in use.
+// Package protection holds three loops, which keep a PV, a PVC or a VolumeAttributesClass from being deleted while it is in use.
 //
 // Each puts a finalizer on its kind, and takes it off an object that is being deleted once nothing uses that.
-// Where the users are other objects, it asks the API server for them first. The loop for claims also keeps their condition Unused.
+// Where the users are other objects, it asks the API server for them first. The loop for PVCs also keeps their condition Unused.
 package protection
 
 import (
-	"slices"
-
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/minikcm/minikcm/controllers/internal/objects"
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/loop/kinds"
 )
 
-// SetupVolumes is the loop for PersistentVolumes.
+// SetupVolumes watches PVs, and keeps one from being deleted while it is bound.
 func SetupVolumes(l *loop.Loop) {
-	volumes := guard[*corev1.PersistentVolume]{loop.Watch(l, kinds.PersistentVolumes), "kubernetes.io/pv-protection"}
-	loop.Reconcile(volumes.Kind, "pvprotection", func(p *loop.Pass, v *corev1.PersistentVolume) error {
-		if volumes.holding(v) && v.Status.Phase != corev1.VolumeBound {
-			return volumes.release(p, v) // a conflict, if it has been bound since
+	pvs := guard[*corev1.PersistentVolume]{loop.Watch(l, kinds.PersistentVolumes), "kubernetes.io/pv-protection"}
+	loop.Reconcile(pvs.Kind, "pvprotection", func(p *loop.Pass, pv *corev1.PersistentVolume) error {
+		if pvs.blocksDeletion(pv) && pv.Status.Phase != corev1.VolumeBound {
+			return pvs.release(p, pv) // This fails with a conflict if the PV has been bound since it was read.
 		}
-		return volumes.protect(p, v)
+		return pvs.protect(p, pv)
 	})
 }
 
@@ -31,25 +28,25 @@ type guard[T loop.Whole] struct {
 	finalizer string
 }
 
-// holding reports whether the finalizer is delaying an object's deletion.
-func (g guard[T]) holding(o T) bool {
-	return loop.Terminating(o) && slices.Contains(o.GetFinalizers(), g.finalizer)
+// blocksDeletion reports whether the finalizer is delaying an object's deletion.
+func (g guard[T]) blocksDeletion(o T) bool {
+	return loop.Terminating(o) && loop.HasFinalizer(o, g.finalizer)
 }
 
-// exposed reports whether an object lacks the finalizer, and can still take it.
-func (g guard[T]) exposed(o T) bool {
-	return !loop.Terminating(o) && !slices.Contains(o.GetFinalizers(), g.finalizer)
+// needsFinalizer reports whether an object lacks the finalizer, and can still take it.
+func (g guard[T]) needsFinalizer(o T) bool {
+	return !loop.Terminating(o) && !loop.HasFinalizer(o, g.finalizer)
 }
 
 func (g guard[T]) protect(p *loop.Pass, o T) error {
-	if !g.exposed(o) {
+	if !g.needsFinalizer(o) {
 		return nil
 	}
-	_, err := g.Update(p, o, func(o T) { o.SetFinalizers(append(o.GetFinalizers(), g.finalizer)) })
+	_, err := g.AddFinalizer(p, o, g.finalizer)
 	return err
 }
 
 func (g guard[T]) release(p *loop.Pass, o T) error {
-	_, err := g.Update(p, o, func(o T) { objects.DropFinalizer(o, g.finalizer) })
+	_, err := g.RemoveFinalizer(p, o, g.finalizer)
 	return err
 }

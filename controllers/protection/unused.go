@@ -17,51 +17,51 @@ import (
 	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
-// unusedSince is the release from which upstream gives every bound claim the condition Unused.
+// unusedSince is the release from which upstream gives every bound PVC the condition Unused.
 const unusedSince = 37
 
-// useReporter keeps the condition Unused, by which clean-up jobs delete claims. A condition that
-// is there is kept up on any release. Its keys are namespaces, so that one list of pods serves many claims.
-type useReporter struct {
-	claims *loop.Kind[*pvc]
+// unusedReporter keeps the condition Unused up to date, because clean-up jobs delete PVCs by it. It does so on any release
+// for a PVC that has the condition already. Its keys are namespaces, so that one list of pods serves many PVCs.
+type unusedReporter struct {
+	pvcs   *loop.Kind[*corev1.PersistentVolumeClaim]
 	pods   *pod.Kind
-	active volume.Users // of the pods that have not ended
+	active volume.Users // It holds only the pods that have not ended.
 	server release.Server
 }
 
-func reportUse(l *loop.Loop, claims *loop.Kind[*pvc], pods *pod.Kind) {
-	r := &useReporter{claims: claims, pods: pods}
+func setupUnusedCondition(l *loop.Loop, pvcs *loop.Kind[*corev1.PersistentVolumeClaim], pods *pod.Kind) {
+	r := &unusedReporter{pvcs: pvcs, pods: pods}
 	r.active.Index = loop.NewIndex(pods, "protection/active", func(user *pod.Pod) []volume.Use {
 		return slices.DeleteFunc(volume.Uses(user), func(use volume.Use) bool { return !refersTo(user, use) })
 	})
-	queue := loop.NewQueue(l, "pvcprotection_unused", r.sync)
-	wake := func(claim *pvc) {
-		if claim != nil && r.outdated(claim) {
-			queue.Add(tenant.Namespace(claim.Namespace))
+	queue := loop.NewQueue(l, "pvcprotection_unused", r.reconcile)
+	wake := func(pvc *corev1.PersistentVolumeClaim) {
+		if pvc != nil && r.outdated(pvc) {
+			queue.Add(tenant.Namespace(pvc.Namespace))
 		}
 	}
-	claims.OnChange(func(_, current *pvc) { wake(current) })
+	pvcs.OnChange(func(_, current *corev1.PersistentVolumeClaim) { wake(current) })
 	pods.OnLaterChange(func(old, current *pod.Pod) {
 		if old != nil && current != nil && old.Finished() == current.Finished() {
 			return
 		}
 		for _, use := range volume.Uses(cmp.Or(current, old)) {
-			claim, _ := claims.Get(use.Claim.Namespace, use.Claim.Name)
-			wake(claim)
+			pvc, _ := pvcs.Get(use.PVC.Namespace, use.PVC.Name)
+			wake(pvc)
 		}
 	})
 }
 
-// refersTo reports whether a pod counts as using a claim.
+// refersTo reports whether a pod counts as using a PVC.
 // Unlike for the finalizer, one that has no node yet does, and one that has ended does not.
 func refersTo(user *pod.Pod, _ volume.Use) bool { return !user.Finished() }
 
-// used is called from watch handlers, so it counts the pods that share a claim and does not go through them.
-func (r *useReporter) used(claim *pvc) bool {
-	if r.active.Count(volume.Use{Claim: loop.KeyOf(claim)}) > 0 {
+// used is called from watch handlers, so it counts the pods that share a PVC and does not go through them.
+func (r *unusedReporter) used(pvc *corev1.PersistentVolumeClaim) bool {
+	if r.active.Count(volume.Use{PVC: loop.KeyOf(pvc)}) > 0 {
 		return true
 	}
-	for range r.active.Mounting(claim) {
+	for range r.active.Mounting(pvc) {
 		return true
 	}
 	return false
@@ -71,47 +71,47 @@ func isUnused(c corev1.PersistentVolumeClaimCondition) bool {
 	return c.Type == corev1.PersistentVolumeClaimUnused
 }
 
-// unusedStatus returns "" for a claim that lacks the condition.
-func unusedStatus(claim *pvc) corev1.ConditionStatus {
-	if i := slices.IndexFunc(claim.Status.Conditions, isUnused); i >= 0 {
-		return claim.Status.Conditions[i].Status
+// unusedStatus returns "" for a PVC that lacks the condition.
+func unusedStatus(pvc *corev1.PersistentVolumeClaim) corev1.ConditionStatus {
+	if i := slices.IndexFunc(pvc.Status.Conditions, isUnused); i >= 0 {
+		return pvc.Status.Conditions[i].Status
 	}
 	return ""
 }
 
-// outdated reports whether a claim's condition is missing, or says something else than the cached pods do.
-func (r *useReporter) outdated(claim *pvc) bool {
-	switch status := unusedStatus(claim); {
-	case loop.Terminating(claim):
+// outdated reports whether a PVC's condition is missing, or says something else than the cached pods do.
+func (r *unusedReporter) outdated(pvc *corev1.PersistentVolumeClaim) bool {
+	switch status := unusedStatus(pvc); {
+	case loop.Terminating(pvc):
 		return false
 	case status == "":
-		return claim.Status.Phase == corev1.ClaimBound
+		return pvc.Status.Phase == corev1.ClaimBound
 	default:
-		return status != unusedCondition(r.used(claim)).Status
+		return status != unusedCondition(r.used(pvc)).Status
 	}
 }
 
-func (r *useReporter) sync(p *loop.Pass, namespace tenant.Namespace) error {
+func (r *unusedReporter) reconcile(p *loop.Pass, namespace tenant.Namespace) error {
 	addMissing, releaseErr := r.server.AtLeast(p, unusedSince)
-	var used, idle []*pvc
-	for _, claim := range r.claims.List(string(namespace)) {
+	var used, unused []*corev1.PersistentVolumeClaim
+	for _, pvc := range r.pvcs.List(string(namespace)) {
 		switch {
-		case unusedStatus(claim) == "" && !addMissing, !r.outdated(claim):
-		case r.used(claim):
-			used = append(used, claim)
+		case unusedStatus(pvc) == "" && !addMissing, !r.outdated(pvc):
+		case r.used(pvc):
+			used = append(used, pvc)
 		default:
-			idle = append(idle, claim)
+			unused = append(unused, pvc)
 		}
 	}
-	usedErr := loop.Parallel(used, func(claim *pvc) error { return r.write(p, claim, true) })
-	idle, listErr := confirmIdle(p, r.pods, idle, refersTo)
-	idleErr := loop.Parallel(idle, func(claim *pvc) error { return r.write(p, claim, false) })
+	usedErr := loop.Parallel(used, func(pvc *corev1.PersistentVolumeClaim) error { return r.write(p, pvc, true) })
+	unused, listErr := confirmUnused(p, r.pods, unused, refersTo)
+	idleErr := loop.Parallel(unused, func(pvc *corev1.PersistentVolumeClaim) error { return r.write(p, pvc, false) })
 	return errors.Join(releaseErr, usedErr, listErr, idleErr)
 }
 
-func (r *useReporter) write(p *loop.Pass, claim *pvc, used bool) error {
-	if _, err := r.claims.UpdateStatus(p, claim, func(claim *pvc) { setUse(claim, used, p.Now()) }); err != nil {
-		return fmt.Errorf("setting the condition Unused of the claim %s: %w", claim.Name, err)
+func (r *unusedReporter) write(p *loop.Pass, pvc *corev1.PersistentVolumeClaim, used bool) error {
+	if _, err := r.pvcs.UpdateStatus(p, pvc, func(pvc *corev1.PersistentVolumeClaim) { setUse(pvc, used, p.Now()) }); err != nil {
+		return fmt.Errorf("setting the condition Unused of the PVC %s: %w", pvc.Name, err)
 	}
 	return nil
 }
@@ -127,11 +127,11 @@ func unusedCondition(used bool) corev1.PersistentVolumeClaimCondition {
 }
 
 // setUse changes the condition only if its status flips, since readers go by the time of the last transition.
-func setUse(claim *pvc, used bool, now time.Time) {
+func setUse(pvc *corev1.PersistentVolumeClaim, used bool, now time.Time) {
 	c := unusedCondition(used)
-	if unusedStatus(claim) == c.Status {
+	if unusedStatus(pvc) == c.Status {
 		return
 	}
 	c.LastProbeTime, c.LastTransitionTime = metav1.NewTime(now), metav1.NewTime(now)
-	claim.Status.Conditions = append(slices.DeleteFunc(claim.Status.Conditions, isUnused), c)
+	pvc.Status.Conditions = append(slices.DeleteFunc(pvc.Status.Conditions, isUnused), c)
 }

@@ -1,20 +1,20 @@
 package resourceclaim
 
 import (
-	"slices"
-
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/minikcm/minikcm/controllers/internal/objects"
-	"github.com/minikcm/minikcm/internal/base/timing"
 	"github.com/minikcm/minikcm/loop"
+	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
-func (c *controller) syncClaim(p *loop.Pass, claim *resourcev1.ResourceClaim) error {
+// reconcileClaim drops the reservations of pods that have ended. With the last one it deallocates the claim,
+// and deletes it if it was made for that pod.
+func (c *controller) reconcileClaim(p *loop.Pass, claim *resourcev1.ResourceClaim) error {
 	var remaining []resourcev1.ResourceClaimConsumerReference
 	for _, consumer := range claim.Status.ReservedFor {
-		gone, err := c.gone(p, claim.Namespace, consumer)
+		gone, err := c.consumerIsGone(p, claim.Namespace, consumer)
 		if err != nil {
 			return err
 		}
@@ -22,15 +22,15 @@ func (c *controller) syncClaim(p *loop.Pass, claim *resourcev1.ResourceClaim) er
 			remaining = append(remaining, consumer)
 		}
 	}
-	free := mayFree(claim, len(remaining))
+	deallocate := mayDeallocate(claim, len(remaining))
 	claim, err := c.claims.UpdateStatus(p, claim, func(claim *resourcev1.ResourceClaim) {
 		claim.Status.ReservedFor = remaining
-		if free {
+		if deallocate {
 			claim.Status.Allocation, claim.Status.Devices = nil, nil
 		}
 	})
-	if err == nil && free {
-		claim, err = c.claims.Update(p, claim, func(claim *resourcev1.ResourceClaim) { objects.DropFinalizer(claim, resourcev1.Finalizer) })
+	if err == nil && deallocate {
+		claim, err = c.claims.RemoveFinalizer(p, claim, resourcev1.Finalizer)
 	}
 	if err != nil || len(remaining) > 0 || !c.outlivedPod(claim) {
 		return err
@@ -38,15 +38,15 @@ func (c *controller) syncClaim(p *loop.Pass, claim *resourcev1.ResourceClaim) er
 	return c.claims.Delete(p, claim, loop.IfUnchanged())
 }
 
-// mayFree reports whether a claim's devices go back to the pool, given how many of its consumers remain. The finalizer marks
+// mayDeallocate reports whether a claim's devices go back to the pool, given how many of its consumers remain. The finalizer marks
 // what the scheduler allocated. A claim with no reservation to drop is left alone, for the scheduler may be half way through it.
-func mayFree(claim *resourcev1.ResourceClaim, remaining int) bool {
-	return remaining == 0 && slices.Contains(claim.Finalizers, resourcev1.Finalizer) &&
+func mayDeallocate(claim *resourcev1.ResourceClaim, remaining int) bool {
+	return remaining == 0 && loop.HasFinalizer(claim, resourcev1.Finalizer) &&
 		(len(claim.Status.ReservedFor) > 0 || loop.Terminating(claim))
 }
 
-// gone reports whether a consumer is a pod that has ended or no longer exists.
-func (c *controller) gone(p *loop.Pass, namespace string, consumer resourcev1.ResourceClaimConsumerReference) (bool, error) {
+// consumerIsGone reports whether a consumer is a pod that has ended or no longer exists.
+func (c *controller) consumerIsGone(p *loop.Pass, namespace string, consumer resourcev1.ResourceClaimConsumerReference) (bool, error) {
 	if consumer.APIGroup != "" || consumer.Resource != "pods" {
 		return false, nil
 	}
@@ -56,15 +56,12 @@ func (c *controller) gone(p *loop.Pass, namespace string, consumer resourcev1.Re
 	if len(validation.IsDNS1123Subdomain(consumer.Name)) > 0 { // No pod can have this name, nor can it be asked for.
 		return true, nil
 	}
-	user, found, err := c.pods.Live(p, loop.Key{Namespace: namespace, Name: consumer.Name})
-	if found && user.UID == consumer.UID && !ended(user) {
-		p.WakeAfter(timing.Recheck)
-		return false, nil
-	}
-	return err == nil, err
+	return c.pods.Confirm(p, loop.Key{Namespace: namespace, Name: consumer.Name}, func(live *pod.Pod, found bool) bool {
+		return !found || live.UID != consumer.UID || ended(live)
+	})
 }
 
-// outlivedPod reports whether a claim was made for a pod that has ended. That of a pod which is gone is the garbage collector's.
+// outlivedPod reports whether a claim was made for a pod that has ended. If the pod is gone, the garbage collector deletes it.
 func (c *controller) outlivedPod(claim *resourcev1.ResourceClaim) bool {
 	owner := loop.ControllerOf(claim)
 	if owner == nil || loop.Terminating(claim) {

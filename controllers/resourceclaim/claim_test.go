@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
-func TestMayFree(t *testing.T) {
+func TestMayDeallocate(t *testing.T) {
 	for name, row := range map[string]struct {
 		reserved, remaining        int
 		finalizer, deleted, wanted bool
@@ -30,7 +30,7 @@ func TestMayFree(t *testing.T) {
 		if row.deleted {
 			claim.DeletionTimestamp = &metav1.Time{}
 		}
-		if got := mayFree(claim, row.remaining); got != row.wanted {
+		if got := mayDeallocate(claim, row.remaining); got != row.wanted {
 			t.Errorf("%s: got %t", name, got)
 		}
 	}

@@ -13,7 +13,6 @@ import (
 	"github.com/minikcm/minikcm/controllers/internal/objects"
 	"github.com/minikcm/minikcm/controllers/internal/tenant"
 	"github.com/minikcm/minikcm/controllers/internal/volume"
-	"github.com/minikcm/minikcm/internal/base/timing"
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
@@ -21,32 +20,34 @@ import (
 // requestKey says which of its pod's requests a claim was made for.
 const requestKey = "resource.kubernetes.io/pod-claim-name"
 
-func (c *controller) syncPod(p *loop.Pass, key loop.Key) error {
+func (c *controller) reconcilePod(p *loop.Pass, key loop.Key) error {
 	user, ok := c.pods.Get(key.Namespace, key.Name)
 	if !ok || !user.Active() {
 		return nil
 	}
 	if !c.claims.Served() {
-		p.WakeAfter(timing.Recheck) // Nothing else would wake the pod when the API arrives.
+		p.Recheck() // Nothing else would wake the pod when the API arrives.
 		return nil
 	}
-	recorded := recordsOf(user)
-	fresh, err := c.provideAll(p, user, recorded)
+	recorded := claimStatusesOf(user)
+	unrecorded, err := c.createMissingClaims(p, user, recorded)
 	errs := []error{err}
 	for _, request := range requests(user) {
 		errs = append(errs, c.reserve(p, user, request, recorded.claimName(request)))
 	}
-	if len(fresh) > 0 {
-		status := loop.Fields{"status": loop.Fields{"resourceClaimStatuses": fresh}}
+	if len(unrecorded) > 0 {
+		status := loop.Fields{"status": loop.Fields{"resourceClaimStatuses": unrecorded}}
 		_, err = c.pods.Patch(p, user, loop.Patch{Strategic: true, Subresource: "status", Fields: status})
 		errs = append(errs, err)
 	}
 	return errors.Join(errs...)
 }
 
-// provideAll makes the claims that a pod lacks, and returns what its status has yet to record.
-func (c *controller) provideAll(p *loop.Pass, user *pod.Pod, recorded records) (fresh []corev1.PodResourceClaimStatus, _ error) {
-	made := map[string]*resourcev1.ResourceClaim{} // by request
+// createMissingClaims makes the claims that a pod lacks, and returns what its status has yet to record.
+func (c *controller) createMissingClaims(
+	p *loop.Pass, user *pod.Pod, recorded claimStatuses,
+) (unrecorded []corev1.PodResourceClaimStatus, _ error) {
+	made := map[string]*resourcev1.ResourceClaim{} // Its keys are the names of requests.
 	for _, claim := range c.owned.Get(user.UID) {
 		if objects.Controls(user, claim) {
 			made[claim.Annotations[requestKey]] = claim
@@ -58,9 +59,9 @@ func (c *controller) provideAll(p *loop.Pass, user *pod.Pod, recorded records) (
 		if request.ResourceClaimTemplateName == nil || len(errs) >= tenant.MaxFailedCreates {
 			continue
 		}
-		claim, err := c.provide(p, user, request, recorded, made[request.Name])
+		claim, err := c.claimToRecord(p, user, request, recorded, made[request.Name])
 		if claim != nil {
-			fresh = append(fresh, corev1.PodResourceClaimStatus{Name: request.Name, ResourceClaimName: new(claim.Name)})
+			unrecorded = append(unrecorded, corev1.PodResourceClaimStatus{Name: request.Name, ResourceClaimName: new(claim.Name)})
 		}
 		if err != nil && !loop.Routine(err) {
 			problems = append(problems, fmt.Sprintf("Resource claim %s: %v", request.Name, err))
@@ -72,18 +73,18 @@ func (c *controller) provideAll(p *loop.Pass, user *pod.Pod, recorded records) (
 	if len(problems) > 0 {
 		c.pods.Warn(p, user, "FailedResourceClaimCreation", "%s", tenant.Summary(problems, "; "))
 	}
-	return fresh, errors.Join(errs...)
+	return unrecorded, errors.Join(errs...)
 }
 
 var errNoTemplate = errors.New("not found")
 
-// provide returns the claim that the pod's status has yet to record for a request, or nil.
+// claimToRecord returns the claim that the pod's status has yet to record for a request, or nil. It creates the claim if need be.
 // Unless it is nil, made is the claim of an earlier pass that got no further than creating it.
-func (c *controller) provide(
-	p *loop.Pass, user *pod.Pod, request corev1.PodResourceClaim, recorded records, made *resourcev1.ResourceClaim,
+func (c *controller) claimToRecord(
+	p *loop.Pass, user *pod.Pod, request corev1.PodResourceClaim, recorded claimStatuses, made *resourcev1.ResourceClaim,
 ) (*resourcev1.ResourceClaim, error) {
 	if name, answered := recorded[request.Name]; answered {
-		if holds, err := c.recordHolds(p, user, name); holds || err != nil {
+		if holds, err := c.statusIsValid(p, user, name); holds || err != nil {
 			return nil, err
 		}
 	}
@@ -103,15 +104,15 @@ func (c *controller) provide(
 	return c.claims.Create(p, &resourcev1.ResourceClaim{ObjectMeta: meta, Spec: spec.Spec})
 }
 
-// recordHolds reports whether the claim that a pod's status names is still the pod's own. A nil name says that none is needed.
-func (c *controller) recordHolds(p *loop.Pass, user *pod.Pod, name *string) (bool, error) {
+// statusIsValid reports whether the claim that a pod's status names is still the pod's own. A nil name says that none is needed.
+func (c *controller) statusIsValid(p *loop.Pass, user *pod.Pod, name *string) (bool, error) {
 	if name == nil {
 		return true, nil
 	}
 	if claim, ok := c.claims.Get(user.Namespace, *name); ok {
 		return objects.Controls(user, claim), nil
 	}
-	p.WakeAfter(timing.Recheck)
+	p.Recheck() // An informer that has to list again may never report this claim.
 	claim, found, err := c.claims.Live(p, loop.Key{Namespace: user.Namespace, Name: *name})
 	return found && objects.Controls(user, claim), err
 }

@@ -1,6 +1,6 @@
 // Package resourceclaim ties the life of ResourceClaims to that of their pods.
 //
-// It reads those and claim templates. A pod's pass makes its claims from their templates and records them in its status.
+// It reads those and ResourceClaimTemplates. A pod's pass makes its claims from their templates and records them in its status.
 // A claim's pass drops the reservations of pods that have ended, and then frees the devices.
 package resourceclaim
 
@@ -24,7 +24,7 @@ type controller struct {
 	owned     loop.Index[*resourcev1.ResourceClaim, types.UID]
 }
 
-// Setup is the loop.
+// Setup watches pods, ResourceClaims and ResourceClaimTemplates, with one queue for pods and one for claims.
 func Setup(l *loop.Loop) {
 	l.ReportAs("resource_claim")
 	c := &controller{
@@ -34,8 +34,8 @@ func Setup(l *loop.Loop) {
 	}
 	c.owned = loop.ByOwner(c.claims)
 	reserved := loop.NewIndex(c.claims, "resourceclaim/consumer", consumers)
-	claimQueue := loop.Reconcile(c.claims, "resource_claim", c.syncClaim)
-	podQueue := loop.NewQueue(l, "resource_claim_pods", c.syncPod)
+	claimQueue := loop.Reconcile(c.claims, "resource_claim", c.reconcileClaim)
+	podQueue := loop.NewQueue(l, "resource_claim_pods", c.reconcilePod)
 
 	c.pods.OnChange(func(old, current *pod.Pod) {
 		if current != nil && len(requests(current)) > 0 {
@@ -56,7 +56,7 @@ func wakeUsers[T loop.Object](k *loop.Kind[T], queue *loop.Queue[loop.Key], user
 	loop.Wake(k, queue, func(o T) []loop.Key { return objects.Keys(users.Get(loop.KeyOf(o))) })
 }
 
-func claimKeys(p *pod.Pod) []loop.Key { return keysOf(p, recordsOf(p).claimName) }
+func claimKeys(p *pod.Pod) []loop.Key { return keysOf(p, claimStatusesOf(p).claimName) }
 
 func templateKeys(p *pod.Pod) []loop.Key {
 	return keysOf(p, func(request corev1.PodResourceClaim) *string { return request.ResourceClaimTemplateName })
@@ -79,14 +79,14 @@ func requests(p *pod.Pod) []corev1.PodResourceClaim {
 	return p.Claims.Devices
 }
 
-// records holds the claim that a pod's status names for each request. A record without a name means that no claim is needed.
-type records map[string]*string
+// claimStatuses holds the claim that a pod's status names for each request. An entry without a name means that no claim is needed.
+type claimStatuses map[string]*string
 
-func recordsOf(p *pod.Pod) records {
+func claimStatusesOf(p *pod.Pod) claimStatuses {
 	if len(requests(p)) == 0 {
 		return nil
 	}
-	all := records{}
+	all := claimStatuses{}
 	for _, status := range p.Claims.DeviceStatuses {
 		all[status.Name] = status.ResourceClaimName
 	}
@@ -94,7 +94,7 @@ func recordsOf(p *pod.Pod) records {
 }
 
 // claimName returns nil if a request has no claim yet, or needs none.
-func (r records) claimName(request corev1.PodResourceClaim) *string {
+func (r claimStatuses) claimName(request corev1.PodResourceClaim) *string {
 	return cmp.Or(request.ResourceClaimName, r[request.Name])
 }
 

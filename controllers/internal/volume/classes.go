@@ -7,10 +7,10 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// Class returns the name of a volume's storage class, or "".
+// Class returns the name of a PV's storage class, or "".
 func Class(v *corev1.PersistentVolume) string { return classOf(v.Annotations, v.Spec.StorageClassName) }
 
-// ClaimClass returns the name of a claim's storage class, or "".
+// ClaimClass returns the name of a PVC's storage class, or "".
 func ClaimClass(c *corev1.PersistentVolumeClaim) string {
 	return classOf(c.Annotations, ptr.Deref(c.Spec.StorageClassName, ""))
 }
@@ -23,7 +23,7 @@ func classOf(annotations map[string]string, field string) string {
 	return field
 }
 
-// AttributesClasses returns the attributes classes that a claim asks for, has and is moving to.
+// AttributesClasses returns the attributes classes that a PVC asks for, has and is moving to.
 func AttributesClasses(c *corev1.PersistentVolumeClaim) []string {
 	return slices.DeleteFunc([]string{
 		ptr.Deref(c.Spec.VolumeAttributesClassName, ""),

@@ -10,13 +10,13 @@ import (
 
 var translator = translation.New()
 
-// Successor returns the CSI driver that has taken over from an in-tree plugin, or "".
-func Successor(plugin string) string {
+// MigratedDriver returns the CSI driver that has taken over from an in-tree plugin, or "".
+func MigratedDriver(plugin string) string {
 	driver, _ := translator.GetCSINameFromInTreeName(plugin) // the only error is that there is none
 	return driver
 }
 
-// MigratedPlugin returns a volume's in-tree plugin if that has a [Successor], or "".
+// MigratedPlugin returns a volume's in-tree plugin if that has a [MigratedDriver], or "".
 func MigratedPlugin(v *corev1.PersistentVolume) string {
 	if !translator.IsPVMigratable(v) {
 		return ""
@@ -33,7 +33,7 @@ func AsCSI(v *corev1.PersistentVolume) (*corev1.PersistentVolume, error) {
 	return translate(func() (*corev1.PersistentVolume, error) { return translator.TranslateInTreePVToCSI(klog.Logger{}, v) })
 }
 
-// InlineAsCSI is [AsCSI] for a volume that a pod spells out. It returns nil if no driver has taken over the type.
+// InlineAsCSI is [AsCSI] for a volume that is inline in a pod. It returns nil if no driver has taken over the type.
 func InlineAsCSI(v *corev1.Volume, namespace string) (*corev1.PersistentVolume, error) {
 	if !translator.IsInlineMigratable(v) {
 		return nil, nil

@@ -71,18 +71,18 @@ var safeguards = []safeguard{
 		"StaleViews/(held|lossy)/^pods$/orphan",
 	},
 	{
-		"live-read-before-releasing", "controllers/binder/volume.go",
-		"claim, _, err = b.claims.Live(p, loop.Key{Namespace: ref.Namespace, Name: ref.Name}); err != nil", "err != nil",
+		"live-read-before-releasing", "controllers/binder/pv.go",
+		"pvc, _, err = b.pvcs.Live(p, loop.Key{Namespace: ref.Namespace, Name: ref.Name}); err != nil", "err != nil",
 		"StaleViews/held/persistentvolumeclaims/provisioning",
 	},
 	{
-		"live-list-of-claim-users", "controllers/protection/claims.go",
-		"confirmIdle(p, g.pods, idle, needs)", "idle, error(nil)",
+		"live-list-of-claim-users", "controllers/protection/pvc.go",
+		"confirmUnused(p, g.pods, unused, needs)", "unused, error(nil)",
 		"StaleViews/held/^pods$/protection",
 	},
 	{
-		"live-read-before-detaching", "controllers/attachdetach/steps.go",
-		"\ts.see(n, d, &c.departed)\n\tnext := c.stepOut(", "\tnext := c.stepOut(",
+		"live-read-before-detaching", "controllers/attachdetach/apply.go",
+		"\ts.observeNode(n, d, &c.deletedNodes)\n\tnext := c.stepWhereUnneeded(", "\tnext := c.stepWhereUnneeded(",
 		"StaleViews/held/^nodes$/late-mount",
 	},
 	{

@@ -7,14 +7,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// departedNodes holds what was mounted on each Node that this leader saw deleted, for as long as the node has attachments.
-// It can only shorten the wait for a detach, so a leader that lacks it is never the hastier one.
-type departedNodes struct {
+// deletedNodeMounts holds what was mounted on each Node that this leader saw deleted, for as long as the node has attachments.
+// It can only shorten the wait for a detach, so a new leader, which lacks it, errs on the safe side.
+type deletedNodeMounts struct {
 	mu     sync.Mutex
 	mounts map[string][]disk
 }
 
-func (d *departedNodes) remember(last *corev1.Node) {
+func (d *deletedNodeMounts) remember(last *corev1.Node) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.mounts == nil {
@@ -23,7 +23,7 @@ func (d *departedNodes) remember(last *corev1.Node) {
 	d.mounts[last.Name] = mountedDisks(last)
 }
 
-func (d *departedNodes) forget(node string) {
+func (d *deletedNodeMounts) forget(node string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	delete(d.mounts, node)
@@ -31,7 +31,7 @@ func (d *departedNodes) forget(node string) {
 
 // mayHaveMounted reports whether a disk may be mounted on a node whose Node is gone. Deleting a Node does not stop its
 // machine, so the answer is yes unless the Node's last status was seen, and did not list the disk.
-func (d *departedNodes) mayHaveMounted(node string, wanted disk) bool {
+func (d *deletedNodeMounts) mayHaveMounted(node string, wanted disk) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	mounts, seen := d.mounts[node]

@@ -39,12 +39,12 @@ func TestAClaimIsHeldExactlyWhileAPodCouldHaveItMounted(t *testing.T) {
 		} else if toss() {
 			whole.DeletionTimestamp, whole.DeletionGracePeriodSeconds = &metav1.Time{}, new(int64(30))
 		}
-		user, claim := pod.Project(whole), &pvc{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "p-v"}}
+		user, pvc := pod.Project(whole), &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "p-v"}}
 		if owned {
-			claim.OwnerReferences = volume.OwnedBy(user)
+			pvc.OwnerReferences = volume.OwnedBy(user)
 		}
 		held := slices.ContainsFunc(volume.Uses(user), func(use volume.Use) bool {
-			return use.Claim == loop.KeyOf(claim) && use.Allows(user, claim) && needs(user, use)
+			return use.PVC == loop.KeyOf(pvc) && use.Allows(user, pvc) && needs(user, use)
 		})
 		if want := scheduled && (named || ephemeral && owned && !stopped); held != want {
 			t.Fatalf("seed %d: the claim's being held should be %t", seed, want)

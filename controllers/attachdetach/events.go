@@ -10,20 +10,20 @@ import (
 
 const failedAttach = "FailedAttachVolume"
 
-func (c *controller) warn(p *loop.Pass, s *site, cause string) {
+func (c *controller) warn(p *loop.Pass, s *diskOnNode, cause string) {
 	for _, user := range s.pods {
 		c.pods.Warn(p, user, failedAttach, "Cannot attach volume %q: %s", s.source.Name, cause)
 	}
 }
 
-// explainDelay tells a site's pods why their attachment has not been carried out.
-func (c *controller) explainDelay(p *loop.Pass, s *site) {
+// warnOfDelay tells the pods on a node why their VolumeAttachment has not been carried out.
+func (c *controller) warnOfDelay(p *loop.Pass, s *diskOnNode) {
 	a := s.attachment
-	if due := a.CreationTimestamp.Add(attachPatience); a.Status.AttachError == nil && p.Now().Before(due) {
+	if due := a.CreationTimestamp.Add(attachWarningDelay); a.Status.AttachError == nil && p.Now().Before(due) {
 		p.WakeAt(due)
 		return
 	}
-	p.WakeAfter(attachPatience)
+	p.WakeAfter(attachWarningDelay)
 	switch {
 	case loop.Terminating(a):
 		c.warn(p, s, "it is still being detached from this node")
@@ -34,14 +34,14 @@ func (c *controller) explainDelay(p *loop.Pass, s *site) {
 	}
 }
 
-// explainConflicts tells the pods of blocked sites who has their disk. It names no pod of another namespace.
-func (c *controller) explainConflicts(p *loop.Pass, blocked, sites []*site) {
+// warnOfMultiAttach tells the pods on blocked nodes which pods have their disk. It names no pod of another namespace.
+func (c *controller) warnOfMultiAttach(p *loop.Pass, blocked, states []*diskOnNode) {
 	if len(blocked) == 0 {
 		return
 	}
-	holders := map[string][]string{} // by namespace
-	for _, s := range sites {
-		if s.attachment != nil || s.reported {
+	holders := map[string][]string{} // Its keys are namespaces.
+	for _, s := range states {
+		if s.attachment != nil || s.inVolumesAttached {
 			for _, holder := range s.pods {
 				holders[holder.Namespace] = append(holders[holder.Namespace], holder.Name)
 			}

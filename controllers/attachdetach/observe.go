@@ -13,14 +13,14 @@ import (
 	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
-// survey gathers every node that needs a disk or may have it, those of the oldest pods first.
+// observe gathers every node that needs a disk or may have it, those of the oldest pods first.
 // The disk is exclusive if any of the volumes through which it is needed or attached is for a single writer.
-func (c *controller) survey(d disk, now time.Time) (sites []*site, exclusive bool) {
-	memos, byNode := c.memory.load(d), map[string]*site{}
-	at := func(node string) *site {
+func (c *controller) observe(d disk, now time.Time) (states []*diskOnNode, exclusive bool) {
+	timersByNode, byNode := c.timerStore.load(d), map[string]*diskOnNode{}
+	at := func(node string) *diskOnNode {
 		if byNode[node] == nil {
-			byNode[node] = &site{nodeName: node, memo: memos[node]}
-			sites = append(sites, byNode[node])
+			byNode[node] = &diskOnNode{nodeName: node, timers: timersByNode[node]}
+			states = append(states, byNode[node])
 		}
 		return byNode[node]
 	}
@@ -31,8 +31,8 @@ func (c *controller) survey(d disk, now time.Time) (sites []*site, exclusive boo
 		}
 		exclusive = exclusive || singleWriter(&n.source.Spec)
 	}
-	for _, v := range c.volumesByDisk.Get(d) {
-		for _, a := range c.attachmentsByVolume.Get(v.Name) {
+	for _, v := range c.pvsByDisk.Get(d) {
+		for _, a := range c.attachmentsByPV.Get(v.Name) {
 			at(a.Spec.NodeName)
 			exclusive = exclusive || singleWriter(&v.Spec)
 		}
@@ -41,21 +41,21 @@ func (c *controller) survey(d disk, now time.Time) (sites []*site, exclusive boo
 		at(a.Spec.NodeName)
 		exclusive = exclusive || singleWriter(a.Spec.Source.InlineVolumeSpec)
 	}
-	// These two find an attachment whose volume has been deleted.
+	// These two find an attachment whose PV has been deleted.
 	for _, n := range c.nodesByDisk.Get(d) {
 		at(n.Name)
 	}
-	for node := range memos {
+	for node := range timersByNode {
 		at(node)
 	}
 
-	for _, s := range sites {
+	for _, s := range states {
 		n, _ := c.nodes.Get("", s.nodeName)
-		s.see(n, d, &c.departed)
+		s.observeNode(n, d, &c.deletedNodes)
 		s.attachment, _ = c.attachments.Get("", d.attachmentName(s.nodeName))
-		s.age(now)
+		s.updateTimers(now)
 	}
-	return sites, exclusive
+	return states, exclusive
 }
 
 // A need is a pod that needs a disk on its node, and one of the volumes through which it does.
@@ -74,8 +74,8 @@ func (c *controller) needs(d disk) (needs []need) {
 			needs = append(needs, need{user, s})
 		}
 	}
-	for _, v := range c.volumesByDisk.Get(d) {
-		needs = append(needs, c.needsThrough(v)...)
+	for _, v := range c.pvsByDisk.Get(d) {
+		needs = append(needs, c.needsThroughPV(v)...)
 	}
 	needs = slices.DeleteFunc(needs, func(n need) bool { return !mayRun(n.user) })
 	slices.SortFunc(needs, func(a, b need) int {
@@ -84,76 +84,77 @@ func (c *controller) needs(d disk) (needs []need) {
 	return needs
 }
 
-// needsThrough returns the pods that may mount the claim to which a volume is bound.
-func (c *controller) needsThrough(v *corev1.PersistentVolume) (needs []need) {
+// needsThroughPV returns the pods that may mount the PVC to which a PV is bound.
+func (c *controller) needsThroughPV(v *corev1.PersistentVolume) (needs []need) {
 	translated, err := volume.AsCSI(v)
 	if err != nil || v.Spec.ClaimRef == nil {
 		return nil
 	}
-	claim, ok := c.claims.Get(v.Spec.ClaimRef.Namespace, v.Spec.ClaimRef.Name)
-	if !ok || !volume.Bound(v, claim) {
+	pvc, ok := c.pvcs.Get(v.Spec.ClaimRef.Namespace, v.Spec.ClaimRef.Name)
+	if !ok || !volume.Bound(v, pvc) {
 		return nil
 	}
-	for user := range c.podsByClaim.Mounting(claim) {
+	for user := range c.podsByPVC.Mounting(pvc) {
 		needs = append(needs, need{user, source{PersistentVolume: translated}})
 	}
 	return needs
 }
 
-// attachRequired takes nil for a driver that has no object.
+// attachRequired accepts nil for a driver that has no CSIDriver object.
 func attachRequired(driver *storagev1.CSIDriver) bool {
 	return driver == nil || driver.Spec.AttachRequired == nil || *driver.Spec.AttachRequired
 }
 
-// A memo is what the cluster does not record about a site.
-type memo struct {
-	idleSince  time.Time // when it was first seen without a pod
-	doubtUntil time.Time // until when a create that got no answer may still land
+// timers holds the times that the cluster does not record about a disk on a node.
+type timers struct {
+	idleSince      time.Time // This is when it was first seen without a pod.
+	uncertainUntil time.Time // Until then, a create that got no answer may still be carried out.
 }
 
-func (s *site) age(now time.Time) {
+func (s *diskOnNode) updateTimers(now time.Time) {
 	if len(s.pods) > 0 {
 		s.idleSince = time.Time{}
 	} else if s.idleSince.IsZero() {
 		s.idleSince = now
 	}
-	if s.attachment != nil || !now.Before(s.doubtUntil) {
-		s.doubtUntil = time.Time{}
+	if s.attachment != nil || !now.Before(s.uncertainUntil) {
+		s.uncertainUntil = time.Time{}
 	}
 }
 
-// memory holds the memos of each disk, by node. An inner map is replaced, and never changed.
-type memory struct {
+// timerStore holds the timers of each disk, by node. An inner map is replaced, and never changed.
+type timerStore struct {
 	mu    sync.Mutex
-	disks map[disk]map[string]memo
+	disks map[disk]map[string]timers
 }
 
-func (m *memory) load(d disk) map[string]memo {
+func (m *timerStore) load(d disk) map[string]timers {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.disks[d]
 }
 
-func (m *memory) store(d disk, sites []*site) {
-	memos := map[string]memo{}
-	for _, s := range sites {
-		if s.attachment != nil || s.reported || !s.doubtUntil.IsZero() {
-			memos[s.nodeName] = s.memo
+func (m *timerStore) store(d disk, states []*diskOnNode) {
+	timersByNode := map[string]timers{}
+	for _, s := range states {
+		if s.attachment != nil || s.inVolumesAttached || !s.uncertainUntil.IsZero() {
+			timersByNode[s.nodeName] = s.timers
 		}
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.disks[d] = memos; len(memos) == 0 {
+	m.disks[d] = timersByNode
+	if len(timersByNode) == 0 {
 		delete(m.disks, d)
 	}
 }
 
 // on returns the disks that are remembered on a node. It looks at all of them, so it is for rare events.
-func (m *memory) on(node string) (disks []disk) {
+func (m *timerStore) on(node string) (disks []disk) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for d, memos := range m.disks {
-		if _, ok := memos[node]; ok {
+	for d, timersByNode := range m.disks {
+		if _, ok := timersByNode[node]; ok {
 			disks = append(disks, d)
 		}
 	}

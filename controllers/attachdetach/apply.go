@@ -14,7 +14,7 @@ import (
 	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
-func (c *controller) attach(p *loop.Pass, d disk, s *site) error {
+func (c *controller) attach(p *loop.Pass, d disk, s *diskOnNode) error {
 	spec := storagev1.VolumeAttachmentSpec{Attacher: d.driver, NodeName: s.nodeName}
 	if s.source.inline {
 		spec.Source.InlineVolumeSpec = &s.source.Spec
@@ -23,11 +23,12 @@ func (c *controller) attach(p *loop.Pass, d disk, s *site) error {
 	}
 	meta := metav1.ObjectMeta{Name: d.attachmentName(s.nodeName)}
 	created, err := c.attachments.Create(p, &storagev1.VolumeAttachment{ObjectMeta: meta, Spec: spec})
-	if s.attachment = created; err == nil {
+	s.attachment = created
+	if err == nil {
 		return nil
 	}
 	if loop.Uncertain(err) {
-		s.doubtUntil = p.Now().Add(requestLifetime)
+		s.uncertainUntil = p.Now().Add(requestLifetime)
 	}
 	if !loop.Routine(err) {
 		c.warn(p, s, err.Error())
@@ -35,8 +36,8 @@ func (c *controller) attach(p *loop.Pass, d disk, s *site) error {
 	return fmt.Errorf("attaching to node %s: %w", s.nodeName, err)
 }
 
-func (c *controller) report(p *loop.Pass, d disk, s *site) error {
-	if err := c.list(p, s.node, d, true); err != nil {
+func (c *controller) markAttached(p *loop.Pass, d disk, s *diskOnNode) error {
+	if err := c.setVolumesAttached(p, s.node, d, true); err != nil {
 		return err
 	}
 	for _, user := range s.pods {
@@ -45,15 +46,15 @@ func (c *controller) report(p *loop.Pass, d disk, s *site) error {
 	return nil
 }
 
-// detach decides again on the API server's word. A kubelet announces a mount before it looks whether the disk is reported,
-// so once the report is gone from a version of the node that shows no mount, none can begin.
-func (c *controller) detach(p *loop.Pass, d disk, s *site) error {
+// detach decides again from a live read of the node. The kubelet adds a volume to volumesInUse, then checks volumesAttached, then
+// mounts. So the disk is removed from volumesAttached only at a resourceVersion at which it is not in use. After that no mount can start.
+func (c *controller) detach(p *loop.Pass, d disk, s *diskOnNode) error {
 	n, _, err := c.nodes.Live(p, loop.Key{Name: s.nodeName})
 	if err != nil {
 		return err
 	}
-	s.see(n, d, &c.departed)
-	next := c.stepOut(s, p.Now())
+	s.observeNode(n, d, &c.deletedNodes)
+	next := c.stepWhereUnneeded(s, p.Now())
 	if next == forceDetach {
 		needed, err := c.neededLive(p, s.nodeName, d.attachmentName(s.nodeName), s.attachment)
 		if err != nil {
@@ -64,11 +65,11 @@ func (c *controller) detach(p *loop.Pass, d disk, s *site) error {
 		}
 	}
 	if next == leave {
-		p.WakeAfter(requestLifetime) // a cache that has to list again may never show what was seen here
+		p.WakeAfter(requestLifetime) // An informer that has to list again may never report what was read here.
 		return nil
 	}
-	if s.reported {
-		if err := c.list(p, n, d, false); err != nil {
+	if s.inVolumesAttached {
+		if err := c.setVolumesAttached(p, n, d, false); err != nil {
 			return err
 		}
 	}
@@ -81,14 +82,14 @@ func (c *controller) detach(p *loop.Pass, d disk, s *site) error {
 	return c.attachments.Delete(p, s.attachment)
 }
 
-// neededLive asks the API server whether any pod on a node may need the attachment of a name. The object is nil if there is none.
+// neededLive asks the API server whether any pod on a node may need the named VolumeAttachment, which is nil if it is missing.
 func (c *controller) neededLive(p *loop.Pass, node, name string, a *storagev1.VolumeAttachment) (needed bool, err error) {
 	onNode := loop.Filter{Fields: fields.OneTermEqualSelector("spec.nodeName", node).String()}
 	err = c.pods.LiveEach(p, onNode, func(user *pod.Pod) { needed = needed || c.mayNeed(user, name, a) })
 	return needed, err
 }
 
-// mayNeed reports whether a pod may need the attachment of a name, also if its claim or volume has been torn away.
+// mayNeed reports whether a pod may need the named VolumeAttachment, even if its PVC or PV has been deleted by force.
 func (c *controller) mayNeed(user *pod.Pod, name string, a *storagev1.VolumeAttachment) bool {
 	if !mayRun(user) {
 		return false
@@ -100,16 +101,16 @@ func (c *controller) mayNeed(user *pod.Pod, name string, a *storagev1.VolumeAtta
 		}
 	}
 	return slices.ContainsFunc(volume.Uses(user), func(use volume.Use) bool {
-		claim, ok := c.claims.Get(use.Claim.Namespace, use.Claim.Name)
+		pvc, ok := c.pvcs.Get(use.PVC.Namespace, use.PVC.Name)
 		if !ok {
 			return user.Phase == corev1.PodRunning
 		}
-		return a != nil && slices.Contains(attachmentVolume(a), claim.Spec.VolumeName)
+		return a != nil && slices.Contains(attachmentPV(a), pvc.Spec.VolumeName)
 	})
 }
 
-// list puts a disk on a node's list of attached volumes, or takes it off. The list can only be replaced whole.
-func (c *controller) list(p *loop.Pass, n *corev1.Node, d disk, listed bool) error {
+// setVolumesAttached adds a disk to a node's status.volumesAttached, or removes it. The list can only be replaced whole.
+func (c *controller) setVolumesAttached(p *loop.Pass, n *corev1.Node, d disk, listed bool) error {
 	name := d.uniqueName()
 	volumes := slices.DeleteFunc(slices.Clone(n.Status.VolumesAttached), func(v corev1.AttachedVolume) bool { return v.Name == name })
 	if listed {

@@ -29,20 +29,20 @@ func TestDetachFromADeletedNode(t *testing.T) {
 		want   step
 	}{
 		"seen without the mount":       {managedNode(), Config{}, 0, detach},
-		"seen with the mount":          {managedNode(someDisk), Config{}, unmountPatience - 1, leave},
-		"seen with the mount, overdue": {managedNode(someDisk), Config{}, unmountPatience, forceDetach},
-		"not seen":                     {nil, Config{}, unmountPatience - 1, leave},
-		"not seen, overdue":            {nil, Config{}, unmountPatience, forceDetach},
+		"seen with the mount":          {managedNode(someDisk), Config{}, unmountTimeout - 1, leave},
+		"seen with the mount, overdue": {managedNode(someDisk), Config{}, unmountTimeout, forceDetach},
+		"not seen":                     {nil, Config{}, unmountTimeout - 1, leave},
+		"not seen, overdue":            {nil, Config{}, unmountTimeout, forceDetach},
 		"not seen, and never by force": {nil, Config{NoForceDetach: true}, 1000 * time.Hour, leave},
 	} {
-		var departed departedNodes
+		var deletedNodes deletedNodeMounts
 		if c.last != nil {
-			departed.remember(c.last)
+			deletedNodes.remember(c.last)
 		}
-		s := &site{nodeName: "n", attachment: &storagev1.VolumeAttachment{}}
-		s.see(nil, someDisk, &departed)
-		s.age(start)
-		if got := c.config.stepOut(s, start.Add(c.idle)); got != c.want {
+		s := &diskOnNode{nodeName: "n", attachment: &storagev1.VolumeAttachment{}}
+		s.observeNode(nil, someDisk, &deletedNodes)
+		s.updateTimers(start)
+		if got := c.config.stepWhereUnneeded(s, start.Add(c.idle)); got != c.want {
 			t.Errorf("%s: step %d, not %d", name, got, c.want)
 		}
 	}

@@ -14,7 +14,7 @@ func attachmentNamed(name string) *storagev1.VolumeAttachment {
 	return a
 }
 
-func TestIsStray(t *testing.T) {
+func TestIsOrphan(t *testing.T) {
 	volumeOf := func(handle string) *corev1.PersistentVolume {
 		v := &corev1.PersistentVolume{}
 		v.Spec.CSI = &corev1.CSIPersistentVolumeSource{Driver: someDisk.driver, VolumeHandle: handle}
@@ -32,13 +32,13 @@ func TestIsStray(t *testing.T) {
 		"its volume's disk is not known":  {standard, &corev1.PersistentVolume{}, false},
 		"another program has named it so": {"backup-1", nil, false},
 	} {
-		if got := isStray(attachmentNamed(c.attachment), c.volume); got != c.want {
+		if got := isOrphan(attachmentNamed(c.attachment), c.volume); got != c.want {
 			t.Errorf("%s: got %t", name, got)
 		}
 	}
 }
 
-func TestStrayStep(t *testing.T) {
+func TestOrphanStep(t *testing.T) {
 	start := time.Unix(1e9, 0)
 	reporting := managedNode()
 	reporting.Status.VolumesAttached = []corev1.AttachedVolume{{Name: someDisk.uniqueName()}}
@@ -52,11 +52,11 @@ func TestStrayStep(t *testing.T) {
 		"the node has it mounted":              {managedNode(someDisk), Config{}, time.Hour, leave},
 		"the node may still mount it":          {reporting, Config{}, time.Hour, leave},
 		"the kubelet attaches for itself":      {&corev1.Node{}, Config{}, time.Hour, leave},
-		"the Node is gone":                     {nil, Config{}, unmountPatience - 1, leave},
-		"the Node has long been gone":          {nil, Config{}, unmountPatience, forceDetach},
+		"the Node is gone":                     {nil, Config{}, unmountTimeout - 1, leave},
+		"the Node has long been gone":          {nil, Config{}, unmountTimeout, forceDetach},
 		"the Node is gone, and never by force": {nil, Config{NoForceDetach: true}, time.Hour, leave},
 	} {
-		if got := c.config.strayStep(attachmentNamed(someDisk.attachmentName("n")), c.node, start, start.Add(c.idle)); got != c.want {
+		if got := c.config.orphanStep(attachmentNamed(someDisk.attachmentName("n")), c.node, start, start.Add(c.idle)); got != c.want {
 			t.Errorf("%s: step %d, not %d", name, got, c.want)
 		}
 	}
