@@ -207,6 +207,9 @@ func TestPVCsWhoseBindingIsRefusedBackOffAndAreTold(t *testing.T) {
 		if bound := w.Count(looptest.UpdateStatus("persistentvolumeclaim").With(isBound)); bound != 1 {
 			t.Errorf("%d PVCs were bound to the one PV", bound)
 		}
+		if failed := w.Metric("minikcm_loop_passes_total", "result=error"); failed > 0 {
+			t.Errorf("%v passes count as failures of the loop, which would fire its alarm", failed)
+		}
 	})
 }
 

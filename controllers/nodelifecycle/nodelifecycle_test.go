@@ -5,8 +5,10 @@ import (
 	"testing"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/minikcm/minikcm/controllers/tainteviction"
 	"github.com/minikcm/minikcm/internal/base/timing"
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/loop/looptest"
@@ -256,5 +258,38 @@ func TestHangingWritesKeepNoOtherPodReady(t *testing.T) {
 		w.Heal()
 		w.Advance(time.Minute)
 		w.ExpectObject("pod/* -n slow-*", unready)
+		if failed := w.Metric("minikcm_loop_passes_total", "result=error"); failed > 0 {
+			t.Errorf("%v passes count as failures of the loop, which would fire its alarm", failed)
+		}
 	})
+}
+
+// A grace period starts again after a break in contact, so watches that merely reconnect must not count as one.
+func TestADeadNodeIsEmptiedBehindAProxyThatEndsWatches(t *testing.T) {
+	for name, throttles := range map[string]bool{"resets": false, "resets and throttles": true} {
+		t.Run(name, func(t *testing.T) {
+			looptest.Test(t, func(w *looptest.World) {
+				const tolerant = `{spec: {tolerations: [{operator: Exists, tolerationSeconds: 30}]}}`
+				livingNode(w)
+				w.Add(nodeThatIs("dead", "True"), looptest.With(readyPod("default", "web", "dead"), tolerant))
+				w.Start(spec, loop.Spec{Setup: tainteviction.Config{NodeGracePeriod: grace}.Setup})
+				for round := range 5 {
+					w.Advance(16 * time.Second)
+					w.ExpectObject("node/living", readiness("True"))
+					if deletes, due := w.Count(looptest.Delete("pod/web")), round == 4; (deletes > 0) != due {
+						t.Fatalf("there were %d deletes after %v", deletes, time.Since(looptest.Epoch))
+					}
+					if throttles {
+						w.Fail(looptest.Watch("*"), apierrors.NewTooManyRequests("later", 5))
+					}
+					w.BreakWatches()
+					w.Advance(4 * time.Second)
+					w.Heal()
+				}
+				if watches := w.Count(looptest.Watch("node")); watches < 5 {
+					t.Errorf("Nodes were watched only %d times", watches)
+				}
+			})
+		})
+	}
 }

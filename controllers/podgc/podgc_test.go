@@ -118,6 +118,9 @@ func TestHangingWritesDelayNoOtherTenant(t *testing.T) {
 				w.Advance(c.due + time.Second)
 				w.ExpectCount("pod/due", 0)
 				w.ExpectCount("pod/newest", 1)
+				if failed := w.Metric("minikcm_loop_passes_total", "result=error"); failed > 0 {
+					t.Errorf("%v passes count as failures of the loop, which would fire its alarm", failed)
+				}
 			})
 		})
 	}

@@ -20,6 +20,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"strconv"
 	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -135,7 +136,11 @@ func (result Result) Response(r Request) *http.Response {
 // Failure is the answer that reports an error. One that has no Status of its own is an internal error.
 func Failure(err error) *http.Response {
 	status := statusOf(err)
-	return respond(int(status.Code), status)
+	response := respond(int(status.Code), status)
+	if status.Details != nil && status.Details.RetryAfterSeconds > 0 {
+		response.Header.Set("Retry-After", strconv.Itoa(int(status.Details.RetryAfterSeconds)))
+	}
+	return response
 }
 
 func statusOf(err error) metav1.Status {

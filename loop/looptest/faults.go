@@ -89,6 +89,16 @@ func (w *World) faultFor(r *record) fault {
 	return fault{}
 }
 
+// BreakWatches cuts the connections of all open watches, as a proxy does. The informers are free to watch again.
+func (w *World) BreakWatches() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, body := range w.watches {
+		_ = body.Close() // Closing a pipe cannot fail.
+	}
+	w.watches = nil
+}
+
 // HoldWatch keeps the changes of a kind, such as "pod", from its watches until [World.ReleaseWatch].
 // The loops' caches are stale meanwhile, while live reads are not.
 func (w *World) HoldWatch(kind string) {

@@ -1,6 +1,7 @@
 package looptest
 
 import (
+	"errors"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -43,7 +44,7 @@ func (t transport) RoundTrip(raw *http.Request) (*http.Response, error) {
 	}
 	if request.Verb == "watch" && f.err == nil {
 		w.remember(call)
-		return w.server.RoundTrip(raw)
+		return w.startWatch(raw)
 	}
 	result, err := w.carryOut(request, f)
 	call.complete(result, err)
@@ -56,6 +57,29 @@ func (t transport) RoundTrip(raw *http.Request) (*http.Response, error) {
 	default:
 		return result.Response(request), nil
 	}
+}
+
+func (w *World) startWatch(raw *http.Request) (*http.Response, error) {
+	response, err := w.server.RoundTrip(raw)
+	if err != nil || response.StatusCode != http.StatusOK {
+		return response, err
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.watches = append(w.watches, response.Body)
+	response.Body = watchBody{response.Body}
+	return response, nil
+}
+
+// A watchBody that [World.BreakWatches] has closed reads like a connection that was cut.
+type watchBody struct{ io.ReadCloser }
+
+func (b watchBody) Read(into []byte) (int, error) {
+	n, err := b.ReadCloser.Read(into)
+	if errors.Is(err, io.ErrClosedPipe) {
+		err = io.ErrUnexpectedEOF
+	}
+	return n, err
 }
 
 func (w *World) carryOut(request memserver.Request, f fault) (memserver.Result, error) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -60,6 +61,7 @@ type World struct {
 	calls   []*record
 	checked int // Expect has seen the calls before this index.
 	faults  []*fault
+	watches []io.Closer
 	held    map[schema.GroupResource]chan struct{}
 }
 
