@@ -15,7 +15,7 @@ import (
 // longestPolicy is the longest period that the API server accepts in a policy.
 const longestPolicy = 30 * time.Minute
 
-// history holds an autoscaler's recent recommendations, and the changes that it made.
+// history holds an HPA's recent recommendations, and the changes that it made.
 type history struct {
 	recommended, changes []entry
 	// inherited is when an earlier leader last changed the scale. By how much, and what came before, is not recorded.
@@ -41,7 +41,7 @@ func since(entries []entry, start time.Time) []entry {
 	return entries
 }
 
-// begin opens a round with the target's present size. In a leader's first round, that size stands for the
+// begin opens a pass with the target's present size. In a leader's first pass, that size stands for the
 // recommendations of earlier leaders, and the status's lastScaleTime for their changes.
 func (h *history) begin(current int32, lastScale *metav1.Time, now time.Time) {
 	if h.recommended == nil {
@@ -57,7 +57,7 @@ func (h *history) begin(current int32, lastScale *metav1.Time, now time.Time) {
 	h.doubtful = nil
 }
 
-// attempted notes a change that counts against the policies if the next round finds that it was made.
+// attempted notes a change that counts against the policies if the next pass finds that it was made.
 func (h *history) attempted(from, to int32, now time.Time) { h.doubtful = &attempt{from, to, now} }
 
 // lastChange returns when this leader last changed the scale, or the zero time.
@@ -69,7 +69,7 @@ func (h *history) lastChange() time.Time {
 }
 
 func (h *history) scaled(by int32, now time.Time) {
-	h.changes = append(since(h.changes, now.Add(-longestPolicy)), entry{by, now})
+	h.changes = append(slices.Clip(since(h.changes, now.Add(-longestPolicy))), entry{by, now})
 }
 
 // stabilize records a recommendation, and moves only as far as all those within the window agree.
@@ -85,10 +85,10 @@ func (h *history) stabilize(b *v2.HorizontalPodAutoscalerBehavior, down time.Dur
 	for _, e := range since(h.recommended, now.Add(-down)) {
 		highest = max(highest, e.replicas)
 	}
-	h.recommended = append(since(h.recommended, now.Add(-max(up, down))), entry{proposed, now})
+	h.recommended = append(slices.Clip(since(h.recommended, now.Add(-max(up, down)))), entry{proposed, now})
 	stable := min(max(current, lowest), highest)
 	if b == nil {
-		stable = highest // the older rule, under which a peak that a limit cut short is still followed
+		stable = highest // Without a behavior, a peak that a limit has cut short is still followed.
 	}
 	switch {
 	case stable == proposed:
@@ -128,7 +128,7 @@ func (h *history) limit(spec *v2.HorizontalPodAutoscalerSpec, current, desired i
 
 // reach returns the furthest size that the policies allow, in the direction of sign.
 func (h *history) reach(rules *v2.HPAScalingRules, sign float64, current int32, now time.Time) int32 {
-	if rules == nil || len(rules.Policies) == 0 { // the API server fills both in
+	if rules == nil || len(rules.Policies) == 0 { // The API server fills both in.
 		return whole(sign * math.MaxInt32)
 	}
 	var steps []float64

@@ -7,14 +7,15 @@ import (
 
 	v2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/minikcm/minikcm/controllers/internal/conditions"
 )
 
 type condition struct {
 	kind   v2.HorizontalPodAutoscalerConditionType
 	holds  bool
 	reason string
-	fault  string // the message of a failure
+	fault  string // It is the message of a failure, and otherwise empty.
 }
 
 // meanings has the message of each reason that is not a failure.
@@ -35,55 +36,48 @@ var meanings = map[string]string{
 	"ScaleDownLimit":      "the recommendation falls faster than the target may shrink",
 }
 
-func (r *round) note(kind v2.HorizontalPodAutoscalerConditionType, holds bool, reason string) {
-	r.set(condition{kind: kind, holds: holds, reason: reason})
+func failed(kind v2.HorizontalPodAutoscalerConditionType, reason, message string) condition {
+	return condition{kind: kind, reason: reason, fault: message}
 }
 
-// fail sets a condition to false, and sends a warning for the same reason.
-func (r *round) fail(kind v2.HorizontalPodAutoscalerConditionType, reason string, err error) {
-	r.set(condition{kind, false, reason, err.Error()})
-	r.autoscalers.Warn(r.pass, r.hpa, reason, "%v", err)
+// A conditionSet holds the conditions that one pass has found, one of each type at most.
+type conditionSet []condition
+
+func (s *conditionSet) note(kind v2.HorizontalPodAutoscalerConditionType, holds bool, reason string) {
+	s.set(condition{kind: kind, holds: holds, reason: reason})
 }
 
-func (r *round) set(c condition) {
-	if i := slices.IndexFunc(r.conditions, func(known condition) bool { return known.kind == c.kind }); i >= 0 {
-		r.conditions[i] = c
+func (s *conditionSet) set(c condition) {
+	if i := slices.IndexFunc(*s, func(known condition) bool { return known.kind == c.kind }); i >= 0 {
+		(*s)[i] = c
 	} else {
-		r.conditions = append(r.conditions, c)
+		*s = append(*s, c)
 	}
 }
 
-// storedCondition returns the condition of a type in an autoscaler's status, or the zero condition.
+// storedCondition returns the condition of a type in an HPA's status, or the zero condition.
 func storedCondition(a *hpa, kind v2.HorizontalPodAutoscalerConditionType) v2.HorizontalPodAutoscalerCondition {
-	for _, c := range a.Status.Conditions {
-		if c.Type == kind {
-			return c
-		}
-	}
-	return v2.HorizontalPodAutoscalerCondition{}
+	stored, _ := conditions.Find(a.Status.Conditions, kind)
+	return stored
 }
 
-// merge keeps a message while its reason holds and its fault is the last round's, so that upstream's wording alone causes no write.
-// Last is empty in a leader's first round.
-func merge(stored []v2.HorizontalPodAutoscalerCondition, last, found []condition, now time.Time) []v2.HorizontalPodAutoscalerCondition {
+// merge keeps a message while its reason holds and its fault is the last pass's, so that upstream's wording alone causes no write.
+// Last is empty in a leader's first pass.
+func merge(stored []v2.HorizontalPodAutoscalerCondition, last, found conditionSet, now time.Time) []v2.HorizontalPodAutoscalerCondition {
 	for i := range stored {
 		stored[i].ObservedGeneration = nil // Only the status as a whole has its generation kept up to date.
 	}
 	for _, c := range found {
-		i := slices.IndexFunc(stored, func(s v2.HorizontalPodAutoscalerCondition) bool { return s.Type == c.kind })
-		if i < 0 {
-			i, stored = len(stored), append(stored, v2.HorizontalPodAutoscalerCondition{Type: c.kind})
-		}
-		s, status := &stored[i], corev1.ConditionFalse
+		next, _ := conditions.Find(stored, c.kind)
+		next.Type, next.Status = c.kind, corev1.ConditionFalse
 		if c.holds {
-			status = corev1.ConditionTrue
+			next.Status = corev1.ConditionTrue
 		}
-		if s.Status != status {
-			s.Status, s.LastTransitionTime = status, metav1.NewTime(now)
+		faultHasChanged := c.fault != "" && len(last) > 0 && !slices.Contains(last, c)
+		if next.Reason != c.reason || faultHasChanged {
+			next.Reason, next.Message = c.reason, cmp.Or(c.fault, meanings[c.reason])
 		}
-		if s.Reason != c.reason || c.fault != "" && len(last) > 0 && !slices.Contains(last, c) {
-			s.Reason, s.Message = c.reason, cmp.Or(c.fault, meanings[c.reason])
-		}
+		stored = conditions.Set(stored, next, now)
 	}
 	return stored
 }

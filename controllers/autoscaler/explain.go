@@ -17,12 +17,20 @@ var advice = map[string]string{
 	"TooManyReplicas":                  "raise spec.maxReplicas",
 }
 
-// explain reports the conditions that the round has worked out.
-func (r *round) explain() {
-	say := func(f loop.Finding) { r.autoscalers.Explain(r.pass, r.hpa, f) }
-	say(loop.Finding{Text: fmt.Sprintf("its target has %d replicas, and it wants %d", r.status.CurrentReplicas, r.status.DesiredReplicas)})
-	for _, c := range r.status.Conditions {
-		stuck := (c.Type == v2.AbleToScale || c.Type == v2.ScalingActive) && c.Status == corev1.ConditionFalse
-		say(loop.Finding{Text: fmt.Sprintf("%s is %s: %s: %s", c.Type, c.Status, c.Reason, c.Message), Stuck: stuck, Advice: advice[c.Reason]})
+// explain reports what a new leader would decide.
+func (c *controller) explain(e *loop.Explanation, a *hpa) error {
+	d := c.plan(a, c.observe(e.Pass, a), history{}, e.Now())
+	desired := d.status.DesiredReplicas
+	if d.rescale != nil {
+		desired = d.rescale.to
 	}
+	e.Add(loop.Finding{Text: fmt.Sprintf("its target has %d replicas, and it wants %d", d.status.CurrentReplicas, desired)})
+	for _, found := range merge(d.status.Conditions, nil, d.conditions, e.Now()) {
+		e.Add(loop.Finding{
+			Text:   fmt.Sprintf("%s is %s: %s: %s", found.Type, found.Status, found.Reason, found.Message),
+			Stuck:  (found.Type == v2.AbleToScale || found.Type == v2.ScalingActive) && found.Status == corev1.ConditionFalse,
+			Advice: advice[found.Reason],
+		})
+	}
+	return d.postponed
 }

@@ -45,8 +45,8 @@ func (l load) plus(other load) load {
 func (l load) average() float64     { return math.Trunc(l.used / l.pods) }
 func (l load) utilization() float64 { return math.Trunc(l.used * 100 / l.requested) }
 
-// A census sorts a target's pods by how far their metrics can be believed.
-type census struct{ measured, unready, missing load }
+// podGroups sorts a target's pods by how far their metrics can be believed.
+type podGroups struct{ measured, unready, missing load }
 
 // A goal is an average value for each pod, or a percentage of what they request.
 type goal struct {
@@ -80,14 +80,16 @@ func (s sizer) proportional(ratio, pods float64) int32 {
 	return whole(ratio * pods)
 }
 
-// perPod assumes of each pod without a good metric whatever argues against the change that the others suggest.
-func (s sizer) perPod(c census, g goal) int32 {
+// perPod is for a metric that each pod has. When scaling up, pods that are unready or lack the metric count as using nothing.
+// When scaling down, pods that lack it count as fully used. Missing data can therefore only damp a change.
+func (s sizer) perPod(c podGroups, g goal) int32 {
 	ratio, all := g.ratio(c.measured), c.measured
 	switch {
 	case ratio > 1:
 		all = all.plus(c.missing).plus(c.unready)
 	case ratio < 1:
-		if all = all.plus(c.missing); g.percent {
+		all = all.plus(c.missing)
+		if g.percent {
 			all.used += c.missing.requested * max(g.value, 100) / 100
 		} else {
 			all.used += c.missing.pods * g.value
@@ -129,16 +131,16 @@ func (s sizer) absolute(ratio float64, pods []*pod.Pod) (int32, error) {
 
 var errNoPods = errors.New("the target's selector matches no pod")
 
-// A survey is one metric of some pods. Either function may be nil.
-type survey struct {
+// A podMetric is one metric of some pods. Either function may be nil.
+type podMetric struct {
 	samples map[string]sample // by pod
 	// starting reports whether a sample shows only a pod's start-up.
 	starting func(*pod.Pod, sample) bool
 	request  func(*pod.Pod) (float64, error)
 }
 
-// census leaves out pods that have failed or are going.
-func (v survey) census(pods []*pod.Pod) (c census, err error) {
+// group sorts the pods, and leaves out those that have failed or are terminating.
+func (v podMetric) group(pods []*pod.Pod) (c podGroups, err error) {
 	if len(pods) == 0 {
 		return c, errNoPods
 	}
@@ -148,7 +150,8 @@ func (v survey) census(pods []*pod.Pod) (c census, err error) {
 		}
 		one := load{pods: 1}
 		if v.request != nil {
-			if one.requested, err = v.request(p); err != nil {
+			one.requested, err = v.request(p)
+			if err != nil {
 				return c, err
 			}
 		}

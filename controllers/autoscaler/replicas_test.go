@@ -15,21 +15,21 @@ func using(n, each float64) load { return load{n, n * each, n * 100} }
 
 func TestPerPod(t *testing.T) {
 	for name, c := range map[string]struct {
-		census census
-		want   int32
+		podGroups podGroups
+		want      int32
 	}{
-		"twice the goal":                       {census{measured: using(4, 100)}, 8},
-		"at the edge of the tolerance":         {census{measured: using(4, 55)}, 4},
-		"half the goal":                        {census{measured: using(4, 25)}, 2},
-		"missing pods use all they request":    {census{measured: using(3, 5), missing: using(1, 0)}, 3},
-		"missing pods turn a fall into a rise": {census{measured: using(1, 40), missing: using(3, 0)}, 4},
-		"unready pods turn a rise into a fall": {census{measured: using(2, 70), unready: using(2, 0)}, 4},
-		"unready pods damp a rise":             {census{measured: using(2, 150), unready: using(2, 0)}, 6},
-		"a surge at the goal":                  {census{measured: using(6, 50)}, 4},
-		"a surge under the goal":               {census{measured: using(6, 44)}, 4},
-		"an absurd reading":                    {census{measured: using(4, milli(resource.MustParse("1e400")))}, math.MaxInt32},
+		"twice the goal":                       {podGroups{measured: using(4, 100)}, 8},
+		"at the edge of the tolerance":         {podGroups{measured: using(4, 55)}, 4},
+		"half the goal":                        {podGroups{measured: using(4, 25)}, 2},
+		"missing pods use all they request":    {podGroups{measured: using(3, 5), missing: using(1, 0)}, 3},
+		"missing pods turn a fall into a rise": {podGroups{measured: using(1, 40), missing: using(3, 0)}, 4},
+		"unready pods turn a rise into a fall": {podGroups{measured: using(2, 70), unready: using(2, 0)}, 4},
+		"unready pods damp a rise":             {podGroups{measured: using(2, 150), unready: using(2, 0)}, 6},
+		"a surge at the goal":                  {podGroups{measured: using(6, 50)}, 4},
+		"a surge under the goal":               {podGroups{measured: using(6, 44)}, 4},
+		"an absurd reading":                    {podGroups{measured: using(4, milli(resource.MustParse("1e400")))}, math.MaxInt32},
 	} {
-		if got := (sizer{4, 0.1, 0.1}).perPod(c.census, goal{50, true}); got != c.want {
+		if got := (sizer{4, 0.1, 0.1}).perPod(c.podGroups, goal{50, true}); got != c.want {
 			t.Errorf("%s: %d replicas, not %d", name, got, c.want)
 		}
 	}
@@ -40,7 +40,7 @@ func TestAMissingMetricNeverTakesMoreReplicasAway(t *testing.T) {
 	for range 5000 {
 		seen, lost, each := float64(1+random.IntN(9)), float64(1+random.IntN(9)), float64(random.IntN(200))
 		s, g := sizer{int32(seen + lost), 0.1, 0.1}, goal{float64(1 + random.IntN(150)), random.IntN(2) == 0}
-		all, some := s.perPod(census{measured: using(seen+lost, each)}, g), s.perPod(census{measured: using(seen, each), missing: using(lost, 0)}, g)
+		all, some := s.perPod(podGroups{measured: using(seen+lost, each)}, g), s.perPod(podGroups{measured: using(seen, each), missing: using(lost, 0)}, g)
 		if some < min(all, s.current) || some > max(all, s.current) {
 			t.Fatalf("%v pods at %v for %v: %d replicas, but %d with %v unmeasured", seen+lost, each, g, all, some, lost)
 		}
@@ -86,7 +86,8 @@ func TestStabilizeWaitsOutEachWindow(t *testing.T) {
 	current := int32(5)
 	h.begin(current, nil, start)
 	for _, step := range []struct{ second, proposed, want int32 }{{1, 1, 5}, {10, 9, 5}, {21, 8, 8}, {30, 2, 8}, {75, 2, 8}, {81, 2, 2}} {
-		if current, _ = h.stabilize(b, time.Minute, current, step.proposed, start.Add(time.Duration(step.second)*time.Second)); current != step.want {
+		current, _ = h.stabilize(b, time.Minute, current, step.proposed, start.Add(time.Duration(step.second)*time.Second))
+		if current != step.want {
 			t.Fatalf("%+v: %d", step, current)
 		}
 	}

@@ -60,7 +60,9 @@ func (s source) usage(name corev1.ResourceName, container string) (map[string]sa
 		total, found, sound := 0.0, false, true
 		for _, c := range item.Containers {
 			if amount, given := c.Usage[name]; container == "" || c.Name == container {
-				total, found, sound = total+milli(amount), true, sound && given && amount.Sign() >= 0
+				total += milli(amount)
+				found = true
+				sound = sound && given && amount.Sign() >= 0
 			}
 		}
 		if found && sound {
@@ -89,7 +91,7 @@ func (s source) objectValue(object v2.CrossVersionObjectReference, metric v2.Met
 	}
 	path := []string{offer.GroupResource().String(), object.Name}
 	if kind == (schema.GroupKind{Kind: "Namespace"}) {
-		path = []string{"metrics"} // always the autoscaler's own, whatever it names
+		path = []string{"metrics"} // That means the HPA's own namespace, whichever one the reference names.
 	}
 	values, err := s.customValues(metric, url.Values{}, path...)
 	if err != nil {

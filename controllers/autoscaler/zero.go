@@ -1,14 +1,11 @@
 package autoscaler
 
 import (
-	"fmt"
-
 	v2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
 )
 
-// A target without replicas was either scaled down by its autoscaler, which is to wake it again, or stopped by a person.
+// A target without replicas was either scaled down by its HPA, which is to wake it again, or stopped by a person.
 // The condition ScaledToZero tells the two apart, for later leaders and for upstream too.
 
 func zeroCondition(holds bool) condition {
@@ -18,15 +15,17 @@ func zeroCondition(holds bool) condition {
 	return condition{kind: v2.ScaledToZero, reason: "NotScaledToZero"}
 }
 
-func mayReachZero(a *hpa) bool { return ptr.Deref(a.Spec.MinReplicas, 1) == 0 }
+func mayReachZero(a *hpa) bool { return minReplicas(a) == 0 }
+
+func stoppedByHand(a *hpa, current int32) bool { return current == 0 && !scaledToZero(a) }
 
 // reportsZero reports whether a change of scale sets the condition.
-// Upstream does so from 1.37, which is also when autoscalers gain a generation.
+// Upstream does so from 1.37, which is also when HPAs gain a generation.
 func reportsZero(a *hpa) bool {
 	return a.Generation > 0 || mayReachZero(a) || storedCondition(a, v2.ScaledToZero).Status != ""
 }
 
-// scaledToZero reports whether a target that has no replicas is the autoscaler's to wake.
+// scaledToZero reports whether a target that has no replicas is the HPA's to wake.
 func scaledToZero(a *hpa) bool {
 	if storedCondition(a, v2.ScaledToZero).Status == corev1.ConditionTrue {
 		return true
@@ -38,27 +37,12 @@ func scaledToZero(a *hpa) bool {
 	return mayReachZero(a) && a.Status.DesiredReplicas == 0 && (active.Status == corev1.ConditionTrue || failingAtZero)
 }
 
-// correctScaledToZero keeps the condition in step with a size that this round has not set.
-func (r *round) correctScaledToZero(current int32) {
+// correctScaledToZero keeps the condition in step with a size that this pass has not set.
+func (d *decision) correctScaledToZero(current int32) {
 	switch {
-	case current == 0 && scaledToZero(r.hpa):
-		r.set(zeroCondition(true))
-	case current > 0 && storedCondition(r.hpa, v2.ScaledToZero).Status == corev1.ConditionTrue:
-		r.set(zeroCondition(false))
+	case current == 0 && scaledToZero(d.hpa):
+		d.conditions.set(zeroCondition(true))
+	case current > 0 && storedCondition(d.hpa, v2.ScaledToZero).Status == corev1.ConditionTrue:
+		d.conditions.set(zeroCondition(false))
 	}
-}
-
-// announceZero stores the condition before the target is scaled to zero. In the other order, a crash or
-// a refused status between the two writes would leave a target that looks stopped by a person, and is never woken.
-func (r *round) announceZero() error {
-	announced, err := r.autoscalers.UpdateStatus(r.pass, r.hpa, func(a *hpa) {
-		a.Status.Conditions = merge(a.Status.Conditions, nil, []condition{zeroCondition(true)}, r.pass.Now())
-	})
-	if err != nil {
-		return fmt.Errorf("recording that the target is about to be scaled to zero: %w", err)
-	}
-	r.hpa = announced
-	r.status.Conditions = announced.Status.DeepCopy().Conditions
-	r.set(zeroCondition(true))
-	return nil
 }

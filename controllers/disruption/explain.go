@@ -4,14 +4,21 @@ import (
 	"fmt"
 
 	"github.com/minikcm/minikcm/loop"
-	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
-// explain takes a budget with the status that the pass has worked out.
-func (c *controller) explain(p *loop.Pass, b *budget, pods []*pod.Pod) {
-	s := b.Status
+func (c *controller) explain(e *loop.Explanation, b *pdb) error {
+	seen := c.observe(e.Pass, b)
+	next, err := plan(b, seen, e.Now())
+	if err != nil {
+		e.Add(loop.Finding{
+			Text: "it allows no disruption, since it cannot tell how many pods there should be: " + err.Error(), Stuck: true,
+			Advice: "give minAvailable as a number, or select only pods whose owners can be scaled",
+		})
+		return nil
+	}
+	s, pods := next.status, seen.pods
 	counts := fmt.Sprintf("%d pods are healthy, it needs %d, and it expects %d in all", s.CurrentHealthy, s.DesiredHealthy, s.ExpectedPods)
-	finding := loop.Finding{Text: "it allows no disruption: " + counts, Stuck: true, Advice: "make the pods healthy, add replicas, or loosen the budget"}
+	finding := loop.Finding{Text: "it allows no disruption: " + counts, Stuck: true, Advice: "make the pods healthy, add replicas, or loosen the PDB"}
 	switch {
 	case len(pods) == 0:
 		finding = loop.Finding{Text: "it allows no disruption, and its selector matches no pod"}
@@ -25,5 +32,6 @@ func (c *controller) explain(p *loop.Pass, b *budget, pods []*pod.Pod) {
 			finding.Causes = append(finding.Causes, c.pods.Ref(member))
 		}
 	}
-	c.budgets.Explain(p, b, finding)
+	e.Add(finding)
+	return nil
 }

@@ -93,13 +93,14 @@ func (o *owners) total(p *loop.Pass, pods []*pod.Pod) (expected int32, unmanaged
 		}
 	}
 	sum, counted := int64(0), map[types.UID]bool{}
-	for _, uid := range slices.Sorted(maps.Keys(refs)) { // so that of several faults the same is always named
+	for _, uid := range slices.Sorted(maps.Keys(refs)) { // In this order, the same of several faults is always named.
 		found, err := o.find(p, pods[0].Namespace, refs[uid])
 		if err != nil {
 			return 0, 0, fmt.Errorf("the pods' owner %s %s: %w", refs[uid].Kind, refs[uid].Name, err)
 		}
 		if !counted[found.uid] {
-			sum, counted[found.uid] = sum+int64(found.replicas), true
+			counted[found.uid] = true
+			sum += int64(found.replicas)
 		}
 	}
 	return int32(min(sum, math.MaxInt32)), unmanaged, nil

@@ -100,7 +100,7 @@ func expand(p *pod.Pod) *corev1.Pod {
 	}
 	resize := p.Condition(corev1.PodResizePending)
 	whole.Status.Conditions = []corev1.PodCondition{{Type: resize.Type, Reason: resize.Reason}}
-	return whole.DeepCopy() // the library adds to quantities that it was given
+	return whole.DeepCopy() // The library adds to the quantities that it is given.
 }
 
 // maxComparedContainers bounds the work of the handler on the shared pod watch, since the library's sum is quadratic in sidecars.
@@ -134,14 +134,14 @@ func serviceCharge(s *corev1.Service) corev1.ResourceList {
 	return charge
 }
 
-// volumeCharge goes by what was allocated if that is more, so that lowering a request after an expansion frees nothing.
-func volumeCharge(claim *corev1.PersistentVolumeClaim) corev1.ResourceList {
+// pvcCharge goes by what was allocated if that is more, so that lowering a request after an expansion frees nothing.
+func pvcCharge(claim *corev1.PersistentVolumeClaim) corev1.ResourceList {
 	size := claim.Spec.Resources.Requests.Storage().DeepCopy()
 	if allocated := claim.Status.AllocatedResources.Storage(); allocated.Cmp(size) > 0 {
 		size = allocated.DeepCopy()
 	}
 	size.RoundUp(0)
-	charge := count(volumeClaims, 1)
+	charge := count(pvcs, 1)
 	charge[corev1.ResourceRequestsStorage] = size
 	if class := volume.ClaimClass(claim); class != "" {
 		stem := corev1.ResourceName(class + classInfix)
@@ -150,13 +150,13 @@ func volumeCharge(claim *corev1.PersistentVolumeClaim) corev1.ResourceList {
 	return charge
 }
 
-func sameVolumeCharge(a, b *corev1.PersistentVolumeClaim) bool {
-	return sameCharge(volumeCharge(a), volumeCharge(b)) && slices.Equal(volume.AttributesClasses(a), volume.AttributesClasses(b))
+func samePVCCharge(a, b *corev1.PersistentVolumeClaim) bool {
+	return sameCharge(pvcCharge(a), pvcCharge(b)) && slices.Equal(volume.AttributesClasses(a), volume.AttributesClasses(b))
 }
 
 // deviceCharge assumes the worst of a request that may be met in several ways.
 func deviceCharge(claim *resourcev1.ResourceClaim) corev1.ResourceList {
-	total := count(deviceClaims, 1)
+	total := count(resourceClaims, 1)
 	for _, request := range claim.Spec.Devices.Requests {
 		most := map[string]int64{}
 		note := func(class string, mode resourcev1.DeviceAllocationMode, n int64) {

@@ -73,10 +73,10 @@ func TestPodTotal(t *testing.T) {
 }
 
 func TestClaimCharges(t *testing.T) {
-	expect(t, volumeCharge(parse[corev1.PersistentVolumeClaim](t,
+	expect(t, pvcCharge(parse[corev1.PersistentVolumeClaim](t,
 		"spec: {storageClassName: gold, resources: {requests: {storage: 1}}}, status: {allocatedResources: {storage: 2500m}}")),
 		"requests.storage=3 gold.storageclass.storage.k8s.io/requests.storage=3 gold.storageclass.storage.k8s.io/persistentvolumeclaims=1")
-	expect(t, volumeCharge(parse[corev1.PersistentVolumeClaim](t,
+	expect(t, pvcCharge(parse[corev1.PersistentVolumeClaim](t,
 		`metadata: {annotations: {volume.beta.kubernetes.io/storage-class: ""}}, spec: {storageClassName: gold, resources: {requests: {storage: 1}}}`)),
 		"requests.storage=1 gold.storageclass.storage.k8s.io/requests.storage=0 gold.storageclass.storage.k8s.io/persistentvolumeclaims=0")
 	expect(t, deviceCharge(parse[resourcev1.ResourceClaim](t, `spec: {devices: {requests: [{exactly: {deviceClassName: a, count: 2}},
@@ -93,7 +93,7 @@ func TestAVolumeIsInTheScopeOfEachClassThatItHasOrWants(t *testing.T) {
 		"operator: DoesNotExist":                {false, true},
 	} {
 		s := *parse[scope](t, "scopeName: VolumeAttributesClass, "+text)
-		if got := [2]bool{volumeInScope(moving, s), volumeInScope(&corev1.PersistentVolumeClaim{}, s)}; got != want {
+		if got := [2]bool{pvcInScope(moving, s), pvcInScope(&corev1.PersistentVolumeClaim{}, s)}; got != want {
 			t.Errorf("%s: %v", text, got)
 		}
 	}

@@ -14,10 +14,10 @@ import (
 
 // The kinds whose objects are charged for more than being there.
 var (
-	pods         = pod.Resource.API().GroupResource()
-	services     = kinds.Services.API().GroupResource()
-	volumeClaims = kinds.PersistentVolumeClaims.API().GroupResource()
-	deviceClaims = kinds.ResourceClaims.API().GroupResource()
+	pods           = pod.Resource.API().GroupResource()
+	services       = kinds.Services.API().GroupResource()
+	pvcs           = kinds.PersistentVolumeClaims.API().GroupResource()
+	resourceClaims = kinds.ResourceClaims.API().GroupResource()
 )
 
 const (
@@ -41,7 +41,7 @@ func namesBySource(q *corev1.ResourceQuota) map[schema.GroupResource][]corev1.Re
 			names[source] = append(names[source], name)
 		}
 		if source == pods && isExtended(string(name)) {
-			names[deviceClaims] = append(names[deviceClaims], name)
+			names[resourceClaims] = append(names[resourceClaims], name)
 		}
 	}
 	return names
@@ -57,9 +57,9 @@ func sourceOf(name string) schema.GroupResource {
 	case name == "services.nodeports" || name == "services.loadbalancers":
 		return services
 	case name == "requests.storage" || perClass == "requests.storage" || perClass == "persistentvolumeclaims":
-		return volumeClaims
+		return pvcs
 	case strings.HasSuffix(name, corev1.ResourceClaimsPerClass):
-		return deviceClaims
+		return resourceClaims
 	case slices.Contains(compute, requested) || slices.Contains(compute, strings.TrimPrefix(name, limitsPrefix)),
 		strings.HasPrefix(requested, corev1.ResourceHugePagesPrefix),
 		isExtended(name):

@@ -52,7 +52,7 @@ func podInScope(p *pod.Pod, s scope) bool {
 
 func terminates(p *pod.Pod) bool { return p.ActiveDeadlineSeconds != nil }
 
-func volumeInScope(claim *corev1.PersistentVolumeClaim, s scope) bool {
+func pvcInScope(claim *corev1.PersistentVolumeClaim, s scope) bool {
 	classes := volume.AttributesClasses(claim)
 	if len(classes) == 0 {
 		classes = []string{""}

@@ -12,11 +12,11 @@ import (
 )
 
 func TestRivals(t *testing.T) {
-	m := newMemories()
-	aim := func(a *hpa, app string) { m.noteSelector(a, app, labels.Set{"app": app}.AsSelector()) }
+	ps := newPeers()
+	aim := func(a *hpa, app string) { ps.noteSelector(a, app, labels.Set{"app": app}.AsSelector()) }
 	add := func(name, app string) *hpa {
 		a := &hpa{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: name, UID: types.UID(name)}}
-		m.follow(nil, a)
+		ps.follow(nil, a)
 		aim(a, app)
 		return a
 	}
@@ -24,26 +24,26 @@ func TestRivals(t *testing.T) {
 	pods := []*pod.Pod{{Meta: &pod.Meta{Namespace: "ns", Labels: labels.Set{"app": "web"}}}}
 	expect := func(when, want string) {
 		t.Helper()
-		if got := fmt.Sprint(m.rivals(web, pods)); got != want {
+		if got := fmt.Sprint(ps.rivals(web, pods)); got != want {
 			t.Errorf("%s, the rivals are %s, not %s", when, got, want)
 		}
 	}
 	expect("at first", "[twin]")
 	aim(db, "web")
 	expect("after another target's selector has changed", "[db twin]")
-	m.follow(twin, nil)
+	ps.follow(twin, nil)
 	aim(twin, "web")
-	expect("after one was deleted during its round", "[db]")
+	expect("after one was deleted during its pass", "[db]")
 
-	before := m.othersVisited(web)
-	m.noteVisit(db)
-	if before || !m.othersVisited(web) {
-		t.Errorf("the others count as visited: %v before their rounds, and %v after", before, m.othersVisited(web))
+	before := ps.othersVisited(web)
+	ps.noteVisit(db)
+	if before || !ps.othersVisited(web) {
+		t.Errorf("the others count as visited: %v before their passes, and %v after", before, ps.othersVisited(web))
 	}
 	for i := range 1000 {
 		add(fmt.Sprint(i), "web")
 	}
-	if found := len(m.rivals(web, pods)); found != maxRivals+1 {
+	if found := len(ps.rivals(web, pods)); found != maxRivals+1 {
 		t.Errorf("the search went on to %d rivals", found)
 	}
 }
