@@ -17,34 +17,49 @@ import (
 
 type role = rbacv1.ClusterRole
 
-// Setup is the loop.
+type controller struct {
+	roles   *loop.Kind[*role]
+	byLabel loop.Labels[*role]
+}
+
+// Setup watches ClusterRoles. A change to any of them reconciles all that have an aggregation rule, of which there are few.
 func Setup(l *loop.Loop) {
 	l.ReportWithoutAccount()
-	roles := loop.Watch(l, kinds.ClusterRoles)
-	byLabel := loop.ByLabel(roles)
-	aggregates := loop.NewIndex(roles, "aggregates", func(r *role) []bool { return []bool{r.AggregationRule != nil} })
-	queue := loop.Reconcile(roles, "ClusterRoleAggregator", func(p *loop.Pass, r *role) error {
-		if r.AggregationRule == nil {
-			return nil
+	c := &controller{roles: loop.Watch(l, kinds.ClusterRoles)}
+	c.byLabel = loop.ByLabel(c.roles)
+	aggregates := loop.NewIndex(c.roles, "aggregates", func(r *role) []bool { return []bool{r.AggregationRule != nil} })
+	queue := loop.Reconcile(c.roles, "ClusterRoleAggregator", c.reconcile)
+	loop.Wake(c.roles, queue, func(*role) []loop.Key { return objects.Keys(aggregates.Get(true)) })
+}
+
+func (c *controller) reconcile(p *loop.Pass, r *role) error {
+	if r.AggregationRule == nil {
+		return nil
+	}
+	sources, err := c.selectedBy(r)
+	if err != nil {
+		return loop.BadInput(fmt.Errorf("the role keeps its rules until its selector is mended: %w", err))
+	}
+	_, err = c.roles.Update(p, r, func(r *role) { r.Rules = union(sources) })
+	return err
+}
+
+// selectedBy returns the other roles that a role selects, each once, in the order of its selectors and then by name.
+func (c *controller) selectedBy(r *role) (sources []*role, err error) {
+	taken := sets.New(r.Name)
+	for _, written := range r.AggregationRule.ClusterRoleSelectors {
+		selector, err := metav1.LabelSelectorAsSelector(&written)
+		if err != nil {
+			return nil, err
 		}
-		var sources []*role
-		taken := sets.New(r.Name)
-		for _, written := range r.AggregationRule.ClusterRoleSelectors {
-			selector, err := metav1.LabelSelectorAsSelector(&written)
-			if err != nil {
-				return loop.BadInput(fmt.Errorf("the role keeps its rules until its selector is mended: %w", err))
-			}
-			selected := slices.DeleteFunc(byLabel.Select("", selector), func(source *role) bool { return taken.Has(source.Name) })
-			slices.SortFunc(selected, func(a, b *role) int { return cmp.Compare(a.Name, b.Name) })
-			for _, source := range selected {
-				taken.Insert(source.Name)
-			}
-			sources = append(sources, selected...)
+		selected := slices.DeleteFunc(c.byLabel.Select("", selector), func(source *role) bool { return taken.Has(source.Name) })
+		slices.SortFunc(selected, func(a, b *role) int { return cmp.Compare(a.Name, b.Name) })
+		for _, source := range selected {
+			taken.Insert(source.Name)
 		}
-		_, err := roles.Update(p, r, func(r *role) { r.Rules = union(sources) })
-		return err
-	})
-	loop.Wake(roles, queue, func(*role) []loop.Key { return objects.Keys(aggregates.Get(true)) })
+		sources = append(sources, selected...)
+	}
+	return sources, nil
 }
 
 // union keeps the first of equal rules.

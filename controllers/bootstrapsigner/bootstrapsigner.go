@@ -8,6 +8,7 @@ import (
 	"maps"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/golang-jwt/jwt/v5"
 	corev1 "k8s.io/api/core/v1"
@@ -15,42 +16,53 @@ import (
 	bootstrapapi "k8s.io/cluster-bootstrap/token/api"
 
 	"github.com/minikcm/minikcm/controllers/internal/token"
+	"github.com/minikcm/minikcm/internal/base/timing"
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/loop/kinds"
 )
 
 var validID = regexp.MustCompile(bootstrapapi.BootstrapTokenIDPattern)
 
-// Setup is the loop.
+// Setup watches bootstrap tokens and cluster-info, which is reconciled when any of them changes or expires.
 func Setup(l *loop.Loop) {
 	tokens := loop.Watch(l, token.BootstrapSecrets)
 	infos := loop.Watch(l, kinds.ConfigMaps.Where(metav1.NamespacePublic, "metadata.name="+bootstrapapi.ConfigMapClusterInfo))
 	queue := loop.Reconcile(infos, "bootstrap_signer_queue", func(p *loop.Pass, info *corev1.ConfigMap) error {
-		kubeconfig, present := info.Data[bootstrapapi.KubeConfigKey]
-		if !present {
-			return nil
+		data, nextExpiry, err := withSignatures(info.Data, tokens.List(""), p.Now())
+		if err != nil {
+			return err
 		}
-		data := maps.Clone(info.Data)
-		maps.DeleteFunc(data, func(key, _ string) bool { return strings.HasPrefix(key, bootstrapapi.JWSSignatureKeyPrefix) })
-		for _, s := range tokens.List("") {
-			id, secret, signs := credentials(s)
-			expiry, expired := token.Expiry(s, p.Now())
-			if !signs || expired {
-				continue
-			}
-			p.WakeAt(expiry)
-			signature, err := sign(kubeconfig, id, secret)
-			if err != nil {
-				return fmt.Errorf("signing with the token %s: %w", id, err)
-			}
-			data[bootstrapapi.JWSSignatureKeyPrefix+id] = signature
-		}
-		_, err := infos.Update(p, info, func(info *corev1.ConfigMap) { info.Data = data })
+		p.WakeAt(nextExpiry)
+		_, err = infos.Update(p, info, func(info *corev1.ConfigMap) { info.Data = data })
 		return err
 	})
 	loop.Wake(tokens, queue, func(*corev1.Secret) []loop.Key {
 		return []loop.Key{{Namespace: metav1.NamespacePublic, Name: bootstrapapi.ConfigMapClusterInfo}}
 	})
+}
+
+// withSignatures returns cluster-info's data with one signature for each token that may sign, and no other.
+func withSignatures(stored map[string]string, tokens []*corev1.Secret, now time.Time) (data map[string]string, nextExpiry time.Time, _ error) {
+	data = maps.Clone(stored)
+	kubeconfig, present := data[bootstrapapi.KubeConfigKey]
+	if !present {
+		return data, nextExpiry, nil
+	}
+	maps.DeleteFunc(data, func(key, _ string) bool { return strings.HasPrefix(key, bootstrapapi.JWSSignatureKeyPrefix) })
+	for _, s := range tokens {
+		id, secret, signs := credentials(s)
+		expiry, expired := token.Expiry(s, now)
+		if !signs || expired {
+			continue
+		}
+		signature, err := sign(kubeconfig, id, secret)
+		if err != nil {
+			return nil, nextExpiry, fmt.Errorf("signing with the token %s: %w", id, err)
+		}
+		data[bootstrapapi.JWSSignatureKeyPrefix+id] = signature
+		nextExpiry = timing.Earliest(nextExpiry, expiry)
+	}
+	return data, nextExpiry, nil
 }
 
 // credentials returns a token's two halves, and whether it is well formed and meant for signing.

@@ -24,18 +24,16 @@ type approver struct {
 	reviews  *loop.Client[*authorizationv1.SubjectAccessReview]
 }
 
-// Setup is the loop.
+// Setup watches CertificateSigningRequests.
 func Setup(l *loop.Loop) {
 	a := &approver{loop.Watch(l, kinds.CertificateSigningRequests), loop.Connect(l, kinds.SubjectAccessReviews)}
-	loop.Reconcile(a.requests, "certificate", a.sync)
+	loop.Reconcile(a.requests, "certificate", a.reconcile)
+	loop.Explainer(a.requests, explain)
 }
 
-func (a *approver) sync(p *loop.Pass, r *csr.Request) error {
-	rights, obstacle := sufficientRights(r)
-	if p.Rehearsal() { // a review is a write, so none is sent
-		a.explain(p, r, rights, obstacle)
-		return nil
-	}
+func (a *approver) reconcile(p *loop.Pass, r *csr.Request) error {
+	// A request that can never be approved here needs no word, because another approver or a person may take it.
+	rights, _ := sufficientRights(r)
 	for _, right := range rights {
 		allowed, err := a.holds(p, r, right)
 		if err != nil {

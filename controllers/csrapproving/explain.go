@@ -11,7 +11,8 @@ import (
 )
 
 // explain speaks of signing too, since that loop runs only where it has a CA.
-func (a *approver) explain(p *loop.Pass, r *csr.Request, rights []string, obstacle error) {
+func explain(e *loop.Explanation, r *csr.Request) error {
+	rights, obstacle := sufficientRights(r)
 	byHand := "check it, and then: kubectl certificate approve " + r.Name
 	finding := loop.Finding{Stuck: true}
 	denied, isDenied := csr.Condition(r, certv1.CertificateDenied)
@@ -37,5 +38,6 @@ func (a *approver) explain(p *loop.Pass, r *csr.Request, rights []string, obstac
 		finding.Text = "it is approved, but not signed by " + r.Spec.SignerName
 		finding.Advice = "check that the manager has --cluster-signing-cert-file and --cluster-signing-key-file, and that the CA has not expired"
 	}
-	a.requests.Explain(p, r, finding)
+	e.Add(finding)
+	return nil
 }

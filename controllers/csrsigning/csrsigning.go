@@ -24,13 +24,12 @@ type Config struct {
 	Duration time.Duration
 }
 
-// Setup is the loop.
+// Setup watches CertificateSigningRequests.
 func (c Config) Setup(l *loop.Loop) {
 	requests := loop.Watch(l, kinds.CertificateSigningRequests)
 	loop.Reconcile(requests, "certificate", func(p *loop.Pass, r *csr.Request) error {
 		authority := c.Signers[r.Spec.SignerName]
-		if authority == nil || len(r.Status.Certificate) > 0 || !csr.Is(r, certv1.CertificateApproved) ||
-			csr.Is(r, certv1.CertificateDenied, certv1.CertificateFailed) {
+		if authority == nil || !awaitsCertificate(r) {
 			return nil
 		}
 		certificate, err := c.issue(r, authority(), p.Now())
@@ -39,7 +38,8 @@ func (c Config) Setup(l *loop.Loop) {
 			return fmt.Errorf("signing for %s: %w", r.Spec.SignerName, err)
 		}
 		_, err = requests.UpdateStatus(p, r, func(r *csr.Request) {
-			if r.Status.Certificate = certificate; isRefusal {
+			r.Status.Certificate = certificate
+			if isRefusal {
 				r.Status.Conditions = append(r.Status.Conditions, certv1.CertificateSigningRequestCondition{
 					Type: certv1.CertificateFailed, Status: corev1.ConditionTrue, LastUpdateTime: metav1.NewTime(p.Now()),
 					Reason: "SignerValidationFailure", Message: refused.Error(),
@@ -48,4 +48,8 @@ func (c Config) Setup(l *loop.Loop) {
 		})
 		return err
 	})
+}
+
+func awaitsCertificate(r *csr.Request) bool {
+	return len(r.Status.Certificate) == 0 && csr.Is(r, certv1.CertificateApproved) && !csr.Is(r, certv1.CertificateDenied, certv1.CertificateFailed)
 }

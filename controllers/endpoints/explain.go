@@ -12,9 +12,12 @@ import (
 	"github.com/minikcm/minikcm/loop"
 )
 
-// explain says why a Service has the subsets that the pass has worked out.
-func (c *controller) explain(p *loop.Pass, s *corev1.Service, listed []subset) {
-	say := func(f loop.Finding) { c.Services.Explain(p, s, f) }
+func (c *controller) explain(e *loop.Explanation, s *corev1.Service) error {
+	if !backends.Selects(s) {
+		e.Add(loop.Finding{Text: "it has no selector, or is an ExternalName, so its endpoints are not taken from pods"})
+		return nil
+	}
+	listed := listingFor(s, c.Of(s)).subsets()
 	selector, serving := labels.Set(s.Spec.Selector), map[string]bool{}
 	for _, part := range listed {
 		for _, a := range part.Addresses {
@@ -23,11 +26,14 @@ func (c *controller) explain(p *loop.Pass, s *corev1.Service, listed []subset) {
 	}
 	selected := loop.ByLabel(c.Pods).Select(s.Namespace, selector.AsSelectorPreValidated())
 	if len(selected) == 0 {
-		say(loop.Finding{Text: fmt.Sprintf("its selector %s matches no pod", selector), Stuck: true, Advice: "mend the selector or the pods' labels, or start the pods"})
-		c.explainNearMisses(p, s)
-		return
+		e.Add(loop.Finding{
+			Text: fmt.Sprintf("its selector %s matches no pod", selector), Stuck: true,
+			Advice: "mend the selector or the pods' labels, or start the pods",
+		})
+		c.explainNearMisses(e, s)
+		return nil
 	}
-	say(loop.Finding{Text: fmt.Sprintf("its selector %s matches %d pods, of which %d take traffic", selector, len(selected), len(serving))})
+	e.Add(loop.Finding{Text: fmt.Sprintf("its selector %s matches %d pods, of which %d take traffic", selector, len(selected), len(serving))})
 	idle := loop.Finding{Text: "some pods are not ready, or have no address of its family", Stuck: len(serving) == 0}
 	for _, candidate := range selected {
 		if !serving[candidate.Name] && (!candidate.Ready() || !candidate.Active() || backends.Address(candidate, familyOf(s, candidate)) == "") {
@@ -35,7 +41,7 @@ func (c *controller) explain(p *loop.Pass, s *corev1.Service, listed []subset) {
 		}
 	}
 	if len(idle.Causes) > 0 {
-		say(idle)
+		e.Add(idle)
 	}
 	targets, offered := backends.TargetsOf(s), map[backends.Target]bool{}
 	for _, candidate := range selected {
@@ -45,16 +51,17 @@ func (c *controller) explain(p *loop.Pass, s *corev1.Service, listed []subset) {
 	}
 	for _, port := range s.Spec.Ports {
 		if !offered[backends.TargetOf(&port)] {
-			say(loop.Finding{
+			e.Add(loop.Finding{
 				Text:  fmt.Sprintf("no pod has a %s port named %q, the target of its port %d", port.Protocol, port.TargetPort.StrVal, port.Port),
 				Stuck: true, Advice: "give a container's port that name, or set targetPort to a number",
 			})
 		}
 	}
+	return nil
 }
 
 // explainNearMisses names pods that differ from the selector in one label, one pod for each way to differ.
-func (c *controller) explainNearMisses(p *loop.Pass, s *corev1.Service) {
+func (c *controller) explainNearMisses(e *loop.Explanation, s *corev1.Service) {
 	const enough = 3
 	examples := map[string]string{}
 	for _, candidate := range c.Pods.List(s.Namespace) {
@@ -71,6 +78,6 @@ func (c *controller) explainNearMisses(p *loop.Pass, s *corev1.Service) {
 		}
 	}
 	for _, miss := range slices.Sorted(maps.Keys(examples))[:min(len(examples), enough)] {
-		c.Services.Explain(p, s, loop.Finding{Text: fmt.Sprintf("the pod %s nearly matches: it %s", examples[miss], miss)})
+		e.Add(loop.Finding{Text: fmt.Sprintf("the pod %s nearly matches: it %s", examples[miss], miss)})
 	}
 }

@@ -153,7 +153,9 @@ func truncate(subsets []subset) (_ []subset, truncated bool) {
 		for i := 0; wanted > 0; i++ {
 			addresses := addressesOf(&subsets[i])
 			share := min(len(*addresses), (len(*addresses)*room+wanted-1)/wanted)
-			wanted, room, *addresses = wanted-len(*addresses), room-share, (*addresses)[:share]
+			wanted -= len(*addresses)
+			room -= share
+			*addresses = (*addresses)[:share]
 		}
 	}
 	return slices.DeleteFunc(subsets, func(s subset) bool { return len(s.Addresses)+len(s.NotReadyAddresses) == 0 }), truncated

@@ -39,24 +39,23 @@ type controller struct {
 
 	// capacity works the zones' shares out when they are first needed, and is replaced when they change.
 	capacity atomic.Pointer[func() shares]
-	// verdicts holds, by a Service's UID, what was last said of its topology mode.
-	verdicts sync.Map
+	// reported holds what the last Event said of a Service's topology mode.
+	reported *loop.Memory[obstacle]
 }
 
-// Setup is the loop.
+// Setup watches Services, pods, Nodes and slices. A Service is reconciled when any of them changes in a way that bears on its endpoints.
 func (cfg Config) Setup(l *loop.Loop) {
 	l.ReportAs("endpoint-slice-controller")
 	c := &controller{Config: cfg, Backends: backends.Watch(l), nodes: loop.Watch(l, kinds.Nodes)}
-	c.keeper, c.podsByNode = slicing.NewKeeper(l, "endpointslice-controller.k8s.io"), pod.ByNode(c.Pods)
+	c.keeper = slicing.NewKeeper(l, "endpointslice-controller.k8s.io")
+	c.podsByNode = pod.ByNode(c.Pods)
+	c.reported = loop.NewMemory[obstacle](c.Services)
 	c.byBalanced = loop.NewIndex(c.Services, "topology-mode", func(s *corev1.Service) []bool { return []bool{balanced(s)} })
-	c.queue = loop.Reconcile(c.Services, "endpoint_slice", c.sync)
+	c.queue = loop.Reconcile(c.Services, "endpoint_slice", c.reconcile)
 	c.keeper.Repair(c.queue, cfg.BatchPeriod)
 	c.Wake(c.queue, cfg.BatchPeriod)
 	c.nodes.OnLaterChange(c.nodeChanged)
 	c.Services.OnChange(func(old, current *corev1.Service) {
-		if current == nil {
-			c.verdicts.Delete(old.UID)
-		}
 		if backends.Edited(old, current) {
 			c.queue.Reset(loop.KeyOf(current))
 		}
@@ -64,7 +63,7 @@ func (cfg Config) Setup(l *loop.Loop) {
 	c.forgetCapacity()
 }
 
-func (c *controller) sync(p *loop.Pass, s *corev1.Service) error {
+func (c *controller) reconcile(p *loop.Pass, s *corev1.Service) error {
 	if !backends.Selects(s) {
 		return nil
 	}
@@ -77,8 +76,11 @@ func (c *controller) sync(p *loop.Pass, s *corev1.Service) error {
 	}
 	have := c.keeper.Of(want.Service)
 	if balanced(s) {
-		c.explain(p, s, have, balance(want.Groups, have, (*c.capacity.Load())()))
-	} else if _, was := c.verdicts.LoadAndDelete(s.UID); was {
+		zoneShares := *c.capacity.Load()
+		found := balance(want.Groups, have, zoneShares())
+		c.reportHints(p, s, have, found)
+	} else if _, wasBalanced := c.reported.Get(s); wasBalanced {
+		c.reported.Forget(s)
 		c.Services.Warn(p, s, "TopologyAwareHintsDisabled", "The topology mode is no longer Auto")
 	}
 	err := c.keeper.Keep(p, have, want)
@@ -89,11 +91,12 @@ func (c *controller) sync(p *loop.Pass, s *corev1.Service) error {
 	return err
 }
 
-// explain reports each change in whether a Service's hints are in force. Hints that are found in force are no news.
-func (c *controller) explain(p *loop.Pass, s *corev1.Service, have []*slicing.Slice, obstacle obstacle) {
-	last, known := c.verdicts.Swap(s.UID, obstacle)
+// reportHints reports each change in whether a Service's hints are in force. Hints that are found in force are no news.
+func (c *controller) reportHints(p *loop.Pass, s *corev1.Service, have []*slicing.Slice, obstacle obstacle) {
+	last, known := c.reported.Get(s)
+	c.reported.Set(s, obstacle)
 	switch {
-	case last == obstacle || !known && obstacle == none && slices.ContainsFunc(have, hinted):
+	case known && last == obstacle || !known && obstacle == none && slices.ContainsFunc(have, hinted):
 	case obstacle == none:
 		c.Services.Event(p, s, "TopologyAwareHintsEnabled", "Endpoints are shared out among the zones")
 	default:

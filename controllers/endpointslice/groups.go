@@ -107,7 +107,7 @@ func nearby(distribution, zone, node string) *discoveryv1.EndpointHints {
 			hints.ForNodes = []discoveryv1.ForNode{{Name: node}}
 		}
 		fallthrough
-	case corev1.ServiceTrafficDistributionPreferSameZone, "PreferClose": // its older name
+	case corev1.ServiceTrafficDistributionPreferSameZone, "PreferClose": // PreferClose is the older name.
 		if zone != "" {
 			hints.ForZones = []discoveryv1.ForZone{{Name: zone}}
 		}

@@ -65,7 +65,7 @@ func sharesOf(nodes []*corev1.Node) shares {
 			if w.zone == "" || w.cpu == 0 {
 				return nil
 			}
-			milli := math.Round(w.cpu * 1000) // whole numbers add up the same in any order
+			milli := math.Round(w.cpu * 1000) // Whole numbers add up the same in any order.
 			byZone[w.zone] += milli
 			total += milli
 		}
@@ -100,7 +100,8 @@ func balance(groups []slicing.Group, have []*slicing.Slice, zones shares) (first
 	}
 	for _, family := range slices.Sorted(maps.Keys(ready)) {
 		found := zones.obstacle(ready[family])
-		if first = cmp.Or(first, found); found == none {
+		first = cmp.Or(first, found)
+		if found == none {
 			zones.assign(ready[family], before)
 		}
 	}

@@ -41,7 +41,8 @@ type cleaner struct {
 	pods     *loop.Client[*corev1.Pod]
 }
 
-// Setup is the loop. A change to a Secret does not wake it: someone who removes the mark needs time to use the token.
+// Setup sweeps each namespace once a day, and at its tokens' deadlines. A change to a Secret wakes nothing,
+// because someone who removes the mark needs time to use the token.
 func (cfg Config) Setup(l *loop.Loop) {
 	c := &cleaner{
 		Config: cfg, secrets: loop.Watch(l, token.AccountSecrets), accounts: loop.Watch(l, kinds.ServiceAccounts),
@@ -64,12 +65,8 @@ func (cfg Config) Setup(l *loop.Loop) {
 }
 
 func (c *cleaner) sweep(p *loop.Pass, namespace tenant.Namespace) error {
-	var idle []*corev1.Secret
-	for _, s := range c.generated(string(namespace)) {
-		if since, known := idleSince(s); known && !loop.Terminating(s) && c.lapsed(p, since) {
-			idle = append(idle, s)
-		}
-	}
+	idle, next := c.idleAmong(c.generated(string(namespace)), p.Now())
+	p.WakeAt(next)
 	if len(idle) == 0 {
 		return nil
 	}
@@ -77,20 +74,16 @@ func (c *cleaner) sweep(p *loop.Pass, namespace tenant.Namespace) error {
 	if !found {
 		return err
 	}
-	if since, known := endOf(record.Data["since"]); !known || !c.lapsed(p, since) {
+	// A token counts as unused only for the time in which its use would have been noted.
+	since, known := endOf(record.Data["since"])
+	if !known {
+		return nil
+	}
+	if due := since.Add(c.Period); p.Now().Before(due) {
+		p.WakeAt(due)
 		return nil
 	}
 	return c.retire(p, string(namespace), idle)
-}
-
-// lapsed reports whether the period has run out. If not, it asks for a pass when it does.
-func (c *cleaner) lapsed(p *loop.Pass, since time.Time) bool {
-	due := since.Add(c.Period)
-	if p.Now().Before(due) {
-		p.WakeAt(due)
-		return false
-	}
-	return true
 }
 
 // generated returns the Secrets of a namespace that their accounts list.
@@ -129,26 +122,4 @@ func (c *cleaner) retire(p *loop.Pass, namespace string, secrets []*corev1.Secre
 		_, err := c.secrets.Patch(p, s, loop.Patch{IfUnchanged: true, Fields: loop.Fields{"metadata": loop.Fields{"labels": labels}}})
 		return err
 	})
-}
-
-// idleSince returns the latest of a Secret's creation, its last use and its marking. It is not known if the last use does not parse.
-func idleSince(s *corev1.Secret) (since time.Time, known bool) {
-	since = s.CreationTimestamp.Time
-	for _, label := range [...]string{lastUsed, invalidSince} {
-		date, present := s.Labels[label]
-		end, valid := endOf(date)
-		if present && !valid && label == lastUsed {
-			return since, false
-		}
-		if end.After(since) {
-			since = end
-		}
-	}
-	return since, true
-}
-
-// endOf returns the end of a date, since what happened on it may have happened at its last moment.
-func endOf(date string) (end time.Time, valid bool) {
-	start, err := time.Parse(time.DateOnly, date)
-	return start.Add(day), err == nil
 }

@@ -1,71 +1,66 @@
 package legacytoken
 
 import (
-	"maps"
-	"reflect"
-	"strings"
 	"testing"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/randfill"
+	"github.com/minikcm/minikcm/loop"
+	"github.com/minikcm/minikcm/loop/looptest"
 )
 
-func TestIdleSince(t *testing.T) {
-	for _, c := range []struct {
-		labels map[string]string
-		want   string
-	}{
-		{nil, "2020-01-01"},
-		{map[string]string{lastUsed: "2021-01-01"}, "2021-01-02"},
-		{map[string]string{lastUsed: "2021-01-01", invalidSince: "2022-01-01"}, "2022-01-02"},
-		{map[string]string{lastUsed: "2023-01-01", invalidSince: "2022-01-01"}, "2023-01-02"},
-		{map[string]string{invalidSince: "soon"}, "2020-01-01"},
-		{map[string]string{lastUsed: "lately"}, "unknown"},
-	} {
-		created, got := metav1.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC), "unknown"
-		if since, known := idleSince(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{CreationTimestamp: created, Labels: c.labels}}); known {
-			got = since.Format(time.DateOnly)
-		}
-		if got != c.want {
-			t.Errorf("%v: %s, not %s", c.labels, got, c.want)
-		}
-	}
+const trackedLong = `{kind: ConfigMap, data: {since: "1990-01-01"},
+	metadata: {name: kube-apiserver-legacy-service-account-token-tracking, namespace: kube-system}}`
+
+// generatedToken returns an account, and a token that was generated for it at the epoch.
+func generatedToken(namespace string, objects ...string) []string {
+	return append(objects, `{kind: ServiceAccount, metadata: {name: robot, namespace: `+namespace+`}, secrets: [{name: token}]}`,
+		`{kind: Secret, type: kubernetes.io/service-account-token,
+		metadata: {name: token, namespace: `+namespace+`, annotations: {kubernetes.io/service-account.name: robot}}}`)
 }
 
-// A sort of volume that the API gains fails this test if it can name a Secret.
-func TestEverySortOfVolumeThatNamesASecretIsSeen(t *testing.T) {
-	for field := range reflect.TypeFor[corev1.VolumeSource]().Fields() {
-		names := field.Name == "Projected"
-		for inner := range field.Type.Elem().Fields() {
-			names = names || strings.Contains(inner.Name, "Secret")
-		}
-		source := reflect.New(field.Type.Elem())
-		randfill.NewWithSeed(1).NilChance(0).NumElements(1, 1).Fill(source.Interface())
-		var volume corev1.Volume
-		reflect.ValueOf(&volume.VolumeSource).Elem().FieldByIndex(field.Index).Set(source)
-		used := map[string]bool{}
-		if noteSecrets(&corev1.PodSpec{Volumes: []corev1.Volume{volume}}, used); names != (len(used) > 0) {
-			t.Errorf("%s: found %v", field.Name, used)
-		}
-	}
+func TestRetirement(t *testing.T) {
+	marked := looptest.Patch("secret/token").With(`{metadata: {labels: {%s: "2000-01-01"}}}`, invalidSince)
+
+	looptest.Run(t, loop.Spec{Setup: Config{Period: time.Minute}.Setup}, []looptest.Row{{
+		Name:  "an unused token is marked after the period",
+		Given: generatedToken("default", trackedLong),
+		For:   59 * time.Second,
+		Then:  []looptest.Step{{Want: []looptest.Call{marked}}},
+	}, {
+		Name:  "a marked one is deleted after another",
+		Given: generatedToken("default", trackedLong),
+		Then: []looptest.Step{{
+			Do: func(w *looptest.World) {
+				w.Edit("secret/token", `{metadata: {labels: {`+invalidSince+`: "1999-12-31"}}}`)
+			},
+			For:  time.Minute,
+			Want: []looptest.Call{looptest.Delete("secret/token")},
+		}},
+	}, {
+		Name:  "one that a pod mounts is kept",
+		Given: generatedToken("default", trackedLong, `{kind: Pod, metadata: {name: web}, spec: {volumes: [{name: a, secret: {secretName: token}}]}}`),
+		For:   time.Hour,
+	}, {
+		Name:  "all are kept while their use has not been tracked for the period",
+		Given: generatedToken("default", looptest.With(trackedLong, `{data: {since: "2000-01-01"}}`)),
+		For:   time.Hour,
+	}, {
+		Name:  "or is not tracked at all",
+		Given: generatedToken("default"),
+		For:   time.Hour,
+	}})
 }
 
-func TestSecretsInTheEnvironmentAreSeen(t *testing.T) {
-	ref := func(name string) corev1.LocalObjectReference { return corev1.LocalObjectReference{Name: name} }
-	from := func(name string) []corev1.EnvFromSource {
-		return []corev1.EnvFromSource{{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: ref(name)}}}
-	}
-	key := &corev1.EnvVarSource{SecretKeyRef: &corev1.SecretKeySelector{LocalObjectReference: ref("key")}}
-	used := map[string]bool{}
-	noteSecrets(&corev1.PodSpec{
-		ImagePullSecrets:    []corev1.LocalObjectReference{ref("pull")},
-		InitContainers:      []corev1.Container{{EnvFrom: from("init")}},
-		Containers:          []corev1.Container{{Env: []corev1.EnvVar{{}, {ValueFrom: key}}}},
-		EphemeralContainers: []corev1.EphemeralContainer{{EphemeralContainerCommon: corev1.EphemeralContainerCommon{EnvFrom: from("debug")}}},
-	}, used)
-	if !maps.Equal(used, map[string]bool{"pull": true, "init": true, "key": true, "debug": true}) {
-		t.Errorf("found %v", used)
-	}
+func TestOneNamespacesRefusalDoesNotMarkAnothersRevivedTokenAgain(t *testing.T) {
+	looptest.Test(t, func(w *looptest.World) {
+		w.Add(generatedToken("default", generatedToken("frozen", trackedLong)...)...)
+		w.Refuse(looptest.Patch("secret/token -n frozen"))
+		w.Start(loop.Spec{Setup: Config{Period: time.Minute}.Setup})
+		w.Advance(70 * time.Second)
+		w.ExpectObject("secret/token", `{metadata: {labels: {`+invalidSince+`: "*"}}}`)
+		w.Edit("secret/token", `{metadata: {labels: null}}`)
+		w.Advance(2 * time.Minute)
+		w.ExpectObject("secret/token", `{metadata: {labels: null}}`)
+		w.Discard()
+	})
 }

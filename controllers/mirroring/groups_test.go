@@ -43,7 +43,8 @@ func TestGroups(t *testing.T) {
 			}
 			got += "; "
 		}
-		if got += fmt.Sprint(invalid, dropped); got != want {
+		got += fmt.Sprint(invalid, dropped)
+		if got != want {
 			t.Errorf("%q, not %q", got, want)
 		}
 	}

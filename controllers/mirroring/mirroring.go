@@ -14,7 +14,6 @@ import (
 	"github.com/minikcm/minikcm/controllers/internal/objects"
 	"github.com/minikcm/minikcm/controllers/internal/refusal"
 	"github.com/minikcm/minikcm/controllers/internal/slicing"
-	"github.com/minikcm/minikcm/internal/base/timing"
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/loop/kinds"
 )
@@ -34,12 +33,12 @@ type controller struct {
 	keeper    *slicing.Keeper
 }
 
-// Setup is the loop.
+// Setup watches Services, Endpoints and slices.
 func (cfg Config) Setup(l *loop.Loop) {
 	l.ReportAs("endpoint-slice-mirroring-controller")
 	c := &controller{Config: cfg, services: loop.Watch(l, kinds.Services), endpoints: loop.Watch(l, kinds.Endpoints)}
 	c.keeper = slicing.NewKeeper(l, "endpointslicemirroring-controller.k8s.io")
-	queue := loop.NewQueue(l, "endpoint_slice_mirroring", c.sync)
+	queue := loop.NewQueue(l, "endpoint_slice_mirroring", c.reconcile)
 	c.keeper.Repair(queue, cfg.BatchPeriod)
 	c.services.OnChange(func(old, current *corev1.Service) {
 		if manual(old) != manual(current) {
@@ -65,7 +64,7 @@ func mirrored(s *corev1.Service, e *corev1.Endpoints) bool {
 	return manual(s) && e != nil && e.Labels[discoveryv1.LabelSkipMirror] != "true" && !backends.IsLock(e)
 }
 
-func (c *controller) sync(p *loop.Pass, key loop.Key) error {
+func (c *controller) reconcile(p *loop.Pass, key loop.Key) error {
 	s, _ := c.services.Get(key.Namespace, key.Name)
 	e, _ := c.endpoints.Get(key.Namespace, key.Name)
 	have := c.keeper.Of(key)
@@ -107,7 +106,7 @@ func (c *controller) withdraw(p *loop.Pass, key loop.Key, have []*slicing.Slice)
 		return fmt.Errorf("checking that there is nothing to mirror: %w", err)
 	}
 	if mirrored(s, e) {
-		p.WakeAfter(timing.Recheck)
+		p.Recheck()
 		return nil
 	}
 	return c.keeper.Delete(p, have)

@@ -32,13 +32,13 @@ type publisher struct {
 	namespaces *loop.Kind[*corev1.Namespace]
 	maps       *loop.Kind[*corev1.ConfigMap]
 	queue      *loop.Queue[tenant.Namespace]
-	bundle     atomic.Pointer[string] // nil until it has been read in this term
+	bundle     atomic.Pointer[string] // It is nil until it has been read in this term.
 }
 
-// Setup is the loop.
+// Setup watches Namespaces and the published ConfigMaps, and reads the bundle again at intervals.
 func (c Config) Setup(l *loop.Loop) {
 	pub := &publisher{Config: c, namespaces: loop.Watch(l, kinds.Namespaces), maps: loop.Watch(l, kinds.ConfigMaps.Where("", "metadata.name="+name))}
-	pub.queue = tenant.Reconcile(l, pub.namespaces, "root_ca_cert_publisher", pub.sync)
+	pub.queue = tenant.Reconcile(l, pub.namespaces, "root_ca_cert_publisher", pub.reconcile)
 	loop.Wake(pub.maps, pub.queue, func(m *corev1.ConfigMap) []tenant.Namespace { return []tenant.Namespace{tenant.Namespace(m.Namespace)} })
 	loop.NewQueue(l, "root_ca_cert_reader", pub.reread).Add(struct{}{})
 }
@@ -50,7 +50,8 @@ func (pub *publisher) reread(p *loop.Pass, _ struct{}) error {
 		return fmt.Errorf("reading the root certificates: %w", err)
 	}
 	p.WakeAfter(timing.RereadRoots)
-	if last := pub.bundle.Swap(new(string(pem))); last == nil || *last != string(pem) {
+	last := pub.bundle.Swap(new(string(pem)))
+	if last == nil || *last != string(pem) {
 		for _, ns := range pub.namespaces.List("") {
 			pub.queue.Add(tenant.Namespace(ns.Name))
 		}
@@ -58,7 +59,7 @@ func (pub *publisher) reread(p *loop.Pass, _ struct{}) error {
 	return nil
 }
 
-func (pub *publisher) sync(p *loop.Pass, ns *corev1.Namespace) error {
+func (pub *publisher) reconcile(p *loop.Pass, ns *corev1.Namespace) error {
 	bundle := pub.bundle.Load()
 	if bundle == nil || loop.Terminating(ns) {
 		return nil

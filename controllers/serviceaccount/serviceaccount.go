@@ -12,7 +12,7 @@ import (
 
 const name = "default"
 
-// Setup is the loop.
+// Setup watches Namespaces and ServiceAccounts. A namespace is reconciled when it is created, and when its account is deleted.
 func Setup(l *loop.Loop) {
 	namespaces, accounts := loop.Watch(l, kinds.Namespaces), loop.Watch(l, kinds.ServiceAccounts)
 	queue := tenant.Reconcile(l, namespaces, "serviceaccount", func(p *loop.Pass, ns *corev1.Namespace) error {

@@ -11,8 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/minikcm/minikcm/controllers/internal/objects"
-	"github.com/minikcm/minikcm/internal/base/timing"
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/loop/kinds"
 )
@@ -25,7 +23,7 @@ const (
 
 type (
 	cidr    = networkingv1.ServiceCIDR
-	address = metav1.PartialObjectMetadata // an IPAddress, whose name is all that matters
+	address = metav1.PartialObjectMetadata // Of an IPAddress, only the name matters.
 )
 
 type controller struct {
@@ -33,10 +31,10 @@ type controller struct {
 	addresses *loop.Kind[*address]
 }
 
-// Setup is the loop.
+// Setup watches ServiceCIDRs and IPAddresses. A range that is being deleted is reconciled when one of its addresses goes, or another range comes.
 func Setup(l *loop.Loop) {
 	c := &controller{loop.Watch(l, kinds.ServiceCIDRs), loop.Watch(l, loop.Metadata(kinds.IPAddresses.API()).Optional())}
-	queue := loop.Reconcile(c.cidrs, "ipaddresses", c.sync)
+	queue := loop.Reconcile(c.cidrs, "ipaddresses", c.reconcile)
 	wakeLeaving := func(concerned func(*cidr) bool) {
 		for _, r := range c.cidrs.List("") {
 			if loop.Terminating(r) && concerned(r) {
@@ -52,22 +50,21 @@ func Setup(l *loop.Loop) {
 	})
 }
 
-func (c *controller) sync(p *loop.Pass, r *cidr) (err error) {
-	held := slices.Contains(r.Finalizers, finalizer)
-	switch {
-	case loop.Terminating(r) && held:
+func (c *controller) reconcile(p *loop.Pass, r *cidr) error {
+	if loop.Terminating(r) {
 		return c.release(p, r)
-	case loop.Terminating(r):
-		return nil
-	case !held:
-		if r, err = c.cidrs.Update(p, r, func(r *cidr) { r.Finalizers = append(r.Finalizers, finalizer) }); err != nil {
-			return err
-		}
+	}
+	r, err := c.cidrs.AddFinalizer(p, r, finalizer)
+	if err != nil {
+		return err
 	}
 	return c.report(p, r, metav1.Condition{Status: metav1.ConditionTrue, Message: "Kubernetes Service CIDR is ready"})
 }
 
 func (c *controller) release(p *loop.Pass, r *cidr) error {
+	if !loop.HasFinalizer(r, finalizer) {
+		return nil
+	}
 	needed, err := c.needed(p, r)
 	if err != nil {
 		return fmt.Errorf("looking for addresses in the range: %w", err)
@@ -82,7 +79,7 @@ func (c *controller) release(p *loop.Pass, r *cidr) error {
 		p.WakeAt(due)
 		return nil
 	}
-	_, err = c.cidrs.Update(p, r, func(r *cidr) { objects.DropFinalizer(r, finalizer) })
+	_, err = c.cidrs.RemoveFinalizer(p, r, finalizer)
 	return err
 }
 
@@ -97,7 +94,7 @@ func (c *controller) needed(p *loop.Pass, r *cidr) (needed bool, err error) {
 		if offers(r, a.Name) && !slices.ContainsFunc(all, covers) {
 			needed = true
 			if _, cached := c.addresses.Get("", a.Name); !cached {
-				p.WakeAfter(timing.Recheck)
+				p.Recheck() // No watch may report the end of an address that the cache lacks.
 			}
 		}
 	})

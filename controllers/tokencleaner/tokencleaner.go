@@ -8,7 +8,7 @@ import (
 	"github.com/minikcm/minikcm/loop"
 )
 
-// Setup is the loop.
+// Setup watches bootstrap tokens, and reconciles each one when it changes and when it expires.
 func Setup(l *loop.Loop) {
 	tokens := loop.Watch(l, token.BootstrapSecrets)
 	loop.Reconcile(tokens, "token_cleaner", func(p *loop.Pass, s *corev1.Secret) error {
@@ -19,6 +19,6 @@ func Setup(l *loop.Loop) {
 			p.WakeAt(expiry)
 			return nil
 		}
-		return tokens.Delete(p, s, loop.IfUnchanged()) // someone may just have extended it
+		return tokens.Delete(p, s, loop.IfUnchanged()) // Someone may just have extended it.
 	})
 }

@@ -20,7 +20,8 @@ var methodsByCurve = map[string]jwt.SigningMethod{
 func sign(key crypto.Signer, account *corev1.ServiceAccount, secret string) (string, error) {
 	var method jwt.SigningMethod = jwt.SigningMethodRS256
 	if elliptic, ok := key.(*ecdsa.PrivateKey); ok {
-		if method = methodsByCurve[elliptic.Params().Name]; method == nil {
+		method = methodsByCurve[elliptic.Params().Name]
+		if method == nil {
 			return "", fmt.Errorf("no token can be signed on the curve %s", elliptic.Params().Name)
 		}
 	}

@@ -45,11 +45,11 @@ type mention struct {
 
 func (m mention) Tenant() string { return m.account.Namespace }
 
-// Setup is the loop.
+// Setup watches token Secrets and ServiceAccounts, and reads the root CA again at intervals.
 func (cfg Config) Setup(l *loop.Loop) {
 	c := &controller{Config: cfg, secrets: loop.Watch(l, token.AccountSecrets), accounts: loop.Watch(l, kinds.ServiceAccounts)}
 	byAccount := loop.NewIndex(c.secrets, "account", func(s *corev1.Secret) []loop.Key { return []loop.Key{token.AccountOf(s)} })
-	c.queue = loop.Reconcile(c.secrets, "serviceaccount_tokens_secret", c.sync)
+	c.queue = loop.Reconcile(c.secrets, "serviceaccount_tokens_secret", c.reconcile)
 	loop.Wake(c.accounts, c.queue, func(a *corev1.ServiceAccount) []loop.Key { return objects.Keys(byAccount.Get(loop.KeyOf(a))) })
 	loop.NewQueue(l, "serviceaccount_tokens_root_ca", c.followRoots).Add(struct{}{})
 	mentions := loop.NewQueue(l, "serviceaccount_tokens_service", c.unlist)
@@ -68,19 +68,22 @@ func (c *controller) cached(key loop.Key) *corev1.ServiceAccount {
 	return account
 }
 
-func (c *controller) sync(p *loop.Pass, s *corev1.Secret) (err error) {
+func (c *controller) reconcile(p *loop.Pass, s *corev1.Secret) error {
 	if loop.Terminating(s) {
 		return nil
 	}
 	account := c.cached(token.AccountOf(s))
 	if !token.BelongsTo(s, account) {
-		if account, _, err = c.accounts.LiveByList(p, token.AccountOf(s)); err != nil {
+		gone, err := c.accounts.ConfirmByList(p, token.AccountOf(s), func(live *corev1.ServiceAccount, found bool) bool {
+			account = live
+			return !found || !token.BelongsTo(s, live)
+		})
+		if err != nil {
 			return fmt.Errorf("checking that the account is gone: %w", err)
 		}
-		p.WakeAfter(timing.Recheck)
-	}
-	if !token.BelongsTo(s, account) {
-		return c.secrets.Delete(p, s, loop.IfUnchanged())
+		if gone {
+			return c.secrets.Delete(p, s, loop.IfUnchanged())
+		}
 	}
 	missing, err := c.missing(s, account)
 	if err != nil || len(missing) == 0 {
@@ -127,7 +130,7 @@ func lacksRoots(s *corev1.Secret, roots []byte) bool {
 }
 
 // missing returns the data that a Secret lacks. A token that is there is never replaced.
-func (c *controller) missing(s *corev1.Secret, account *corev1.ServiceAccount) (map[string][]byte, error) {
+func (c Config) missing(s *corev1.Secret, account *corev1.ServiceAccount) (map[string][]byte, error) {
 	data := map[string][]byte{}
 	roots, err := c.RootCA()
 	if err != nil {

@@ -27,7 +27,7 @@ func Families(s *corev1.Service) []corev1.IPFamily {
 // Address returns a pod's address of a family in its canonical form, or "" if it has none that parses.
 func Address(p *pod.Pod, family corev1.IPFamily) string {
 	for _, text := range p.IPs {
-		if ip, err := netip.ParseAddr(text); err == nil && ip.Is4() { // the common case, and canonical already
+		if ip, err := netip.ParseAddr(text); err == nil && ip.Is4() { // This is the common case, and the text is canonical already.
 			if family == corev1.IPv4Protocol {
 				return text
 			}
@@ -55,7 +55,8 @@ func Reference(p *pod.Pod) *corev1.ObjectReference {
 func Labels(s *corev1.Service) map[string]string {
 	inherited := map[string]string{}
 	maps.Copy(inherited, s.Labels)
-	if delete(inherited, corev1.IsHeadlessService); s.Spec.ClusterIP == corev1.ClusterIPNone {
+	delete(inherited, corev1.IsHeadlessService)
+	if s.Spec.ClusterIP == corev1.ClusterIPNone {
 		inherited[corev1.IsHeadlessService] = ""
 	}
 	return inherited

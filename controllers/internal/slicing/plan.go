@@ -60,7 +60,7 @@ func plan(have []*Slice, want *Want) (writes []*draft, surplus []*Slice) {
 		surplus = append(surplus, spare[family]...)
 	}
 	if want.Closing {
-		return writes, surplus // the strangers may have been orphaned on purpose
+		return writes, surplus // Slices of another owner are kept, since they may have been orphaned on purpose.
 	}
 	return writes, append(surplus, strangers...)
 }

@@ -83,7 +83,7 @@ func (k *Keeper) Repair(q *loop.Queue[loop.Key], batchPeriod time.Duration) {
 	})
 }
 
-// Of returns a Service's slices, bar those that are being deleted.
+// Of returns a Service's slices, except those that are being deleted.
 func (k *Keeper) Of(service loop.Key) []*Slice {
 	return slices.DeleteFunc(k.byService.Get(service), func(s *Slice) bool { return loop.Terminating(s) })
 }
@@ -95,19 +95,19 @@ func (k *Keeper) Keep(p *loop.Pass, have []*Slice, want *Want) error {
 	drafts = slices.DeleteFunc(drafts, func(d *draft) bool {
 		return d.slice != nil && k.amendments.Repeats(d.slice, func() backends.Digest { return d.digest(want) })
 	})
-	var estranged atomic.Bool
+	var disowned atomic.Bool
 	err := loop.Parallel(drafts, func(d *draft) error {
 		stored, err := k.write(p, d, want)
 		switch {
 		case err != nil:
 		case !want.owns(stored) || !slices.Contains(k.serviceOf(stored), want.Service):
-			estranged.Store(true)
+			disowned.Store(true)
 		case !d.storedAs(stored, want):
 			k.amendments.Note(stored, d.digest(want))
 		}
 		return err
 	})
-	if estranged.Load() { // The next pass will not know that slice for its own, and will make another.
+	if disowned.Load() { // The next pass will not know that slice for its own, and will make another.
 		want.Undone("Something, such as a webhook, changes the owner of each EndpointSlice, or the labels that name its Service and its manager")
 	}
 	if err != nil {

@@ -31,3 +31,11 @@ const Recheck = 30 * time.Second
 
 // RereadRoots is how soon a change to the file of root CAs reaches the ConfigMaps and the token Secrets that hold a copy.
 const RereadRoots = 15 * time.Second
+
+// Latest returns the later of two times.
+func Latest(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}

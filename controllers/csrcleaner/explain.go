@@ -1,0 +1,13 @@
+package csrcleaner
+
+import (
+	"github.com/minikcm/minikcm/controllers/internal/csr"
+	"github.com/minikcm/minikcm/loop"
+)
+
+func (c *cleaner) explain(e *loop.Explanation, r *csr.Request) error {
+	if at := expiry(r, c.sightingOf(r, e.Now())); e.Now().Before(at) && !loop.Terminating(r) {
+		e.Add(loop.Finding{Text: "it will be cleaned up", Due: at})
+	}
+	return nil
+}

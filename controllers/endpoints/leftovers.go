@@ -1,0 +1,46 @@
+package endpoints
+
+import (
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/minikcm/minikcm/controllers/internal/backends"
+	"github.com/minikcm/minikcm/loop"
+)
+
+// headStart is how long hand-made Endpoints may wait for their Service, if the leader changes between the two creates.
+const headStart = 30 * time.Second
+
+// findLeftovers runs once, when the loop starts.
+func (c *controller) findLeftovers(*loop.Pass, struct{}) error {
+	for _, e := range c.endpoints.List("") {
+		if _, served := c.Services.Get(e.Namespace, e.Name); !served && !backends.IsLock(e) {
+			c.leftovers.Set(e, e.CreationTimestamp.Add(headStart))
+			c.queue.Add(loop.KeyOf(e))
+		}
+	}
+	return nil
+}
+
+// removeIfLeftOver takes Endpoints whose Service is not in the cache.
+func (c *controller) removeIfLeftOver(p *loop.Pass, e *endpoints) error {
+	due, left := c.leftovers.Get(e)
+	managed := e.Labels[managedByLabel] == manager
+	if !left && !managed || loop.Terminating(e) {
+		return nil
+	}
+	if !managed && p.Now().Before(due) {
+		p.WakeAt(due)
+		return nil
+	}
+	gone, err := c.Services.Confirm(p, loop.KeyOf(e), func(_ *corev1.Service, found bool) bool { return !found })
+	if err != nil {
+		return fmt.Errorf("checking that the Service is gone: %w", err)
+	}
+	if !gone {
+		return nil
+	}
+	return c.endpoints.Delete(p, e)
+}
