@@ -106,7 +106,9 @@ func (s *Server) update(t Type, stored Object, r Request) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	countGeneration(t, stored, next)
+	if r.Subresource != "status" { // A Deployment's annotations can change there too, but do not count then.
+		countGeneration(t, stored, next)
+	}
 	if problems := validation.ValidateObjectMetaAccessorUpdate(next, stored, field.NewPath("metadata")); len(problems) > 0 {
 		return Result{}, apierrors.NewInvalid(t.GroupKind(), r.Name, problems)
 	}
