@@ -16,37 +16,35 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 
 	"github.com/minikcm/minikcm/controllers/internal/jobstatus"
 	"github.com/minikcm/minikcm/controllers/internal/objects"
 	"github.com/minikcm/minikcm/internal/base/telemetry"
-	"github.com/minikcm/minikcm/internal/base/timing"
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/loop/kinds"
 )
 
-const manyMissed = 100
-
 type controller struct {
-	cronJobs *loop.Kind[*batchv1.CronJob]
-	jobs     *loop.Kind[*batchv1.Job]
-	byOwner  loop.Index[*batchv1.Job, types.UID]
-	skew     prometheus.Observer
-	doubts   *doubts
+	cronJobs  *loop.Kind[*batchv1.CronJob]
+	jobs      *loop.Kind[*batchv1.Job]
+	byOwner   loop.Index[*batchv1.Job, types.UID]
+	skew      prometheus.Observer
+	uncertain *uncertainCreates
 }
 
-// Setup is the loop.
+// Setup watches CronJobs and Jobs. It reconciles a CronJob when that changes, when a run is due, and when a Job comes, ends or goes.
 func Setup(l *loop.Loop) {
-	c := &controller{cronJobs: loop.Watch(l, kinds.CronJobs), jobs: loop.Watch(l, kinds.Jobs), doubts: newDoubts()}
+	c := &controller{cronJobs: loop.Watch(l, kinds.CronJobs), jobs: loop.Watch(l, kinds.Jobs), uncertain: newUncertainCreates()}
 	c.byOwner = loop.ByOwner(c.jobs)
 	c.skew = telemetry.Histogram(l.Metrics(), "cronjob_controller_job_creation_skew_duration_seconds",
 		"Seconds from the time for which a Job was scheduled to its creation.", prometheus.ExponentialBuckets(1, 2, 10)).WithLabelValues()
-	queue := loop.Reconcile(c.cronJobs, "cronjob", c.sync)
+	queue := loop.Reconcile(c.cronJobs, "cronjob", c.reconcile)
+	loop.Explainer(c.cronJobs, c.explain)
+
 	ownerKey := loop.ControllerKey[*batchv1.Job](c.cronJobs.API())
 	c.jobs.OnLaterChange(func(old, current *batchv1.Job) {
 		if old != nil && current != nil && jobstatus.Ending(current) == nil {
-			return // a Job's progress does not matter until it ends
+			return // A Job's progress does not matter until it ends.
 		}
 		for _, job := range []*batchv1.Job{old, current} {
 			if job != nil && len(ownerKey(job)) > 0 {
@@ -56,91 +54,66 @@ func Setup(l *loop.Loop) {
 	})
 }
 
-func (c *controller) sync(p *loop.Pass, cj *batchv1.CronJob) error {
-	jobs := slices.DeleteFunc(c.byOwner.Get(cj.UID), func(job *batchv1.Job) bool { return !objects.Controls(cj, job) })
-	late := c.doubts.late(cj, jobs)
-	lateErr := loop.Parallel(late, func(job *batchv1.Job) error { return c.deleteJob(p, cj, job) })
-	if lateErr == nil { // otherwise they run, and the concurrency policy must count them
+func (c *controller) reconcile(p *loop.Pass, cj *batchv1.CronJob) error {
+	jobs := c.jobsOf(cj)
+	late := c.uncertain.late(cj, jobs)
+	lateErr := c.deleteJobs(p, cj, late)
+	if lateErr == nil { // Otherwise they still run, and the concurrency policy must count them.
 		jobs = slices.DeleteFunc(jobs, func(job *batchv1.Job) bool { return slices.Contains(late, job) })
 	}
-	return errors.Join(lateErr, c.advance(p, cj, jobs))
-}
 
-// advance starts the run that is due, writes the status and trims the history.
-func (c *controller) advance(p *loop.Pass, cj *batchv1.CronJob, jobs []*batchv1.Job) error {
 	status := cj.Status.DeepCopy()
-	if err := c.review(p, cj, jobs, status); err != nil {
-		return err
+	if err := c.refreshStatus(p, cj, jobs, status); err != nil {
+		return errors.Join(lateErr, err)
 	}
-	var startErr error
-	if at := c.due(p, cj, status); !at.IsZero() {
-		startErr = c.start(p, cj, status, at)
-	}
+	applyErr := c.apply(p, cj, status, planRun(cj, status, p.Now()))
+
 	// A Job is the only record of its run until the status has it, so the history is trimmed last.
-	if _, err := c.cronJobs.UpdateStatus(p, cj, func(cj *batchv1.CronJob) { cj.Status = *status }); err != nil || loop.Terminating(cj) {
-		return errors.Join(startErr, err)
+	_, err := c.cronJobs.UpdateStatus(p, cj, func(cj *batchv1.CronJob) { cj.Status = *status })
+	if err == nil && !loop.Terminating(cj) {
+		err = c.deleteJobs(p, cj, expired(cj, jobs))
 	}
-	return errors.Join(startErr, loop.Parallel(expired(cj, jobs), func(job *batchv1.Job) error { return c.deleteJob(p, cj, job) }))
+	return errors.Join(lateErr, applyErr, err)
 }
 
-// due returns the scheduled time of the run that is to start now, or the zero time. It asks for a pass at the next.
-func (c *controller) due(p *loop.Pass, cj *batchv1.CronJob, status *batchv1.CronJobStatus) time.Time {
-	if loop.Terminating(cj) || ptr.Deref(cj.Spec.Suspend, false) {
-		c.cronJobs.Explain(p, cj, loop.Finding{Text: "it is suspended or being deleted, so it has no next run"})
-		return time.Time{}
+func (c *controller) jobsOf(cj *batchv1.CronJob) []*batchv1.Job {
+	return slices.DeleteFunc(c.byOwner.Get(cj.UID), func(job *batchv1.Job) bool { return !objects.Controls(cj, job) })
+}
+
+func (c *controller) apply(p *loop.Pass, cj *batchv1.CronJob, status *batchv1.CronJobStatus, next plan) error {
+	p.WakeAt(next.nextRun)
+	for _, w := range next.warnings {
+		c.cronJobs.Warn(p, cj, w.reason, "%s", w.message)
 	}
-	s, fault := parse(cj.Spec.Schedule, cj.Spec.TimeZone)
-	if fault != nil {
-		c.cronJobs.Warn(p, cj, fault.reason, "%s", fault.message)
-		return time.Time{}
-	}
-	if s.zoneInline {
-		c.cronJobs.Warn(p, cj, "UnsupportedSchedule", "TZ and CRON_TZ in a schedule are not officially supported. Use spec.timeZone")
-	}
-	now, since := p.Now(), ptr.Deref(status.LastScheduleTime, cj.CreationTimestamp).Time
-	at, next := s.around(since, now)
-	if p.WakeAt(next); next.IsZero() {
-		c.cronJobs.Warn(p, cj, "InvalidSchedule", "The schedule %q never fires", cj.Spec.Schedule)
-	} else {
-		c.cronJobs.Explain(p, cj, loop.Finding{Text: "its next run starts", Due: next})
-	}
-	switch deadline := cj.Spec.StartingDeadlineSeconds; {
-	case at.IsZero():
-	case deadline != nil && now.Unix()-at.Unix() > *deadline:
-		c.cronJobs.Warn(p, cj, "MissSchedule", "Missed scheduled time to start a job: %s", at.UTC().Format(time.RFC1123Z))
-	case cj.Spec.ConcurrencyPolicy == batchv1.ForbidConcurrent && len(status.Active) > 0:
+	if next.forbidden {
 		c.cronJobs.Event(p, cj, "JobAlreadyActive", "Not starting job because prior execution is running and concurrency policy is Forbid")
-		c.cronJobs.Explain(p, cj, loop.Finding{
-			Text:   "a run is due, but the last is still going and its concurrency policy is Forbid",
-			Causes: []loop.Ref{{API: c.jobs.API(), Namespace: cj.Namespace, Name: status.Active[0].Name}},
-		})
-	default:
-		if deadline == nil && s.firesMoreThan(manyMissed, since, now) {
-			c.cronJobs.Warn(p, cj, "TooManyMissedTimes", "More than %d start times were missed. Only the latest is run", manyMissed)
-		}
-		return at.In(s.zone)
 	}
-	return time.Time{}
+	if next.start.IsZero() {
+		return nil
+	}
+	return c.start(p, cj, status, next.start)
 }
 
+// start creates the Job of the run that was scheduled for a time, and adds it to the status.
 func (c *controller) start(p *loop.Pass, cj *batchv1.CronJob, status *batchv1.CronJobStatus, at time.Time) error {
 	name := runName(cj, at)
 	if job, exists := c.jobs.Get(cj.Namespace, name); exists {
 		if objects.Controls(cj, job) {
 			status.Active = slices.DeleteFunc(status.Active, func(ref corev1.ObjectReference) bool { return ref.UID == job.UID })
-			record(status, job, at)
+			recordRun(status, job, at)
 		} else {
 			c.cronJobs.Warn(p, cj, "FailedCreate", "Cannot create job %s: one that is not this CronJob's has that name", name)
-			p.WakeAfter(timing.Recheck) // its removal wakes only its own controller
+			p.Recheck() // That Job's removal wakes only its own controller.
 		}
 		return nil
 	}
 	if cj.Spec.ConcurrencyPolicy == batchv1.ReplaceConcurrent {
-		for ; len(status.Active) > 0; status.Active = status.Active[1:] {
-			running := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Namespace: cj.Namespace, Name: status.Active[0].Name, UID: status.Active[0].UID}}
+		for _, ref := range status.Active {
+			running := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Namespace: cj.Namespace, Name: ref.Name, UID: ref.UID}}
 			if err := c.deleteJob(p, cj, running); err != nil {
 				return err
 			}
+			status.Active = status.Active[1:]
 		}
 	}
 	template := &cj.Spec.JobTemplate
@@ -150,7 +123,7 @@ func (c *controller) start(p *loop.Pass, cj *batchv1.CronJob, status *batchv1.Cr
 		OwnerReferences: []metav1.OwnerReference{objects.ControllerRef(c.cronJobs.API(), cj)},
 	}})
 	if loop.Uncertain(err) {
-		c.doubts.raise(cj, at, p.Now())
+		c.uncertain.add(cj, at, p.Now())
 	}
 	if err != nil {
 		if !loop.Routine(err) {
@@ -158,11 +131,15 @@ func (c *controller) start(p *loop.Pass, cj *batchv1.CronJob, status *batchv1.Cr
 		}
 		return fmt.Errorf("creating Job %s: %w", name, err)
 	}
-	c.doubts.started(cj, job)
+	c.uncertain.started(cj, job)
 	c.skew.Observe(job.CreationTimestamp.Sub(at).Seconds())
 	c.cronJobs.Event(p, cj, "SuccessfulCreate", "Created job %s", name)
-	record(status, job, at)
+	recordRun(status, job, at)
 	return nil
+}
+
+func (c *controller) deleteJobs(p *loop.Pass, cj *batchv1.CronJob, jobs []*batchv1.Job) error {
+	return loop.Parallel(jobs, func(job *batchv1.Job) error { return c.deleteJob(p, cj, job) })
 }
 
 func (c *controller) deleteJob(p *loop.Pass, cj *batchv1.CronJob, job *batchv1.Job) error {

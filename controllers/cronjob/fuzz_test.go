@@ -19,7 +19,7 @@ func FuzzSchedule(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text, zone string, start, elapsed uint32) {
 		s, problem := parse(text, &zone)
 		if (s == nil) == (problem == nil) {
-			t.Fatalf("the schedule is %v, and the fault %v", s, problem)
+			t.Fatalf("the schedule is %v, and the warning %v", s, problem)
 		}
 		if s == nil {
 			return

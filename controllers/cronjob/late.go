@@ -13,13 +13,13 @@ import (
 	"github.com/minikcm/minikcm/loop"
 )
 
-// doubtLifetime outlasts any request that the API server may still be working on.
-const doubtLifetime = 5 * time.Minute
+// maxCreateDelay is longer than any request that the API server may still be working on.
+const maxCreateDelay = 5 * time.Minute
 
-// doubts remembers the runs for which a create has timed out, and may yet land. Nothing on a Job tells one
-// that landed late from one that a user has made again from its manifest, so without such a doubt every Job is kept.
-type doubts struct {
-	byRun *lru.Cache // *doubt by runID. Only the passes of its CronJob use each.
+// uncertainCreates remembers the runs for which a create has timed out, and may yet land. Nothing on a Job tells one
+// that landed late from one that a user has made again from its manifest, so without this record every Job is kept.
+type uncertainCreates struct {
+	byRun *lru.Cache // *uncertainCreate by runID. Only the passes of its CronJob use each.
 }
 
 type runID struct {
@@ -27,38 +27,38 @@ type runID struct {
 	job     string
 }
 
-type doubt struct {
+type uncertainCreate struct {
 	scheduled, until time.Time
 	// job is the Job that has carried out the run, if one has.
 	job types.UID
 }
 
-func newDoubts() *doubts {
+func newUncertainCreates() *uncertainCreates {
 	const runs = 1 << 14
-	return &doubts{lru.New(runs)}
+	return &uncertainCreates{lru.New(runs)}
 }
 
-// raise notes that the outcome of a run's create is not known.
-func (d *doubts) raise(cj *batchv1.CronJob, scheduled, now time.Time) {
-	d.byRun.Add(runID{cj.UID, runName(cj, scheduled)}, &doubt{scheduled: scheduled, until: now.Add(doubtLifetime)})
+// add notes that the outcome of a run's create is not known.
+func (d *uncertainCreates) add(cj *batchv1.CronJob, scheduled, now time.Time) {
+	d.byRun.Add(runID{cj.UID, runName(cj, scheduled)}, &uncertainCreate{scheduled: scheduled, until: now.Add(maxCreateDelay)})
 }
 
 // started notes that a Job carries out its run, unless another has done so.
-func (d *doubts) started(cj *batchv1.CronJob, job *batchv1.Job) {
+func (d *uncertainCreates) started(cj *batchv1.CronJob, job *batchv1.Job) {
 	if known := d.about(cj, job); known != nil && known.job == "" {
 		known.job = job.UID
 	}
 }
 
-func (d *doubts) about(cj *batchv1.CronJob, job *batchv1.Job) *doubt {
+func (d *uncertainCreates) about(cj *batchv1.CronJob, job *batchv1.Job) *uncertainCreate {
 	value, _ := d.byRun.Get(runID{cj.UID, job.Name})
-	known, _ := value.(*doubt)
+	known, _ := value.(*uncertainCreate)
 	return known
 }
 
 // late returns the Jobs that have landed too late to run, and takes the others as started. A Job is
 // too late if its run has already had one, or if it would run beside a later run against the concurrency policy.
-func (d *doubts) late(cj *batchv1.CronJob, jobs []*batchv1.Job) (late []*batchv1.Job) {
+func (d *uncertainCreates) late(cj *batchv1.CronJob, jobs []*batchv1.Job) (late []*batchv1.Job) {
 	for _, job := range jobs {
 		known := d.about(cj, job)
 		if known == nil || known.job == job.UID || job.CreationTimestamp.After(known.until) {
@@ -74,6 +74,7 @@ func (d *doubts) late(cj *batchv1.CronJob, jobs []*batchv1.Job) (late []*batchv1
 	return late
 }
 
+// overtaken reports whether a Job would run beside a later one, against the concurrency policy.
 func overtaken(cj *batchv1.CronJob, job *batchv1.Job, scheduled time.Time) bool {
 	exclusive := cj.Spec.ConcurrencyPolicy == batchv1.ForbidConcurrent || cj.Spec.ConcurrencyPolicy == batchv1.ReplaceConcurrent
 	superseded := cj.Status.LastScheduleTime != nil && cj.Status.LastScheduleTime.After(scheduled)

@@ -33,9 +33,9 @@ func TestWhichJobsAreLate(t *testing.T) {
 			created := metav1.NewTime(at.Add(tc.after))
 			return &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Name: runName(cj, at), UID: uid, CreationTimestamp: created}}
 		}
-		d := newDoubts()
+		d := newUncertainCreates()
 		if tc.timedOut {
-			d.raise(cj, at, at)
+			d.add(cj, at, at)
 		}
 		if tc.retry != "" {
 			d.started(cj, job(tc.retry))

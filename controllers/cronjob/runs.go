@@ -15,14 +15,13 @@ import (
 
 	"github.com/minikcm/minikcm/controllers/internal/family"
 	"github.com/minikcm/minikcm/controllers/internal/jobstatus"
-	"github.com/minikcm/minikcm/internal/base/timing"
 	"github.com/minikcm/minikcm/loop"
 )
 
 func runName(cj *batchv1.CronJob, at time.Time) string { return fmt.Sprint(cj.Name, "-", at.Unix()/60) }
 
-// review brings the status up to date with the Jobs.
-func (c *controller) review(p *loop.Pass, cj *batchv1.CronJob, jobs []*batchv1.Job, status *batchv1.CronJobStatus) error {
+// refreshStatus brings the status up to date with the Jobs.
+func (c *controller) refreshStatus(p *loop.Pass, cj *batchv1.CronJob, jobs []*batchv1.Job, status *batchv1.CronJobStatus) error {
 	status.Active = nil
 	active := sets.New[types.UID]()
 	for _, ref := range cj.Status.Active {
@@ -47,8 +46,8 @@ func (c *controller) review(p *loop.Pass, cj *batchv1.CronJob, jobs []*batchv1.J
 			continue
 		}
 		at, err := time.Parse(time.RFC3339, job.Annotations[batchv1.CronJobScheduledTimestampAnnotation])
-		if err == nil && job.Name == runName(cj, at) && !at.After(p.Now()) { // it was started, but the status was not written
-			record(status, job, at)
+		if err == nil && job.Name == runName(cj, at) && !at.After(p.Now()) { // It was started, but the status was not written.
+			recordRun(status, job, at)
 		} else {
 			c.cronJobs.Warn(p, cj, "UnexpectedJob", "Saw a job that the controller did not create or forgot: %s", job.Name)
 		}
@@ -68,12 +67,12 @@ func (c *controller) find(p *loop.Pass, cj *batchv1.CronJob, ref corev1.ObjectRe
 	if !found || job.UID != ref.UID {
 		return nil, nil
 	}
-	p.WakeAfter(timing.Recheck)
+	p.Recheck() // The cache may never show this Job, and its end would then wake nothing.
 	return job, nil
 }
 
-// record notes that the run scheduled for a time has its Job, which the status must not list yet.
-func record(status *batchv1.CronJobStatus, job *batchv1.Job, at time.Time) {
+// recordRun notes that the run scheduled for a time has its Job, which the status must not list yet.
+func recordRun(status *batchv1.CronJobStatus, job *batchv1.Job, at time.Time) {
 	if status.LastScheduleTime == nil || status.LastScheduleTime.Time.Before(at) {
 		status.LastScheduleTime = new(metav1.NewTime(at))
 	}

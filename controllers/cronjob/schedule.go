@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"time"
-	_ "time/tzdata" // for hosts and images with no zoneinfo; theirs is preferred where they have one
+	_ "time/tzdata" // This serves hosts and images that have no zoneinfo. Theirs is preferred where they have one.
 
 	"github.com/robfig/cron/v3"
 )
@@ -22,11 +22,11 @@ type schedule struct {
 	fixed bool
 }
 
-// fault is the reason and the message of a warning about a schedule.
-type fault struct{ reason, message string }
+// warning is the reason and the message of a warning Event.
+type warning struct{ reason, message string }
 
-func parse(text string, zoneName *string) (*schedule, *fault) {
-	s := &schedule{zone: time.Local} // the API gives the manager's zone as the default
+func parse(text string, zoneName *string) (*schedule, *warning) {
+	s := &schedule{zone: time.Local} // The API documents the manager's zone as the default.
 	rest := text
 	if strings.HasPrefix(text, "TZ=") || strings.HasPrefix(text, "CRON_TZ=") {
 		var assignment string
@@ -36,11 +36,12 @@ func parse(text string, zoneName *string) (*schedule, *fault) {
 	}
 	var err error
 	if zoneName != nil {
-		if s.zone, err = time.LoadLocation(*zoneName); err != nil {
-			return nil, &fault{"UnknownTimeZone", fmt.Sprintf("invalid timeZone: %q: %v", *zoneName, err)}
+		s.zone, err = time.LoadLocation(*zoneName)
+		if err != nil {
+			return nil, &warning{"UnknownTimeZone", fmt.Sprintf("invalid timeZone: %q: %v", *zoneName, err)}
 		}
 	}
-	// With a zone of its own in front, the library meets none of the user's, on which it can panic.
+	// The library can panic on a malformed zone. It reads only the first, so this prefix hides any that the user wrote.
 	parsed, err := cron.ParseStandard("TZ=UTC " + rest)
 	switch parsed := parsed.(type) {
 	case cron.ConstantDelaySchedule:
@@ -51,7 +52,7 @@ func parse(text string, zoneName *string) (*schedule, *fault) {
 		s.calendar = parsed
 		s.fixed = !wild(fields[0]) && !wild(fields[1])
 	default:
-		return nil, &fault{"UnparseableSchedule", fmt.Sprintf("unparseable schedule: %q: %v", text, err)}
+		return nil, &warning{"UnparseableSchedule", fmt.Sprintf("unparseable schedule: %q: %v", text, err)}
 	}
 	return s, nil
 }
@@ -60,7 +61,8 @@ func parse(text string, zoneName *string) (*schedule, *fault) {
 // if there is none. Its cost hardly depends on how many times were missed.
 func (s *schedule) around(since, now time.Time) (latest, next time.Time) {
 	hasCome := func(t time.Time) bool { return !t.IsZero() && !t.After(now) }
-	if next = s.next(since); !hasCome(next) {
+	next = s.next(since)
+	if !hasCome(next) {
 		return time.Time{}, next
 	}
 	if s.every > 0 {
@@ -79,7 +81,8 @@ func (s *schedule) around(since, now time.Time) (latest, next time.Time) {
 
 func (s *schedule) firesMoreThan(times int, since, now time.Time) bool {
 	for range times + 1 {
-		if since = s.next(since); since.IsZero() || since.After(now) {
+		since = s.next(since)
+		if since.IsZero() || since.After(now) {
 			return false
 		}
 	}

@@ -9,9 +9,9 @@ import (
 
 func mustParse(t *testing.T, text, zone string) *schedule {
 	t.Helper()
-	s, fault := parse(text, &zone)
-	if fault != nil {
-		t.Fatal(fault.message)
+	s, warning := parse(text, &zone)
+	if warning != nil {
+		t.Fatal(warning.message)
 	}
 	return s
 }
@@ -73,8 +73,8 @@ func TestBadSchedules(t *testing.T) {
 		"": "UnparseableSchedule", "TZ=UTC": "UnparseableSchedule", "61 * * * *": "UnparseableSchedule",
 		"TZ=UTC TZ=UTC": "UnparseableSchedule", "TZ=Mars/Olympus * * * * *": "UnknownTimeZone",
 	} {
-		if _, fault := parse(text, nil); fault == nil || fault.reason != want {
-			t.Errorf("%q: got %v, want %s", text, fault, want)
+		if _, warning := parse(text, nil); warning == nil || warning.reason != want {
+			t.Errorf("%q: got %v, want %s", text, warning, want)
 		}
 	}
 	if latest, next := mustParse(t, "0 0 30 2 *", "UTC").around(time.Unix(0, 0), time.Unix(1_800_000_000, 0)); !latest.IsZero() || !next.IsZero() {

@@ -17,7 +17,6 @@ import (
 	"github.com/minikcm/minikcm/controllers/internal/family"
 	"github.com/minikcm/minikcm/controllers/internal/revision"
 	"github.com/minikcm/minikcm/internal/base/pinning"
-	"github.com/minikcm/minikcm/internal/base/timing"
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/loop/kinds"
 	"github.com/minikcm/minikcm/loop/kinds/pod"
@@ -33,96 +32,95 @@ type controller struct {
 	nodes     *loop.Kind[*corev1.Node]
 	pods      family.Pods[*appsv1.DaemonSet]
 	revisions *revision.Keeper[*appsv1.DaemonSet]
-	surveys   *surveys
-	pacer     *family.Pacer
+	fits      *loop.Memory[rememberedFits]
+	backoff   *family.FailureBackoff
 }
 
-// Setup is the loop.
+// Setup watches DaemonSets, and reconciles one when it, one of its pods or ControllerRevisions, or a node's fit changes.
 func Setup(l *loop.Loop) {
-	c := &controller{sets: loop.Watch(l, kinds.DaemonSets), nodes: loop.Watch(l, kinds.Nodes), pacer: family.NewPacer(15 * time.Minute)}
+	c := &controller{sets: loop.Watch(l, kinds.DaemonSets), nodes: loop.Watch(l, kinds.Nodes)}
+	c.backoff = family.NewFailureBackoff(15 * time.Minute)
 	c.pods = family.NewPods(l, c.sets, func(ds *appsv1.DaemonSet) *metav1.LabelSelector { return ds.Spec.Selector })
-	queue := loop.Reconcile(c.sets, "daemonset", c.sync)
+	queue := loop.Reconcile(c.sets, "daemonset", c.reconcile)
 	c.pods.Wake(queue.Add, family.LifeChanged)
 	c.revisions = revision.NewKeeper(l, c.pods, hashLabel, revision.ByValue, queue.Add)
-	c.surveys = newSurveys(c.sets, c.nodes, queue.Add)
+	c.fits = loop.NewMemory[rememberedFits](c.sets)
+	c.wakeForNodes(queue.Add)
+	loop.Explainer(c.sets, c.explain)
 }
 
-func (c *controller) sync(p *loop.Pass, ds *appsv1.DaemonSet) error {
+func (c *controller) reconcile(p *loop.Pass, ds *appsv1.DaemonSet) error {
 	pods, err := c.pods.Claim(p, ds)
 	if err != nil || loop.Terminating(ds) {
 		return err
 	}
-	history, err := c.revisions.Sync(p, ds, revision.Present{
-		Template: &ds.Spec.Template, Collisions: ds.Status.CollisionCount, Observed: ds.Status.ObservedGeneration == ds.Generation,
-		Pods: podsByHash(pods),
-	})
+	history, err := c.revisions.Sync(p, ds, presentOf(ds, pods))
 	if err != nil {
 		return err
 	}
-	f := newFleet(ds, c.surveys.of(ds), pods, history, p.Now())
+	o := observe(ds, c.fitsOf(ds), pods, history, p.Now())
 	p.WakeAt(family.NextAvailable(pods, ds.Spec.MinReadySeconds, p.Now()))
-	err = errors.Join(c.apply(p, f, f.plan()), c.revisions.Trim(p, history, ds.Spec.RevisionHistoryLimit, f.uses))
-	status := f.status()
-	if p.Rehearsal() {
-		c.sets.Explain(p, ds, loop.Finding{Text: fmt.Sprintf(
-			"its selector and tolerations suit %d of %d nodes. Of their pods, %d are up to date and %d available; its strategy is %s",
-			len(f.wanted), len(f.fits), status.UpdatedNumberScheduled, status.NumberAvailable, ds.Spec.UpdateStrategy.Type)})
-	}
+
+	applyErr := c.apply(p, o, o.plan())
+	trimErr := c.revisions.Trim(p, history, ds.Spec.RevisionHistoryLimit, o.uses)
+	status := o.status()
 	_, statusErr := c.sets.UpdateStatus(p, ds, func(ds *appsv1.DaemonSet) { ds.Status = status })
-	return errors.Join(err, statusErr)
+	return errors.Join(applyErr, trimErr, statusErr)
 }
 
-func (c *controller) apply(p *loop.Pass, f *fleet, next step) error {
-	doomed, err := c.confirmStranded(p, next.stranded)
-	doomed = append(doomed, next.remove...)
-	for _, ended := range next.ended {
-		if len(doomed) < family.MaxPerPass && c.mayReplace(p, f.DaemonSet, ended) {
-			doomed = append(doomed, ended)
+func (c *controller) apply(p *loop.Pass, o *observed, next plan) error {
+	toDelete, confirmErr := c.confirmNodesMissing(p, next.onMissingNode)
+	toDelete = append(toDelete, next.delete...)
+	for _, finished := range next.finished {
+		if len(toDelete) < family.MaxPerPass && c.mayReplace(p, o.DaemonSet, finished) {
+			toDelete = append(toDelete, finished)
 		}
 	}
-	createErr := family.CreateEach(p, c.pods, f.DaemonSet, next.create, func(node string) error {
-		_, err := c.pods.Create(p, f.DaemonSet, c.newPod(f, node))
+	createErr := family.CreateEach(p, c.pods, o.DaemonSet, next.create, func(node string) error {
+		_, err := c.pods.Create(p, o.DaemonSet, c.newPod(o, node))
 		return err
 	})
-	return errors.Join(err, createErr, c.pods.Delete(p, f.DaemonSet, doomed[:min(len(doomed), family.MaxPerPass)]...))
+	deleteErr := c.pods.Delete(p, o.DaemonSet, toDelete[:min(len(toDelete), family.MaxPerPass)]...)
+	return errors.Join(confirmErr, createErr, deleteErr)
 }
 
-// confirmStranded returns the pods whose nodes the API server does not have either.
-func (c *controller) confirmStranded(p *loop.Pass, pods []*pod.Pod) (stranded []*pod.Pod, _ error) {
+// confirmNodesMissing returns the pods whose nodes the API server does not have either.
+func (c *controller) confirmNodesMissing(p *loop.Pass, pods []*pod.Pod) (confirmed []*pod.Pod, _ error) {
 	for _, waiting := range pods[:min(len(pods), family.MaxPerPass)] {
-		_, found, err := c.nodes.LiveByList(p, loop.Key{Name: waiting.TargetNode})
+		missing, err := c.nodes.ConfirmByList(p, loop.Key{Name: waiting.TargetNode}, func(_ *corev1.Node, found bool) bool { return !found })
 		if err != nil {
-			return stranded, fmt.Errorf("checking that node %s is gone: %w", waiting.TargetNode, err)
+			return confirmed, fmt.Errorf("checking that node %s is gone: %w", waiting.TargetNode, err)
 		}
-		if found {
-			p.WakeAfter(timing.Recheck)
-		} else {
-			stranded = append(stranded, waiting)
+		if missing {
+			confirmed = append(confirmed, waiting)
 		}
 	}
-	return stranded, nil
+	return confirmed, nil
 }
 
-func (c *controller) mayReplace(p *loop.Pass, ds *appsv1.DaemonSet, ended *pod.Pod) bool {
-	ok, at := c.pacer.Admit(ds.UID, nodeOf(ended), ended, p.Now())
+// mayReplace asks the back-off whether a finished pod may be deleted now. If so it sends an Event, and if not it asks for a later pass.
+func (c *controller) mayReplace(p *loop.Pass, ds *appsv1.DaemonSet, finished *pod.Pod) bool {
+	node := nodeOf(finished)
+	ok, at := c.backoff.Admit(ds.UID, node, finished, p.Now())
 	switch {
 	case !ok:
 		p.WakeAt(at)
-	case ended.Phase == corev1.PodFailed:
-		c.sets.Warn(p, ds, "FailedDaemonPod", "Found failed daemon pod %s on node %s, will try to kill it", loop.KeyOf(ended), nodeOf(ended))
+	case finished.Phase == corev1.PodFailed:
+		c.sets.Warn(p, ds, "FailedDaemonPod", "Found failed daemon pod %s on node %s, will try to kill it", loop.KeyOf(finished), node)
 	default:
-		c.sets.Event(p, ds, "SucceededDaemonPod", "Found succeeded daemon pod %s on node %s, will try to delete it", loop.KeyOf(ended), nodeOf(ended))
+		c.sets.Event(p, ds, "SucceededDaemonPod", "Found succeeded daemon pod %s on node %s, will try to delete it", loop.KeyOf(finished), node)
 	}
 	return ok
 }
 
-func (c *controller) newPod(f *fleet, node string) *corev1.Pod {
-	fresh := c.pods.Stamp(f.DaemonSet, &f.Spec.Template)
-	fresh.Labels = labels.Merge(fresh.Labels, labels.Set{hashLabel: hashOf(f.history.Latest)})
-	if generation := f.Annotations[appsv1.DeprecatedTemplateGeneration]; generation != "" {
+// newPod ties a pod to its node by affinity and not by nodeName, so that the scheduler still checks it and can preempt for it.
+func (c *controller) newPod(o *observed, node string) *corev1.Pod {
+	fresh := c.pods.NewPod(o.DaemonSet, &o.Spec.Template)
+	fresh.Labels = labels.Merge(fresh.Labels, labels.Set{hashLabel: hashOf(o.history.Latest)})
+	if generation := o.Annotations[appsv1.DeprecatedTemplateGeneration]; generation != "" {
 		fresh.Labels[generationLabel] = generation
 	}
-	c.pacer.Mark(fresh, f.UID, node, f.now)
+	c.backoff.Mark(fresh, o.UID, node, o.now)
 	fresh.Spec.Tolerations = tolerations(&fresh.Spec)
 	pinning.Pin(&fresh.Spec, node)
 	return fresh

@@ -13,10 +13,10 @@ import (
 type fit uint8
 
 const (
-	absent    fit = iota // there is no such node
-	unfit                // a pod there must go
-	tolerable            // a pod there may stay, but none is started
-	wanted
+	absent    fit = iota // There is no such node.
+	unfit                // A pod there must go.
+	tolerable            // A pod there may stay, but none is started.
+	wanted               // It is to have a pod.
 )
 
 // placement returns the function that judges nodes for a template. It takes nil for a node that does not exist.
@@ -30,17 +30,17 @@ func placement(spec *corev1.PodSpec) func(*corev1.Node) fit {
 		if matches, _ := affinity.Match(node); !matches || spec.NodeName != "" && spec.NodeName != node.Name {
 			return unfit
 		}
-		verdict := wanted
+		result := wanted
 		for _, taint := range node.Spec.Taints {
 			switch {
 			case scheduling.TolerationsTolerateTaint(klog.Logger{}, tolerated, &taint, true):
 			case taint.Effect == corev1.TaintEffectNoExecute:
 				return unfit
 			case taint.Effect == corev1.TaintEffectNoSchedule:
-				verdict = tolerable
+				result = tolerable
 			}
 		}
-		return verdict
+		return result
 	}
 }
 

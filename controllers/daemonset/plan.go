@@ -10,120 +10,123 @@ import (
 	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
-// step is what one pass does to pods.
-type step struct {
-	create []string // nodes
-	remove []*pod.Pod
-	// ended pods are removed as fast as back-off allows, and stranded ones if their nodes are really gone.
-	ended, stranded []*pod.Pod
+// plan is what one pass does to pods.
+type plan struct {
+	// create holds the nodes that get a pod.
+	create []string
+	delete []*pod.Pod
+	// finished holds the pods that have failed or succeeded. They are deleted as fast as the back-off allows.
+	finished []*pod.Pod
+	// onMissingNode holds unscheduled pods whose node is not in the cache. They are deleted if the API server lacks it too.
+	onMissingNode []*pod.Pod
 }
 
-// post is a node on which a pod may run, with the pods that it keeps once the spare ones are removed.
-type post struct {
+// nodePods is a node on which a pod may run, with the pods that it keeps once the surplus ones are deleted.
+type nodePods struct {
 	node       string
-	old, fresh *pod.Pod // either may be nil
-	blocked    bool     // a pod that has ended is still there, perhaps for its back-off
+	old, fresh *pod.Pod // These have an old and the present template. Either may be nil.
+	blocked    bool     // A pod that has finished is still there, perhaps for its back-off.
 }
 
-func (f *fleet) plan() (next step) {
-	maxSurge, maxUnavailable := f.limits()
-	posts := make([]post, 0, len(f.wanted))
-	for _, node := range slices.Concat(f.wanted, f.others) {
-		for _, p := range f.on[node] {
+func (o *observed) plan() (next plan) {
+	maxSurge, maxUnavailable := o.limits()
+	nodes := make([]nodePods, 0, len(o.wanted))
+	for _, node := range slices.Concat(o.wanted, o.others) {
+		for _, p := range o.on[node] {
 			switch {
 			case p.Terminating():
-			case f.fits[node] == unfit:
-				next.remove = append(next.remove, p)
-			case f.fits[node] == absent && p.NodeName == "": // the pod collector deals with those that are bound
-				next.stranded = append(next.stranded, p)
+			case o.fits[node] == unfit:
+				next.delete = append(next.delete, p)
+			case o.fits[node] == absent && p.NodeName == "": // The pod garbage collector deletes those that are bound.
+				next.onMissingNode = append(next.onMissingNode, p)
 			}
 		}
-		if f.fits[node] >= tolerable {
-			posts = append(posts, f.tidy(node, maxSurge > 0, &next))
+		if o.fits[node] >= tolerable {
+			nodes = append(nodes, o.planNode(node, maxSurge > 0, &next))
 		}
 	}
 	switch {
 	case maxSurge > 0:
-		f.surge(posts, maxSurge, &next)
+		o.surge(nodes, maxSurge, &next)
 	case maxUnavailable > 0:
-		f.replace(posts, maxUnavailable, &next)
+		o.replace(nodes, maxUnavailable, &next)
 	}
 	return next
 }
 
 // limits are both 0 if pods are not to be updated.
-func (f *fleet) limits() (maxSurge, maxUnavailable int) {
-	if f.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType {
+func (o *observed) limits() (maxSurge, maxUnavailable int) {
+	if o.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType {
 		return 0, 0
 	}
-	if rule := f.Spec.UpdateStrategy.RollingUpdate; rule != nil { // the API server has validated it
-		maxSurge, _ = intstr.GetScaledValueFromIntOrPercent(rule.MaxSurge, max(len(f.wanted), 1), true)
-		maxUnavailable, _ = intstr.GetScaledValueFromIntOrPercent(rule.MaxUnavailable, len(f.wanted), true)
+	if rule := o.Spec.UpdateStrategy.RollingUpdate; rule != nil { // The API server has validated it.
+		maxSurge, _ = intstr.GetScaledValueFromIntOrPercent(rule.MaxSurge, max(len(o.wanted), 1), true)
+		maxUnavailable, _ = intstr.GetScaledValueFromIntOrPercent(rule.MaxUnavailable, len(o.wanted), true)
 	}
 	return maxSurge, max(maxUnavailable, 1)
 }
 
-// tidy leaves a node one pod or, when surging, one old and one fresh. It starts a pod where there is none.
-func (f *fleet) tidy(node string, surging bool, next *step) post {
-	at := post{node: node}
-	for _, p := range f.on[node] {
+// planNode leaves a node one pod or, when surging, one old and one fresh. It starts a pod where there is none.
+func (o *observed) planNode(node string, surging bool, next *plan) nodePods {
+	at := nodePods{node: node}
+	for _, p := range o.on[node] {
 		if p.Finished() {
 			at.blocked = true
-			next.ended = append(next.ended, p)
+			next.finished = append(next.finished, p)
 		}
 	}
-	active := family.Active(f.on[node])
-	if i := slices.IndexFunc(active, f.available); i > 0 { // of two, the one that serves is kept
+	active := family.Active(o.on[node])
+	if i := slices.IndexFunc(active, o.available); i > 0 { // Of two pods, the available one is kept.
 		active[0], active[i] = active[i], active[0]
 	}
 	for i, p := range active {
 		slot := &at.old
-		if f.updated(p) {
+		if o.updated(p) {
 			slot = &at.fresh
 		}
 		if i == 0 || surging && *slot == nil {
 			*slot = p
 		} else {
-			next.remove = append(next.remove, p)
+			next.delete = append(next.delete, p)
 		}
 	}
-	if len(active) == 0 && f.fits[node] == wanted && !at.blocked && (surging || len(f.on[node]) == 0) {
+	if len(active) == 0 && o.fits[node] == wanted && !at.blocked && (surging || len(o.on[node]) == 0) {
 		next.create = append(next.create, node)
 	}
 	return at
 }
 
-// replace removes old pods, for a later pass to start fresh ones. Those that are down
-// anyway go at once, but count, so one bad update after another takes no more nodes down.
-func (f *fleet) replace(posts []post, spare int, next *step) {
+// replace deletes old pods, so that a later pass creates updated ones. Pods that are unavailable anyway go at once.
+// They count against maxUnavailable, so one bad update after another takes no further nodes down.
+func (o *observed) replace(nodes []nodePods, spare int, next *plan) {
 	var serving []*pod.Pod
-	for _, at := range posts {
+	for _, at := range nodes {
 		switch {
-		case at.old != nil && f.available(at.old):
+		case at.old != nil && o.available(at.old):
 			serving = append(serving, at.old)
 		case at.old != nil:
-			next.remove = append(next.remove, at.old)
+			next.delete = append(next.delete, at.old)
 			spare--
-		case at.fresh == nil || !f.available(at.fresh):
+		case at.fresh == nil || !o.available(at.fresh):
 			spare--
 		}
 	}
-	next.remove = append(next.remove, serving[:min(max(spare, 0), len(serving))]...)
+	next.delete = append(next.delete, serving[:min(max(spare, 0), len(serving))]...)
 }
 
 // surge starts fresh pods beside old ones, and removes each old one when its successor is available.
-func (f *fleet) surge(posts []post, spare int, next *step) {
+func (o *observed) surge(nodes []nodePods, spare int, next *plan) {
 	var waiting []string
-	for _, at := range posts {
+	for _, at := range nodes {
 		switch {
 		case at.old == nil:
-		case at.fresh != nil && !f.available(at.fresh) && at.old.Ready():
+		case at.fresh != nil && !o.available(at.fresh) && at.old.Ready():
 			spare--
-		case at.fresh != nil || f.fits[at.node] != wanted:
-			next.remove = append(next.remove, at.old)
+		case at.fresh != nil || o.fits[at.node] != wanted:
+			next.delete = append(next.delete, at.old)
 		case at.blocked:
 			spare--
-		case !f.available(at.old):
+		case !o.available(at.old):
 			next.create = append(next.create, at.node)
 		default:
 			waiting = append(waiting, at.node)

@@ -53,13 +53,13 @@ func (w *world) release(generation int) {
 	w.ds.Annotations = map[string]string{appsv1.DeprecatedTemplateGeneration: fmt.Sprint(generation)}
 }
 
-func (w *world) fleet() *fleet {
-	return newFleet(w.ds, newSurvey(w.ds, w.nodes), w.pods, &revision.History{}, time.Time{})
+func (w *world) observed() *observed {
+	return observe(w.ds, newNodeFits(w.ds, w.nodes), w.pods, &revision.History{}, time.Time{})
 }
 
 func (w *world) pass() {
-	next := w.fleet().plan()
-	w.pods = slices.DeleteFunc(w.pods, func(p *pod.Pod) bool { return slices.Contains(next.remove, p) })
+	next := w.observed().plan()
+	w.pods = slices.DeleteFunc(w.pods, func(p *pod.Pod) bool { return slices.Contains(next.delete, p) })
 	for _, node := range next.create {
 		w.made++
 		w.pods = append(w.pods, pod.Project(&corev1.Pod{Spec: corev1.PodSpec{NodeName: node}, ObjectMeta: metav1.ObjectMeta{
@@ -103,7 +103,7 @@ func TestUpdatesKeepTheirBoundsHoweverManyAreBad(t *testing.T) {
 				t.Fatalf("seed %d, round %d: %d pods serve %d of %d nodes", seed, round, len(w.pods), len(served), len(w.nodes))
 			}
 		}
-		if status := w.fleet().status(); int(status.UpdatedNumberScheduled) != len(w.nodes) || len(w.pods) != len(w.nodes) {
+		if status := w.observed().status(); int(status.UpdatedNumberScheduled) != len(w.nodes) || len(w.pods) != len(w.nodes) {
 			t.Fatalf("seed %d: it ended with %d pods and %+v", seed, len(w.pods), status)
 		}
 	}
@@ -132,7 +132,7 @@ func TestWhenAnEqualTemplateGenerationIsTrusted(t *testing.T) {
 		"its own pod, after a new field was defaulted":    {"other", 100, true},
 	} {
 		p := &pod.Pod{Meta: &pod.Meta{Labels: map[string]string{hashLabel: c.hash, generationLabel: "1"}}, Created: time.Unix(c.created, 0)}
-		if got := newFleet(ds, newSurvey(ds, nil), nil, history, time.Time{}).updated(p); got != c.want {
+		if got := observe(ds, newNodeFits(ds, nil), nil, history, time.Time{}).updated(p); got != c.want {
 			t.Errorf("%s: updated is %v", name, got)
 		}
 	}

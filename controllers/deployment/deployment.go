@@ -1,7 +1,8 @@
-// Package deployment rolls a Deployment's pods from one template to the next, through a ReplicaSet for each.
+// Package deployment rolls a Deployment's pods from one template to the next, through a ReplicaSet for each template.
 //
-// It reads Deployments, ReplicaSets and pods. It creates, resizes,
-// adopts and deletes ReplicaSets, and writes the Deployment's status and revision.
+// It reads Deployments, ReplicaSets and pods. It creates, resizes, adopts and deletes ReplicaSets, and writes the Deployment's
+// status and revision. It never writes a pod: the ReplicaSet loop does that, and reports back in each ReplicaSet's status.
+// One pass takes a rollout one step further, and the change of a ReplicaSet's status brings the next pass.
 package deployment
 
 import (
@@ -29,14 +30,17 @@ type controller struct {
 	server      release.Server
 }
 
-// Setup is the loop.
+// Setup watches Deployments, ReplicaSets and pods, and reconciles a Deployment when it or one of its ReplicaSets changes.
 func Setup(l *loop.Loop) {
 	pods := loop.Watch(l, pod.Resource)
 	c := &controller{deployments: loop.Watch(l, kinds.Deployments), sets: loop.Watch(l, kinds.ReplicaSets), podsOf: loop.ByOwner(pods)}
 	c.podsByLabel = loop.ByLabel(pods)
 	c.family = family.New(c.deployments, c.sets, func(d *appsv1.Deployment) *metav1.LabelSelector { return d.Spec.Selector })
-	queue := loop.Reconcile(c.deployments, "deployment", c.sync)
+	queue := loop.Reconcile(c.deployments, "deployment", c.reconcile)
 	c.family.Wake(queue.Add, nil)
+	loop.Explainer(c.deployments, c.explain)
+
+	// Recreate waits until the last old pod has stopped, which no ReplicaSet's status shows.
 	pods.OnLaterChange(func(old, current *pod.Pod) {
 		if old != nil && !old.Finished() && (current == nil || current.Finished() || current.Meta != old.Meta) {
 			if d := c.deploymentOf(old); d != nil && recreates(d) {
@@ -46,55 +50,78 @@ func Setup(l *loop.Loop) {
 	})
 }
 
-func (c *controller) sync(p *loop.Pass, d *appsv1.Deployment) error {
+func (c *controller) reconcile(p *loop.Pass, d *appsv1.Deployment) error {
 	sets, err := c.family.Claim(p, d)
 	if err != nil {
 		return err
 	}
 	r := newRollout(d, sets)
-	if target, asked := d.Annotations[rollbackKey]; asked && !r.halted() {
+	if target, asked := r.rollbackTarget(); asked {
 		return c.rollBack(p, r, target)
 	}
-	c.warnOfOddities(p, r)
-	if !loop.Terminating(d) {
-		err = c.advance(p, r)
-	}
-	if loop.Routine(err) && !loop.Postponed(err) { // A postponed write may wait for long, and the status must stay true meanwhile.
+	c.warnOfEdits(p, r)
+
+	err = c.advance(p, r)
+	// After a conflict, the next pass comes at once and writes the status.
+	// A postponed write may wait for long, and the status must stay true meanwhile.
+	if loop.Routine(err) && !loop.Postponed(err) {
 		return err
 	}
+
 	status, deadline := r.status(p.Now())
-	if p.WakeAt(deadline); p.Rehearsal() {
-		c.explain(p, r, &status, deadline)
-	}
-	if err == nil && !loop.Terminating(d) && (d.Spec.Paused || r.current != nil && complete(d, &status)) {
+	p.WakeAt(deadline)
+	if err == nil && r.mayTrimHistory(&status) {
 		err = loop.Parallel(r.expired(), func(rs *appsv1.ReplicaSet) error { return c.sets.Delete(p, rs, loop.IfUnchanged()) })
 	}
-	_, statusErr := c.deployments.UpdateStatus(p, d, func(d *appsv1.Deployment) {
-		d.Status = status
-		if r.current != nil && r.current.Annotations[revisionKey] != "" { // the status subresource takes annotations too
-			metav1.SetMetaDataAnnotation(&d.ObjectMeta, revisionKey, r.current.Annotations[revisionKey])
-		}
-	})
-	return errors.Join(err, statusErr)
+	return errors.Join(err, c.writeStatus(p, r, status))
 }
 
-// advance takes the rollout one step on. The ReplicaSets' changes wake it for the next.
+// advance plans one step of the rollout and applies it. Afterwards r has the ReplicaSets as they were written.
 func (c *controller) advance(p *loop.Pass, r *rollout) error {
+	if loop.Terminating(r.Deployment) {
+		return nil
+	}
 	if err := c.refreshCurrent(p, r); err != nil {
 		return err
 	}
+	oldPodsRemain := recreates(r.Deployment) && slices.ContainsFunc(r.old, c.mayHavePods)
+	next := r.plan(oldPodsRemain)
+	if next.createReplicaSet {
+		return c.createCurrent(p, r)
+	}
+	return c.resize(p, r, next.resizes)
+}
+
+// plan is one step of a rollout. It either creates the ReplicaSet for the present template, or resizes those that exist.
+type plan struct {
+	createReplicaSet bool
+	resizes          []resize
+}
+
+func (r *rollout) plan(oldPodsRemain bool) plan {
 	switch {
 	case r.Spec.Paused || r.rescaled():
-		return c.resize(p, r, r.scale())
-	case recreates(r.Deployment) && slices.ContainsFunc(r.old, c.mayHavePods):
-		return c.resize(p, r, emptied(r.old))
+		return plan{resizes: r.scale()}
+	case recreates(r.Deployment) && oldPodsRemain:
+		return plan{resizes: scaledToZero(r.old)}
 	case r.current == nil:
-		return c.createCurrent(p, r)
+		return plan{createReplicaSet: true}
 	case recreates(r.Deployment):
-		return c.resize(p, r, changed(resize{r.current, r.replicas()}))
+		return plan{resizes: changed(resize{r.current, r.replicas()})}
 	default:
-		return c.resize(p, r, r.roll())
+		return plan{resizes: r.roll()}
 	}
+}
+
+// writeStatus sets the revision annotation in the same request, since the status subresource takes annotations too.
+func (c *controller) writeStatus(p *loop.Pass, r *rollout, status appsv1.DeploymentStatus) error {
+	_, err := c.deployments.UpdateStatus(p, r.Deployment, func(d *appsv1.Deployment) {
+		d.Status = status
+		if r.current != nil && r.current.Annotations[revisionKey] != "" {
+			metav1.SetMetaDataAnnotation(&d.ObjectMeta, revisionKey, r.current.Annotations[revisionKey])
+		}
+	})
+	return err
 }
 
 // resize stops at the first failure, since a later step may use the room that an earlier one makes.
@@ -105,12 +132,12 @@ func (c *controller) resize(p *loop.Pass, r *rollout, steps []resize) error {
 			return fmt.Errorf("scaling ReplicaSet %s: %w", step.set.Name, err)
 		}
 		r.replace(written)
-		c.announce(p, r, written, size(step.set))
+		c.reportScaling(p, r, written, size(step.set))
 	}
 	return nil
 }
 
-func (c *controller) announce(p *loop.Pass, r *rollout, rs *appsv1.ReplicaSet, from int) {
+func (c *controller) reportScaling(p *loop.Pass, r *rollout, rs *appsv1.ReplicaSet, from int) {
 	if to := size(rs); to > from {
 		c.deployments.Event(p, r.Deployment, "ScalingReplicaSet", "Scaled up replica set %s from %d to %d", rs.Name, from, to)
 	} else if to < from {
@@ -118,9 +145,10 @@ func (c *controller) announce(p *loop.Pass, r *rollout, rs *appsv1.ReplicaSet, f
 	}
 }
 
-// mayHavePods counts terminating pods too, which a ReplicaSet's status leaves out.
+// mayHavePods looks at the pods too, because a ReplicaSet's status leaves out those that are terminating.
 func (c *controller) mayHavePods(rs *appsv1.ReplicaSet) bool {
-	return !idle(rs) || slices.ContainsFunc(c.podsOf.Get(rs.UID), func(p *pod.Pod) bool { return p.Namespace == rs.Namespace && !p.Finished() })
+	unfinished := func(p *pod.Pod) bool { return p.Namespace == rs.Namespace && !p.Finished() }
+	return !idle(rs) || slices.ContainsFunc(c.podsOf.Get(rs.UID), unfinished)
 }
 
 func (c *controller) deploymentOf(p *pod.Pod) *appsv1.Deployment {

@@ -23,13 +23,13 @@ func FuzzSurge(f *testing.F) {
 		if want.BitLen() > 31 {
 			want.SetInt64(math.MaxInt32)
 		}
-		if _, ceiling := rolling(replicas, surge, "1", [2]int32{}).bounds(); int64(ceiling) != want.Int64() {
-			t.Errorf("%d replicas with a surge of %s may be %d, not %d", replicas, surge, ceiling, want)
+		if _, maxTotal := rolling(replicas, surge, "1", [2]int32{}).bounds(); int64(maxTotal) != want.Int64() {
+			t.Errorf("%d replicas with a surge of %s may be %d, not %d", replicas, surge, maxTotal, want)
 		}
 	})
 }
 
-// Whatever an old ReplicaSet's annotations say, a change of size shares out exactly the ceiling.
+// Whatever an old ReplicaSet's annotations say, a change of size shares out exactly the maxTotal.
 func FuzzSizeAnnotations(f *testing.F) {
 	f.Add("10", "13", int32(20), int32(8), int32(5))
 	f.Add("x", "1", int32(math.MaxInt32), int32(math.MaxInt32), int32(math.MaxInt32))
@@ -39,10 +39,10 @@ func FuzzSizeAnnotations(f *testing.F) {
 			return
 		}
 		r := rolling(replicas, "25%", "25%", [2]int32{old}, [2]int32{current})
-		r.old[0].Annotations[desiredKey], r.old[0].Annotations[ceilingKey] = desired, before
+		r.old[0].Annotations[desiredKey], r.old[0].Annotations[maxReplicasKey] = desired, before
 		sizes := r.take(r.scale())
-		if _, ceiling := r.bounds(); totalSize(r.all()) != ceiling || size(r.old[0]) < 0 || size(r.current) < 0 || r.rescaled() {
-			t.Errorf("the sizes are %s, for a ceiling of %d", sizes, ceiling)
+		if _, maxTotal := r.bounds(); totalSize(r.all()) != maxTotal || size(r.old[0]) < 0 || size(r.current) < 0 || r.rescaled() {
+			t.Errorf("the sizes are %s, for a maxTotal of %d", sizes, maxTotal)
 		}
 	})
 }

@@ -12,110 +12,18 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
-	"github.com/minikcm/minikcm/controllers/internal/family"
 	"github.com/minikcm/minikcm/controllers/internal/objects"
-	"github.com/minikcm/minikcm/controllers/internal/refusal"
-	"github.com/minikcm/minikcm/controllers/internal/revision"
 	"github.com/minikcm/minikcm/loop"
 )
 
 const maxHistoryLength = 2000
 
 // unshared are the annotations that never pass between a Deployment and its ReplicaSets.
-var unshared = []string{corev1.LastAppliedConfigAnnotation, revisionKey, historyKey, desiredKey, ceilingKey, rollbackKey, madeForKey}
+var unshared = []string{corev1.LastAppliedConfigAnnotation, revisionKey, historyKey, desiredKey, maxReplicasKey, rollbackKey, madeForKey}
 
-func (c *controller) createCurrent(p *loop.Pass, r *rollout) error {
-	minor, err := c.server.Binary(p)
-	if err != nil {
-		return err
-	}
-	hash := revision.ByValue.Hash(&r.Spec.Template, minor, r.Status.CollisionCount)
-	lost := c.lostHash(r)
-	fresh := r.newSet(cmp.Or(lost, hash))
-	// A set that admission altered looks like a collision. So does its successor, and so on for ever, unless that is marked.
-	if ptr.Deref(r.Status.CollisionCount, 0) > 0 || lost != "" && lost != hash {
-		fresh.Annotations[madeForKey] = digest(&r.Spec.Template)
-	}
-	if taken, ok := c.sets.Get(r.Namespace, fresh.Name); ok {
-		r.collided = r.collidesWith(taken)
-		return nil
-	}
-	fresh.OwnerReferences = []metav1.OwnerReference{c.family.Reference(r.Deployment)}
-	created, err := c.sets.Create(p, fresh)
-	switch {
-	case err == nil:
-		if err := c.family.Vet(p, r.Deployment, created); err != nil {
-			r.refuse(fresh, err)
-			return err
-		}
-		r.current, r.created = created, true
-		c.announce(p, r, created, 0)
-	case !loop.Routine(err):
-		r.refuse(fresh, err)
-		c.deployments.Warn(p, r.Deployment, reasonCreateError, "%s", r.refusal)
-	case loop.Postponed(err):
-		r.keepRefusal()
-	}
-	return err
-}
-
-func (r *rollout) refuse(fresh *appsv1.ReplicaSet, err error) {
-	r.refusal = fmt.Sprintf("Failed to create new replica set %q: %s", fresh.Name, refusal.Describe(err, ""))
-}
-
-// keepRefusal lets the refusal in the status stand, if there is one, since this pass has learnt nothing about it.
-func (r *rollout) keepRefusal() {
-	stored := conditions{list: r.Status.Conditions}
-	if progress := stored.get(appsv1.DeploymentProgressing); progress.Reason == reasonCreateError {
-		r.refusal = progress.Message
-	}
-}
-
-// collidesWith is false for the Deployment's own ReplicaSet, which has only just reached the cache and wakes the next pass.
-func (r *rollout) collidesWith(taken *appsv1.ReplicaSet) bool {
-	return !metav1.IsControlledBy(taken, r.Deployment) || !r.hasTemplate(taken)
-}
-
-// lostHash returns the hash on pods of the present template whose ReplicaSet is gone, as after a restore
-// from a backup, or "". A ReplicaSet with that hash adopts them. With any other they would run on beside its own for ever.
-func (c *controller) lostHash(r *rollout) string {
-	selector, err := family.Compile(r.Spec.Selector)
-	if err != nil {
-		return ""
-	}
-	counts := map[string]int{}
-	for _, candidate := range c.podsByLabel.Select(r.Namespace, selector) {
-		if hash := candidate.Labels[hashLabel]; hash != "" && candidate.Active() {
-			counts[hash]++
-		}
-	}
-	maps.DeleteFunc(counts, func(hash string, _ int) bool {
-		taken, ok := c.sets.Get(r.Namespace, revision.Name(r.Name, hash))
-		return ok && r.collidesWith(taken)
-	})
-	matching := revision.ByValue.Matching(&r.Spec.Template, r.Status.CollisionCount, counts)
-	if len(matching) == 0 {
-		return ""
-	}
-	return matching[len(matching)-1]
-}
-
-func (r *rollout) newSet(hash string) *appsv1.ReplicaSet {
-	template, selector := r.Spec.Template, *r.Spec.Selector
-	template.Labels = labels.Merge(template.Labels, labels.Set{hashLabel: hash})
-	selector.MatchLabels = labels.Merge(selector.MatchLabels, labels.Set{hashLabel: hash})
-	rs := &appsv1.ReplicaSet{
-		ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: revision.Name(r.Name, hash), Labels: template.Labels},
-		Spec:       appsv1.ReplicaSetSpec{Selector: &selector, Template: template},
-	}
-	r.setSize(rs, r.firstSize())
-	r.makeLatest(rs)
-	return rs
-}
-
+// refreshCurrent brings the current ReplicaSet's revision, annotations and minReadySeconds up to date.
 func (c *controller) refreshCurrent(p *loop.Pass, r *rollout) (err error) {
 	if r.current == nil {
 		return nil
@@ -126,7 +34,8 @@ func (c *controller) refreshCurrent(p *loop.Pass, r *rollout) (err error) {
 	if maps.Equal(trial.Annotations, r.current.Annotations) && trial.Spec.MinReadySeconds == r.current.Spec.MinReadySeconds {
 		return nil
 	}
-	if r.current, err = c.sets.Update(p, r.current, r.makeLatest); err != nil {
+	r.current, err = c.sets.Update(p, r.current, r.makeLatest)
+	if err != nil {
 		return fmt.Errorf("updating ReplicaSet %s: %w", r.current.Name, err)
 	}
 	return nil
@@ -171,6 +80,11 @@ func byRevision(a, b *appsv1.ReplicaSet) int {
 	return cmp.Or(cmp.Compare(revisionOf(a), revisionOf(b)), objects.ByAge(a, b))
 }
 
+// mayTrimHistory is false during a rollout, which may yet be rolled back to any old ReplicaSet.
+func (r *rollout) mayTrimHistory(status *appsv1.DeploymentStatus) bool {
+	return !loop.Terminating(r.Deployment) && (r.Spec.Paused || r.current != nil && complete(r.Deployment, status))
+}
+
 // expired returns the old ReplicaSets that are beyond the history limit and out of use.
 func (r *rollout) expired() []*appsv1.ReplicaSet {
 	history := slices.DeleteFunc(slices.Clone(r.old), func(rs *appsv1.ReplicaSet) bool { return loop.Terminating(rs) })
@@ -179,13 +93,20 @@ func (r *rollout) expired() []*appsv1.ReplicaSet {
 	return slices.DeleteFunc(beyond, func(rs *appsv1.ReplicaSet) bool { return !idle(rs) })
 }
 
+// rollbackTarget returns the revision that an annotation asks to go back to, if that can be done now.
+func (r *rollout) rollbackTarget() (target string, asked bool) {
+	target, asked = r.Annotations[rollbackKey]
+	return target, asked && !r.halted()
+}
+
 // rollBack serves the annotation that stands for the beta APIs' spec.rollbackTo. Revision 0 is the last but one.
 func (c *controller) rollBack(p *loop.Pass, r *rollout, target string) error {
 	sets := r.all()
 	slices.SortFunc(sets, byRevision)
 	i := slices.IndexFunc(sets, func(rs *appsv1.ReplicaSet) bool { return rs.Annotations[revisionKey] == target })
 	if target == "0" {
-		if i = len(sets) - 1; r.current != nil {
+		i = len(sets) - 1
+		if r.current != nil {
 			i--
 		}
 	}
@@ -210,22 +131,22 @@ func (c *controller) rollBack(p *loop.Pass, r *rollout, target string) error {
 	return nil
 }
 
-func (c *controller) warnOfOddities(p *loop.Pass, r *rollout) {
+func (c *controller) warnOfEdits(p *loop.Pass, r *rollout) {
 	if r.altered {
 		c.deployments.Warn(p, r.Deployment, "ReplicaSetAltered",
 			"The template of ReplicaSet %s was changed, probably by an admission webhook. It is used as it is. "+
 				"Have the webhook change Deployments or pods instead", r.current.Name)
 	}
-	check := func(meta *metav1.ObjectMeta, keys ...string) {
+	check := func(object *metav1.ObjectMeta, keys ...string) {
 		for _, key := range keys {
-			if _, ok := number(meta.Annotations, key); !ok && meta.Annotations[key] != "" {
+			if _, ok := number(object.Annotations, key); !ok && object.Annotations[key] != "" {
 				c.deployments.Warn(p, r.Deployment, "InvalidAnnotation",
-					"Ignoring %s on %s, since %.40q is not a usable number", key, meta.Name, meta.Annotations[key])
+					"Ignoring %s on %s, since %.40q is not a usable number", key, object.Name, object.Annotations[key])
 			}
 		}
 	}
 	check(&r.ObjectMeta, revisionKey)
 	for _, rs := range r.all() {
-		check(&rs.ObjectMeta, revisionKey, desiredKey, ceilingKey)
+		check(&rs.ObjectMeta, revisionKey, desiredKey, maxReplicasKey)
 	}
 }

@@ -22,11 +22,11 @@ import (
 )
 
 const (
-	revisionKey = "deployment.kubernetes.io/revision"
-	historyKey  = "deployment.kubernetes.io/revision-history"
-	desiredKey  = "deployment.kubernetes.io/desired-replicas"
-	ceilingKey  = "deployment.kubernetes.io/max-replicas"
-	rollbackKey = "deprecated.deployment.rollback.to"
+	revisionKey    = "deployment.kubernetes.io/revision"
+	historyKey     = "deployment.kubernetes.io/revision-history"
+	desiredKey     = "deployment.kubernetes.io/desired-replicas"
+	maxReplicasKey = "deployment.kubernetes.io/max-replicas"
+	rollbackKey    = "deprecated.deployment.rollback.to"
 	// madeForKey holds the digest of the template that a ReplicaSet was made for, whatever admission did to its own.
 	madeForKey = "minikcm.io/made-for-template"
 
@@ -36,11 +36,11 @@ const (
 // rollout is a Deployment with its ReplicaSets, as one pass knows them.
 type rollout struct {
 	*appsv1.Deployment
-	current *appsv1.ReplicaSet   // the one for the present template, or nil
-	old     []*appsv1.ReplicaSet // oldest first
-	altered bool                 // current stands for the template without being equal to it
+	current *appsv1.ReplicaSet   // It has the present template, and may be nil.
+	old     []*appsv1.ReplicaSet // The oldest is first.
+	altered bool                 // It is set if admission has changed current's template.
 
-	// What the pass has done, for the status.
+	// These say what became of creating a ReplicaSet in this pass, for the status.
 	created, collided bool
 	refusal           string
 }
@@ -66,7 +66,7 @@ func (r *rollout) hasTemplate(rs *appsv1.ReplicaSet) bool {
 	return holds(rs, unhashed(r.Spec.Template))
 }
 
-// holds takes a template that has no hash label.
+// holds reports whether a ReplicaSet has a template, which must be without the hash label.
 func holds(rs *appsv1.ReplicaSet, template *corev1.PodTemplateSpec) bool {
 	return equality.Semantic.DeepEqual(template, unhashed(rs.Spec.Template))
 }
@@ -79,7 +79,7 @@ func unhashed(template corev1.PodTemplateSpec) *corev1.PodTemplateSpec {
 
 func digest(template *corev1.PodTemplateSpec) string {
 	sum := sha256.New()
-	_ = json.NewEncoder(sum).Encode(template) // API types always encode
+	_ = json.NewEncoder(sum).Encode(template) // API types always encode.
 	return hex.EncodeToString(sum.Sum(nil)[:16])
 }
 
@@ -109,14 +109,15 @@ func (r *rollout) halted() bool { return r.Spec.Paused || loop.Terminating(r.Dep
 func (r *rollout) replicas() int { return int(ptr.Deref(r.Spec.Replicas, 1)) }
 
 // bounds returns the fewest pods that must stay available, and the most that may be asked for.
-func (r *rollout) bounds() (floor, ceiling int) {
+func (r *rollout) bounds() (minAvailable, maxTotal int) {
 	replicas, rule := r.replicas(), r.Spec.Strategy.RollingUpdate
 	if recreates(r.Deployment) || rule == nil || replicas == 0 {
 		return replicas, replicas
 	}
 	surge := surgeOf(ptr.Deref(rule.MaxSurge, intstr.IntOrString{}), replicas)
-	unavailable, _ := intstr.GetScaledValueFromIntOrPercent(rule.MaxUnavailable, replicas, false) // the API server has validated it
-	if surge == 0 && unavailable == 0 {                                                           // a percentage was rounded down, and nothing could ever move
+	unavailable, _ := intstr.GetScaledValueFromIntOrPercent(rule.MaxUnavailable, replicas, false) // The API server has validated it.
+	if surge == 0 && unavailable == 0 {
+		// A percentage was rounded down to zero, and the rollout could never move.
 		unavailable = 1
 	}
 	return max(replicas-unavailable, 0), min(replicas+surge, math.MaxInt32)
@@ -127,19 +128,19 @@ func surgeOf(maxSurge intstr.IntOrString, replicas int) int {
 	if maxSurge.Type == intstr.Int {
 		return maxSurge.IntValue()
 	}
-	percent, _ := strconv.ParseFloat(strings.TrimSuffix(maxSurge.StrVal, "%"), 64) // infinite if it is too long
+	percent, _ := strconv.ParseFloat(strings.TrimSuffix(maxSurge.StrVal, "%"), 64) // It is infinite if it is too long.
 	return int(min(math.Ceil(percent*float64(replicas)/100), math.MaxInt32))
 }
 
 // setSize also records the Deployment's size, from which a later pass tells that it has been scaled.
 func (r *rollout) setSize(rs *appsv1.ReplicaSet, to int) {
-	_, ceiling := r.bounds()
-	if rule := r.Spec.Strategy.RollingUpdate; ceiling == 0 && rule != nil && rule.MaxSurge != nil {
-		ceiling = int(rule.MaxSurge.IntVal) // Upstream records a fixed surge even when there is nothing to roll.
+	_, maxTotal := r.bounds()
+	if rule := r.Spec.Strategy.RollingUpdate; maxTotal == 0 && rule != nil && rule.MaxSurge != nil {
+		maxTotal = int(rule.MaxSurge.IntVal) // Upstream records a fixed surge even when there is nothing to roll.
 	}
-	rs.Spec.Replicas = new(int32(to)) // at most the ceiling
+	rs.Spec.Replicas = new(int32(to)) // It fits, because it is at most maxTotal.
 	metav1.SetMetaDataAnnotation(&rs.ObjectMeta, desiredKey, strconv.Itoa(r.replicas()))
-	metav1.SetMetaDataAnnotation(&rs.ObjectMeta, ceilingKey, strconv.Itoa(ceiling))
+	metav1.SetMetaDataAnnotation(&rs.ObjectMeta, maxReplicasKey, strconv.Itoa(maxTotal))
 }
 
 func recreates(d *appsv1.Deployment) bool {

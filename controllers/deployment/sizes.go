@@ -19,37 +19,42 @@ type resize struct {
 // roll is one step of a rolling update. The old ReplicaSets shrink as far as
 // availability allows, and the current one grows as far as the surge then allows.
 func (r *rollout) roll() []resize {
-	floor, ceiling := r.bounds()
+	minAvailable, maxTotal := r.bounds()
 	// The old sets must keep what the current one does not yet supply. Their unavailable pods
 	// go first, at no cost, so what is kept is available wherever that is possible.
-	excess := totalSize(r.old) - max(floor-min(serving(r.current), r.replicas()), 0)
+	excess := totalSize(r.old) - max(minAvailable-min(staysAvailable(r.current), r.replicas()), 0)
 	steps := make([]resize, len(r.old))
 	for i, rs := range r.old {
-		cut := max(min(excess, size(rs)-serving(rs)), 0)
-		steps[i], excess = resize{rs, size(rs) - cut}, excess-cut
+		cut := max(min(excess, size(rs)-staysAvailable(rs)), 0)
+		steps[i] = resize{rs, size(rs) - cut}
+		excess -= cut
 	}
 	kept := 0
 	for i := range steps {
 		cut := max(min(excess, steps[i].to), 0)
-		steps[i].to, excess = steps[i].to-cut, excess-cut
+		steps[i].to -= cut
+		excess -= cut
 		kept += steps[i].to
 	}
-	return changed(append(steps, resize{r.current, min(max(ceiling-kept, size(r.current)), r.replicas())})...)
+	grown := min(max(maxTotal-kept, size(r.current)), r.replicas())
+	return changed(append(steps, resize{r.current, grown})...)
 }
 
-// serving leaves out the pods that a ReplicaSet still reports but is about to delete.
-func serving(rs *appsv1.ReplicaSet) int { return min(int(rs.Status.AvailableReplicas), size(rs)) }
+// staysAvailable counts a ReplicaSet's available pods, without those that it still reports but is about to delete.
+func staysAvailable(rs *appsv1.ReplicaSet) int {
+	return min(int(rs.Status.AvailableReplicas), size(rs))
+}
 
 // firstSize is the size with which the current ReplicaSet is created.
 func (r *rollout) firstSize() int {
-	_, ceiling := r.bounds()
-	return min(max(ceiling-totalSize(r.old), 0), r.replicas())
+	_, maxTotal := r.bounds()
+	return min(max(maxTotal-totalSize(r.old), 0), r.replicas())
 }
 
 // rescaled reports whether the Deployment's replicas have changed since its ReplicaSets were sized.
 func (r *rollout) rescaled() bool {
 	active := r.active()
-	if recreates(r.Deployment) && len(active) > 1 { // there is nothing to share out: the old ones are about to be emptied
+	if recreates(r.Deployment) && len(active) > 1 { // There is nothing to share out, because the old ones are about to be scaled to zero.
 		return false
 	}
 	return slices.ContainsFunc(active, r.sizedForOther)
@@ -72,8 +77,8 @@ func (r *rollout) scale() []resize {
 		return nil
 	case len(active) == 1:
 		return []resize{{active[0], r.replicas()}}
-	case r.current != nil && !r.sizedForOther(r.current) && size(r.current) == r.replicas() && serving(r.current) == r.replicas():
-		return emptied(r.old)
+	case r.current != nil && !r.sizedForOther(r.current) && size(r.current) == r.replicas() && staysAvailable(r.current) == r.replicas():
+		return scaledToZero(r.old)
 	case recreates(r.Deployment):
 		return nil
 	default:
@@ -84,8 +89,8 @@ func (r *rollout) scale() []resize {
 // inProportion shares a change of size among several ReplicaSets, so that a bad release gains no larger share.
 // Every one gets a step, since its annotations must change even if its size does not.
 func (r *rollout) inProportion(active []*appsv1.ReplicaSet) []resize {
-	_, ceiling := r.bounds()
-	left := ceiling - totalSize(active)
+	_, maxTotal := r.bounds()
+	left := maxTotal - totalSize(active)
 	growing := left > 0
 	slices.SortFunc(active, func(a, b *appsv1.ReplicaSet) int {
 		if growing {
@@ -95,27 +100,30 @@ func (r *rollout) inProportion(active []*appsv1.ReplicaSet) []resize {
 	})
 	steps := make([]resize, len(active))
 	for i, rs := range active {
-		change := r.share(rs, ceiling) - size(rs)
+		change := r.share(rs, maxTotal) - size(rs)
 		change = min(max(change, min(left, 0)), max(left, 0))
-		steps[i], left = resize{rs, size(rs) + change}, left-change
+		steps[i] = resize{rs, size(rs) + change}
+		left -= change
 	}
-	for i := range steps { // what rounding left over goes to the largest
+	for i := range steps { // What rounding has left over goes to the largest.
 		change := max(left, -steps[i].to)
-		steps[i].to, left = steps[i].to+change, left-change
+		steps[i].to += change
+		left -= change
 	}
 	return steps
 }
 
 // share is the size that keeps a ReplicaSet's part of the whole.
-func (r *rollout) share(rs *appsv1.ReplicaSet, ceiling int) int {
-	before, _ := number(rs.Annotations, ceilingKey)
-	if before = cmp.Or(before, int64(r.Status.Replicas)); before == 0 {
+func (r *rollout) share(rs *appsv1.ReplicaSet, maxTotal int) int {
+	before, _ := number(rs.Annotations, maxReplicasKey)
+	before = cmp.Or(before, int64(r.Status.Replicas))
+	if before == 0 {
 		return size(rs)
 	}
-	return int(math.Round(float64(size(rs)) * float64(ceiling) / float64(before)))
+	return int(math.Round(float64(size(rs)) * float64(maxTotal) / float64(before)))
 }
 
-func emptied(sets []*appsv1.ReplicaSet) (steps []resize) {
+func scaledToZero(sets []*appsv1.ReplicaSet) (steps []resize) {
 	for _, rs := range sets {
 		steps = append(steps, resize{rs, 0})
 	}

@@ -42,7 +42,7 @@ func (r *rollout) take(steps []resize) string {
 
 func (r *rollout) totalServing() (total int) {
 	for _, rs := range r.all() {
-		total += serving(rs)
+		total += staysAvailable(rs)
 	}
 	return total
 }
@@ -72,19 +72,19 @@ func TestARolloutKeepsItsBoundsAndEnds(t *testing.T) {
 		split := random.Int32N(replicas + 1)
 		r := rolling(replicas, fmt.Sprint(random.IntN(50), "%"), fmt.Sprint(random.IntN(3)),
 			[2]int32{split, split}, [2]int32{replicas - split, random.Int32N(replicas - split + 1)}, [2]int32{0, 0})
-		floor, ceiling := r.bounds()
-		for passes := 0; totalSize(r.old) > 0 || serving(r.current) < r.replicas(); passes++ {
-			least := min(floor, r.totalServing())
+		minAvailable, maxTotal := r.bounds()
+		for passes := 0; totalSize(r.old) > 0 || staysAvailable(r.current) < r.replicas(); passes++ {
+			least := min(minAvailable, r.totalServing())
 			for _, step := range r.roll() { // any write may be the last
 				sizes := r.take([]resize{step})
-				if totalSize(r.all()) > ceiling || r.totalServing() < least {
-					t.Fatalf("seed %d: %q with %d serving is outside %d to %d", seed, sizes, r.totalServing(), least, ceiling)
+				if totalSize(r.all()) > maxTotal || r.totalServing() < least {
+					t.Fatalf("seed %d: %q with %d staysAvailable is outside %d to %d", seed, sizes, r.totalServing(), least, maxTotal)
 				}
 			}
 			if passes > 1000 {
 				t.Fatalf("seed %d: stuck at %q", seed, r.take(nil))
 			}
-			if serving(r.current) < size(r.current) && random.IntN(2) == 0 {
+			if staysAvailable(r.current) < size(r.current) && random.IntN(2) == 0 {
 				r.current.Status.AvailableReplicas++
 			}
 		}
@@ -98,8 +98,8 @@ func TestScalingSharesOutExactlyTheCeiling(t *testing.T) {
 		r := rolling(1+random.Int32N(20), "2", "1", set(), set(), set())
 		r.Spec.Replicas = new(random.Int32N(40))
 		sizes := r.take(r.scale())
-		if _, ceiling := r.bounds(); totalSize(r.all()) != ceiling || strings.Contains(sizes, "-") || r.rescaled() {
-			t.Fatalf("seed %d: %q for a ceiling of %d, rescaled: %t", seed, sizes, ceiling, r.rescaled())
+		if _, maxTotal := r.bounds(); totalSize(r.all()) != maxTotal || strings.Contains(sizes, "-") || r.rescaled() {
+			t.Fatalf("seed %d: %q for a maxTotal of %d, rescaled: %t", seed, sizes, maxTotal, r.rescaled())
 		}
 	}
 }
@@ -117,7 +117,7 @@ func TestTheRecordedCeiling(t *testing.T) {
 		replicas    int32
 		surge, want string
 	}{{4, "1", "5"}, {4, "50%", "6"}, {0, "2", "2"}, {0, "50%", "0"}} {
-		if got := rolling(tc.replicas, tc.surge, "1", [2]int32{}).current.Annotations[ceilingKey]; got != tc.want {
+		if got := rolling(tc.replicas, tc.surge, "1", [2]int32{}).current.Annotations[maxReplicasKey]; got != tc.want {
 			t.Errorf("%d replicas and a surge of %s: got %s, want %s", tc.replicas, tc.surge, got, tc.want)
 		}
 	}

@@ -12,6 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/minikcm/minikcm/controllers/internal/conditions"
 )
 
 // The reasons of the Progressing condition.
@@ -33,8 +35,8 @@ func (r *rollout) status(now time.Time) (status appsv1.DeploymentStatus, deadlin
 	if r.collided {
 		status.CollisionCount = new(ptr.Deref(status.CollisionCount, 0) + 1)
 	}
-	c := &conditions{slices.Clone(r.Status.Conditions), metav1.NewTime(now).Rfc3339Copy()}
-	if floor, _ := r.bounds(); int(status.AvailableReplicas) >= floor {
+	c := &conditionList{slices.Clone(r.Status.Conditions), metav1.NewTime(now).Rfc3339Copy()}
+	if minAvailable, _ := r.bounds(); int(status.AvailableReplicas) >= minAvailable {
 		c.set(appsv1.DeploymentAvailable, corev1.ConditionTrue, "MinimumReplicasAvailable", "Deployment has minimum availability.")
 	} else {
 		c.set(appsv1.DeploymentAvailable, corev1.ConditionFalse, "MinimumReplicasUnavailable", "Deployment does not have minimum availability.")
@@ -42,7 +44,7 @@ func (r *rollout) status(now time.Time) (status appsv1.DeploymentStatus, deadlin
 	if seconds := ptr.Deref(r.Spec.ProgressDeadlineSeconds, math.MaxInt32); seconds == math.MaxInt32 {
 		c.remove(appsv1.DeploymentProgressing)
 	} else {
-		deadline = r.judgeProgress(c, &status, time.Duration(seconds)*time.Second)
+		deadline = r.setProgressing(c, &status, time.Duration(seconds)*time.Second)
 	}
 	if failure := r.replicaFailure(); failure != nil {
 		c.set(appsv1.DeploymentReplicaFailure, failure.Status, failure.Reason, failure.Message)
@@ -56,26 +58,26 @@ func (r *rollout) status(now time.Time) (status appsv1.DeploymentStatus, deadlin
 func (r *rollout) counts() appsv1.DeploymentStatus {
 	status := appsv1.DeploymentStatus{ObservedGeneration: r.Generation}
 	all := r.all()
-	if len(all) == 0 && r.Status.TerminatingReplicas != nil { // no ReplicaSet can show that the API server keeps the field
+	if len(all) == 0 && r.Status.TerminatingReplicas != nil { // The stored field shows that the API server keeps it.
 		status.TerminatingReplicas = new(int32(0))
 	}
 	for _, rs := range all {
 		status.Replicas += rs.Status.Replicas
 		status.ReadyReplicas += rs.Status.ReadyReplicas
 		status.AvailableReplicas += rs.Status.AvailableReplicas
-		if terminating := rs.Status.TerminatingReplicas; terminating != nil { // only where the API server keeps the field
+		if terminating := rs.Status.TerminatingReplicas; terminating != nil { // It is nil where the API server drops the field.
 			status.TerminatingReplicas = new(ptr.Deref(status.TerminatingReplicas, 0) + *terminating)
 		}
 	}
 	if r.current != nil {
 		status.UpdatedReplicas = r.current.Status.Replicas
 	}
-	status.UnavailableReplicas = int32(min(max(totalSize(all)-int(status.AvailableReplicas), 0), math.MaxInt32)) // clamped
+	status.UnavailableReplicas = int32(min(max(totalSize(all)-int(status.AvailableReplicas), 0), math.MaxInt32))
 	return status
 }
 
-// judgeProgress sets the Progressing condition, whose lastUpdateTime is when the rollout last moved.
-func (r *rollout) judgeProgress(c *conditions, status *appsv1.DeploymentStatus, patience time.Duration) (deadline time.Time) {
+// setProgressing sets the Progressing condition, whose lastUpdateTime is when the rollout last moved.
+func (r *rollout) setProgressing(c *conditionList, status *appsv1.DeploymentStatus, allowed time.Duration) (deadline time.Time) {
 	const progressing = appsv1.DeploymentProgressing
 	subject := fmt.Sprintf("Deployment %q", r.Name)
 	if r.current != nil {
@@ -91,8 +93,8 @@ func (r *rollout) judgeProgress(c *conditions, status *appsv1.DeploymentStatus, 
 	case r.refusal != "":
 		c.set(progressing, corev1.ConditionFalse, reasonCreateError, r.refusal)
 		return time.Time{}
-	case was.Reason == reasonDone && status.Replicas == status.UpdatedReplicas && !r.created && !r.turned(was):
-		return time.Time{} // pods that fall ill after a rollout do not reopen it
+	case was.Reason == reasonDone && status.Replicas == status.UpdatedReplicas && !r.created && !r.isOfEarlierRevision(was):
+		return time.Time{} // Pods that become unready after a rollout do not reopen it.
 	case r.current != nil && complete(r.Deployment, status):
 		c.renew(progressing, corev1.ConditionTrue, reasonDone, subject+" has successfully progressed.")
 	case r.created:
@@ -101,25 +103,26 @@ func (r *rollout) judgeProgress(c *conditions, status *appsv1.DeploymentStatus, 
 		c.renew(progressing, corev1.ConditionTrue, reasonUpdated, subject+" is progressing.")
 	case was.Reason == reasonPaused:
 		c.set(progressing, corev1.ConditionUnknown, reasonResumed, "Deployment is resumed")
-	case r.turned(was) || r.current != nil && (was.Type == "" || was.Reason == reasonCreateError):
+	case r.isOfEarlierRevision(was) || r.current != nil && (was.Type == "" || was.Reason == reasonCreateError):
 		c.renew(progressing, corev1.ConditionTrue, reasonFound, fmt.Sprintf("Found new replica set %q", r.current.Name))
 	}
 	is := c.get(progressing)
 	if is.Type == "" || is.Reason == reasonDone || is.Reason == reasonTimedOut {
 		return time.Time{}
 	}
-	// The stored time was rounded down, so a second more keeps the verdict from coming early.
-	if deadline = is.LastUpdateTime.Add(patience + time.Second); c.now.Time.Before(deadline) {
+	// The stored time was rounded down, so a second more keeps the timeout from coming early.
+	deadline = is.LastUpdateTime.Add(allowed + time.Second)
+	if c.now.Time.Before(deadline) {
 		return deadline
 	}
 	c.set(progressing, corev1.ConditionFalse, reasonTimedOut, subject+" has timed out progressing.")
 	return time.Time{}
 }
 
-// turned reports whether the stored condition is about an earlier revision. That is so after a rollback,
+// isOfEarlierRevision reports whether the stored condition is about an earlier revision. That is so after a rollback,
 // and if a manager has stopped between creating a ReplicaSet and saying so.
 // The annotation alone proves nothing, since applying an exported manifest puts an old value back.
-func (r *rollout) turned(was appsv1.DeploymentCondition) bool {
+func (r *rollout) isOfEarlierRevision(was appsv1.DeploymentCondition) bool {
 	if r.current == nil || strings.Contains(was.Message, strconv.Quote(r.current.Name)) {
 		return false
 	}
@@ -137,41 +140,36 @@ func moved(from, to *appsv1.DeploymentStatus) bool {
 		to.ReadyReplicas > from.ReadyReplicas || to.AvailableReplicas > from.AvailableReplicas
 }
 
-// replicaFailure prefers the current ReplicaSet's.
+// replicaFailure returns the ReplicaFailure condition of the current ReplicaSet, or else of the newest that has one, or nil.
 func (r *rollout) replicaFailure() *appsv1.ReplicaSetCondition {
 	for _, rs := range slices.Backward(r.all()) {
-		for _, c := range rs.Status.Conditions {
-			if c.Type == appsv1.ReplicaSetReplicaFailure {
-				return &c
-			}
+		if failure, ok := conditions.Find(rs.Status.Conditions, appsv1.ReplicaSetReplicaFailure); ok {
+			return &failure
 		}
 	}
 	return nil
 }
 
-// conditions edits a list of conditions at one moment.
-type conditions struct {
+// conditionList edits a Deployment's conditions at one moment. Unlike other kinds, they have a lastUpdateTime.
+type conditionList struct {
 	list []appsv1.DeploymentCondition
 	now  metav1.Time
 }
 
-func (c *conditions) get(kind appsv1.DeploymentConditionType) appsv1.DeploymentCondition {
-	for _, condition := range c.list {
-		if condition.Type == kind {
-			return condition
-		}
-	}
-	return appsv1.DeploymentCondition{}
+func (c *conditionList) get(kind appsv1.DeploymentConditionType) appsv1.DeploymentCondition {
+	condition, _ := conditions.Find(c.list, kind)
+	return condition
 }
 
 // set leaves a condition as it is unless its status or reason changes.
-func (c *conditions) set(kind appsv1.DeploymentConditionType, status corev1.ConditionStatus, reason, message string) {
+func (c *conditionList) set(kind appsv1.DeploymentConditionType, status corev1.ConditionStatus, reason, message string) {
 	if was := c.get(kind); was.Status != status || was.Reason != reason {
 		c.renew(kind, status, reason, message)
 	}
 }
 
-func (c *conditions) renew(kind appsv1.DeploymentConditionType, status corev1.ConditionStatus, reason, message string) {
+// renew writes a condition with a new lastUpdateTime, and moves it to the end of the list, where upstream has it.
+func (c *conditionList) renew(kind appsv1.DeploymentConditionType, status corev1.ConditionStatus, reason, message string) {
 	since := c.now
 	if was := c.get(kind); was.Status == status {
 		since = was.LastTransitionTime
@@ -182,6 +180,6 @@ func (c *conditions) renew(kind appsv1.DeploymentConditionType, status corev1.Co
 	})
 }
 
-func (c *conditions) remove(kind appsv1.DeploymentConditionType) {
-	c.list = slices.DeleteFunc(c.list, func(condition appsv1.DeploymentCondition) bool { return condition.Type == kind })
+func (c *conditionList) remove(kind appsv1.DeploymentConditionType) {
+	c.list = conditions.Remove(c.list, kind)
 }

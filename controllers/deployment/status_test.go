@@ -45,7 +45,7 @@ func TestProgressOverTime(t *testing.T) {
 	} {
 		step.change()
 		r.Status, _ = r.status(epoch.Add(time.Duration(step.second) * time.Second))
-		if got := (&conditions{list: r.Status.Conditions}).get(appsv1.DeploymentProgressing).Reason; got != step.want {
+		if got := (&conditionList{list: r.Status.Conditions}).get(appsv1.DeploymentProgressing).Reason; got != step.want {
 			t.Fatalf("at second %d: got %s, want %s", step.second, got, step.want)
 		}
 	}

@@ -17,20 +17,30 @@ const firstPause, longestPause = 10 * time.Second, 10 * time.Minute
 // may be deleted, and after a restart it is rebuilt from those that were not and from the Job's status.
 type streak struct {
 	failures int
-	last     time.Time // of the latest failure, or of the success that ended them
+	last     time.Time // It is the time of the latest failure, or of the success that ended them.
+}
+
+// updateStreak adds the pods that have newly finished to a Job's remembered streak, and returns that.
+func (c *controller) updateStreak(j *progress) streak {
+	before, _ := c.streaks.Get(j.Job)
+	after := before.extend(j)
+	if after.failures > 0 || before.failures > 0 {
+		c.streaks.Set(j.Job, after)
+	}
+	return after
 }
 
 // extend takes in the pods that ended after the streak's last event, so none counts twice.
-func (s streak) extend(r *run) streak {
-	for _, p := range r.pods {
+func (s streak) extend(j *progress) streak {
+	for _, p := range j.pods {
 		if p.Phase == corev1.PodSucceeded && endOf(p).After(s.last) {
 			s = streak{0, endOf(p)}
 		}
 	}
 	seen := s.last
-	for _, p := range r.pods {
+	for _, p := range j.pods {
 		// A terminating pod with no finalizer has been taken in already, or was removed by the Job itself.
-		if !r.hasFailed(p) || p.Terminating() && !tracked(p) {
+		if !j.hasFailed(p) || p.Terminating() && !tracked(p) {
 			continue
 		}
 		if end := endOf(p); end.After(seen) || end.Equal(seen) && s.failures == 0 {
@@ -40,8 +50,8 @@ func (s streak) extend(r *run) streak {
 			}
 		}
 	}
-	if r.succeeded == 0 { // all failures are then in a row, also those whose pods are gone
-		s.failures = max(s.failures, r.failed)
+	if j.succeeded == 0 { // All failures are then in a row, including those whose pods are gone.
+		s.failures = max(s.failures, j.failed)
 	}
 	return s
 }

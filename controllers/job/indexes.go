@@ -19,7 +19,8 @@ func parseIndexes(text string, limit int) (set indexes) {
 		from, to, _ := strings.Cut(part, "-")
 		first, firstErr := strconv.Atoi(from)
 		last, lastErr := strconv.Atoi(cmp.Or(to, from))
-		if last = min(last, limit-1); firstErr == nil && lastErr == nil && first <= last {
+		last = min(last, limit-1)
+		if firstErr == nil && lastErr == nil && first <= last {
 			set = append(set, span{first, last})
 		}
 	}

@@ -9,10 +9,17 @@ import (
 
 	"github.com/minikcm/minikcm/controllers/internal/jobstatus"
 	"github.com/minikcm/minikcm/internal/base/telemetry"
+	"github.com/minikcm/minikcm/loop"
 )
 
-// What a pass did, as the metrics call it.
-const actionTracking, actionCreated, actionDeleted = "tracking", "pods_created", "pods_deleted"
+// action is what a pass did, as the metrics call it.
+type action string
+
+const (
+	actionTracking action = "tracking"
+	actionCreated  action = "pods_created"
+	actionDeleted  action = "pods_deleted"
+)
 
 // metrics are upstream's stable ones.
 type metrics struct {
@@ -35,13 +42,16 @@ func modeOf(job *batchv1.Job) string {
 	return string(ptr.Deref(job.Spec.CompletionMode, batchv1.NonIndexedCompletion))
 }
 
-func (m metrics) synced(job *batchv1.Job, action string, err error, took time.Duration) {
+func (m metrics) synced(job *batchv1.Job, did action, err error, took time.Duration) {
+	if loop.Postponed(err) && loop.Routine(err) { // That is neither a success nor an error.
+		return
+	}
 	result := "success"
 	if err != nil {
 		result = "error"
 	}
-	m.duration.WithLabelValues(modeOf(job), result, action).Observe(took.Seconds())
-	m.syncs.WithLabelValues(modeOf(job), result, action).Inc()
+	m.duration.WithLabelValues(modeOf(job), result, string(did)).Observe(took.Seconds())
+	m.syncs.WithLabelValues(modeOf(job), result, string(did)).Inc()
 }
 
 // counted takes in the step from a Job's old status to the one that has been stored.

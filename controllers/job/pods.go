@@ -13,6 +13,7 @@ import (
 	"github.com/minikcm/minikcm/controllers/internal/family"
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/loop/kinds/pod"
+	"github.com/minikcm/minikcm/loop/meta"
 )
 
 const (
@@ -22,78 +23,78 @@ const (
 	indexVariable = "JOB_COMPLETION_INDEX"
 )
 
-// scale removes or creates pods, and adjusts the status to match.
-func (c *controller) scale(p *loop.Pass, r *run) (action string, _ error) {
-	remembered, _ := c.streaks.Get(r.UID)
-	before, _ := remembered.(streak)
-	failures := before.extend(r)
-	if failures.failures > 0 || before.failures > 0 {
-		c.streaks.Add(r.UID, failures)
+// apply carries a plan out. It returns the accounted status, corrected for the pods that it has created or deleted.
+func (c *controller) apply(p *loop.Pass, a *accounting, next plan) (batchv1.JobStatus, error) {
+	status := *a.status.DeepCopy()
+	if err := loop.Parallel(next.delete, func(surplus *pod.Pod) error { return c.deleteUncounted(p, a.Job, surplus) }); err != nil {
+		return status, err
 	}
-	if doomed := batch(r.surplus()); len(doomed) > 0 {
-		return actionDeleted, c.dismiss(p, r, doomed)
+	for _, deleted := range next.delete {
+		status.Active--
+		*status.Terminating++
+		if deleted.Ready() {
+			*status.Ready--
+		}
 	}
-	open, retryAt := r.openings(failures)
-	if p.Rehearsal() {
-		c.explain(p, r, retryAt)
-	}
-	if p.WakeAt(retryAt); len(open) == 0 {
-		return actionTracking, nil
-	}
+
 	var created atomic.Int32
-	err := family.CreateEach(p, c.pods, r.Job, open, func(index int) error {
-		_, err := c.pods.Create(p, r.Job, c.newPod(r, index))
+	err := family.CreateEach(p, c.pods, a.Job, next.create, func(index int) error {
+		_, err := c.pods.Create(p, a.Job, c.newPod(a.progress, index))
 		if err == nil {
 			created.Add(1)
 		}
 		return err
 	})
-	r.status.Active += created.Load()
-	return actionCreated, err
+	status.Active += created.Load()
+	return status, err
 }
 
-// dismiss takes a pod's finalizer off before deleting it, so that it is not counted as failed.
-// The precondition keeps the result of a pod that has just finished.
-func (c *controller) dismiss(p *loop.Pass, r *run, doomed []*pod.Pod) error {
-	err := loop.Parallel(doomed, func(spare *pod.Pod) error {
-		if err := c.releaseOne(p, spare, true); err != nil {
-			return err
-		}
-		return c.pods.Delete(p, r.Job, spare)
-	})
-	if err != nil {
+// deleteUncounted removes a pod's finalizer before deleting it, so that it does not count as failed.
+// That fails if the pod has changed, so the result of a pod that has just finished is not lost.
+func (c *controller) deleteUncounted(p *loop.Pass, job *batchv1.Job, surplus *pod.Pod) error {
+	if err := c.removeFinalizer(p, surplus, true); err != nil {
 		return err
 	}
-	for _, gone := range doomed {
-		r.status.Active--
-		*r.status.Terminating++
-		if gone.Ready() {
-			*r.status.Ready--
-		}
+	return c.pods.Delete(p, job, surplus)
+}
+
+func (c *controller) removeFinalizers(p *loop.Pass, pods []*pod.Pod, ifUnchanged bool) error {
+	return loop.Parallel(pods, func(target *pod.Pod) error { return c.removeFinalizer(p, target, ifUnchanged) })
+}
+
+// removeFinalizer sends a strategic merge patch. Unlike [loop.Client.RemoveFinalizer], that need not conflict with the kubelet's writes.
+func (c *controller) removeFinalizer(p *loop.Pass, target *pod.Pod, ifUnchanged bool) error {
+	if !tracked(target) {
+		return nil
+	}
+	metadata := loop.Fields{"$deleteFromPrimitiveList/finalizers": []string{batchv1.JobTrackingFinalizer}}
+	_, err := c.pods.Children.Patch(p, target, loop.Patch{Strategic: true, IfUnchanged: ifUnchanged, Fields: loop.Fields{"metadata": metadata}})
+	if err != nil && !loop.Absent(err) { // Not every 404 will do, because a webhook can refuse with one.
+		return fmt.Errorf("removing the tracking finalizer of pod %s: %w", target.Name, err)
 	}
 	return nil
 }
 
-func (c *controller) warnOfEdits(p *loop.Pass, r *run) {
-	for _, member := range r.fresh {
+func (c *controller) warnOfBadAnnotations(p *loop.Pass, job *batchv1.Job, pods []*pod.Pod) {
+	for _, member := range pods {
 		for _, key := range []string{indexKey, failuresKey, ignoredKey} {
 			if text := member.Annotations[key]; text != "" && number(text) < 0 {
-				c.jobs.Warn(p, r.Job, "InvalidAnnotation", "Ignoring %s on pod %s, since %.40q is not a usable number", key, member.Name, text)
+				c.jobs.Warn(p, job, "InvalidAnnotation", "Ignoring %s on pod %s, since %.40q is not a usable number", key, member.Name, text)
 			}
 		}
 	}
 }
 
-func (c *controller) newPod(r *run, index int) *corev1.Pod {
-	fresh := c.pods.Stamp(r.Job, &r.Spec.Template)
+func (c *controller) newPod(j *progress, index int) *corev1.Pod {
+	fresh := c.pods.NewPod(j.Job, &j.Spec.Template)
 	if !slices.Contains(fresh.Finalizers, batchv1.JobTrackingFinalizer) {
 		fresh.Finalizers = append(fresh.Finalizers, batchv1.JobTrackingFinalizer)
 	}
-	if indexed(r.Job) {
-		giveIndex(fresh, r.Name, strconv.Itoa(index))
+	if indexed(j.Job) {
+		giveIndex(fresh, j.Name, strconv.Itoa(index))
 	}
-	if r.Spec.BackoffLimitPerIndex != nil {
-		counted, ignored := r.failuresOf(index)
+	if j.Spec.BackoffLimitPerIndex != nil {
+		counted, ignored := j.failuresOf(index)
 		fresh.Annotations[failuresKey] = strconv.Itoa(counted)
 		if ignored > 0 {
 			fresh.Annotations[ignoredKey] = strconv.Itoa(ignored)
@@ -102,24 +103,26 @@ func (c *controller) newPod(r *run, index int) *corev1.Pod {
 	return fresh
 }
 
-func (r *run) failuresOf(index int) (counted, ignored int) {
-	last := r.lastTry[index]
+// failuresOf returns how often an index has failed so far, for the annotations of its next pod.
+func (j *progress) failuresOf(index int) (counted, ignored int) {
+	last := j.lastFailedPod[index]
 	if last == nil {
 		return 0, 0
 	}
-	if counted, ignored = earlierFailures(last); r.countsAsFailure(last) {
+	counted, ignored = earlierFailures(last)
+	if j.countsAsFailure(last) {
 		return counted + 1, ignored
 	}
 	return counted, ignored + 1
 }
 
 func giveIndex(fresh *corev1.Pod, job, index string) {
-	const longestPrefix = 58 // the API server would cut a longer one, index and all
 	metav1.SetMetaDataLabel(&fresh.ObjectMeta, indexKey, index)
 	metav1.SetMetaDataAnnotation(&fresh.ObjectMeta, indexKey, index)
 	fresh.Spec.Hostname = job + "-" + index
+	// The API server cuts a long generateName at its end, so the Job's name is shortened here to keep the index.
 	suffix := "-" + index + "-"
-	fresh.GenerateName = job[:min(len(job), longestPrefix-len(suffix))] + suffix
+	fresh.GenerateName = job[:min(len(job), meta.MaxGeneratedNamePrefix-len(suffix))] + suffix
 
 	source := &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: fmt.Sprintf("metadata.labels['%s']", indexKey)}}
 	for _, containers := range [][]corev1.Container{fresh.Spec.InitContainers, fresh.Spec.Containers} {

@@ -13,10 +13,16 @@ import (
 // The pause doubles with each round of rejected pods. A single rejected pod is replaced at once.
 const firstPause, maxPause = time.Second, 5 * time.Minute
 
-// backOff tells until when no pod is to be created, because kubelets have rejected the latest ones. Without
-// a pause, a pod that no node admits leaves thousands of failed twins within minutes. It returns the last
-// of them too. All is worked out from the failed pods, so it holds across restarts.
-func backOff(pods []*pod.Pod) (last *pod.Pod, until time.Time) {
+// backoff is a pause in the creation of pods.
+type backoff struct {
+	until        time.Time
+	lastRejected *pod.Pod
+}
+
+// backoffAfterRejections returns the pause that follows when kubelets have rejected the latest pods, or the zero value.
+// Without it, a template that no node admits leaves thousands of failed pods within minutes.
+// It is worked out from the failed pods alone, so it holds across restarts.
+func backoffAfterRejections(pods []*pod.Pod) backoff {
 	var lastAdmitted time.Time
 	for _, p := range pods {
 		if ran(p) && p.Created.After(lastAdmitted) {
@@ -25,6 +31,7 @@ func backOff(pods []*pod.Pod) (last *pod.Pod, until time.Time) {
 	}
 	// Pods created in one second make one round, so a single burst that meets a full node costs only the first pause.
 	var rounds []int64
+	var last *pod.Pod
 	for _, p := range pods {
 		if p.Phase != corev1.PodFailed || ran(p) || p.Created.Before(lastAdmitted) {
 			continue
@@ -35,10 +42,11 @@ func backOff(pods []*pod.Pod) (last *pod.Pod, until time.Time) {
 		}
 	}
 	if len(rounds) <= 1 {
-		return nil, time.Time{}
+		return backoff{}
 	}
 	slices.Sort(rounds)
-	return last, last.Created.Add(timing.Pause(len(slices.Compact(rounds)), firstPause, maxPause))
+	pause := timing.Pause(len(slices.Compact(rounds)), firstPause, maxPause)
+	return backoff{until: last.Created.Add(pause), lastRejected: last}
 }
 
 // ran reports whether a node has admitted the pod: it is running, or one of its containers has.

@@ -10,13 +10,16 @@ import (
 	"github.com/minikcm/minikcm/loop/kinds"
 )
 
-// SetupLegacy is the same loop for ReplicationControllers.
+// SetupLegacy is [Setup] for ReplicationControllers.
 func SetupLegacy(l *loop.Loop) {
 	l.ReportAs("replication-controller")
-	setup(l, kinds.ReplicationControllers, "replicationmanager", asReplicaSet, setLegacyStatus)
+	c := &controller[*corev1.ReplicationController]{
+		owners: loop.Watch(l, kinds.ReplicationControllers), view: asReplicaSet, setStatus: setLegacyStatus,
+	}
+	c.setup(l, "replicationmanager")
 }
 
-// asReplicaSet converts what the loop reads.
+// asReplicaSet converts the fields that the loop reads.
 func asReplicaSet(rc *corev1.ReplicationController) *appsv1.ReplicaSet {
 	rs := &appsv1.ReplicaSet{
 		ObjectMeta: rc.ObjectMeta,
@@ -27,7 +30,8 @@ func asReplicaSet(rc *corev1.ReplicationController) *appsv1.ReplicaSet {
 	}
 	for _, c := range rc.Status.Conditions {
 		rs.Status.Conditions = append(rs.Status.Conditions, appsv1.ReplicaSetCondition{
-			Type: appsv1.ReplicaSetConditionType(c.Type), Status: c.Status, LastTransitionTime: c.LastTransitionTime, Reason: c.Reason, Message: c.Message,
+			Type: appsv1.ReplicaSetConditionType(c.Type), Status: c.Status, LastTransitionTime: c.LastTransitionTime,
+			Reason: c.Reason, Message: c.Message,
 		})
 	}
 	return rs
@@ -40,7 +44,8 @@ func setLegacyStatus(rc *corev1.ReplicationController, s appsv1.ReplicaSetStatus
 	}
 	for _, c := range s.Conditions {
 		rc.Status.Conditions = append(rc.Status.Conditions, corev1.ReplicationControllerCondition{
-			Type: corev1.ReplicationControllerConditionType(c.Type), Status: c.Status, LastTransitionTime: c.LastTransitionTime, Reason: c.Reason, Message: c.Message,
+			Type: corev1.ReplicationControllerConditionType(c.Type), Status: c.Status, LastTransitionTime: c.LastTransitionTime,
+			Reason: c.Reason, Message: c.Message,
 		})
 	}
 }

@@ -1,6 +1,11 @@
-// Package replicaset keeps the number of pods that a ReplicaSet or a ReplicationController asks for.
+// Package replicaset keeps as many pods as a ReplicaSet or a ReplicationController asks for.
 //
-// It reads those and pods. It creates, deletes, adopts and releases pods, and writes the owner's status.
+// It reads those owners and their pods. Whenever one of them changes, it counts the owner's active pods, creates the
+// missing ones or deletes the surplus, and writes what it saw to the owner's status. It adopts pods that match the
+// selector and have no controller, and releases pods that no longer match.
+//
+// The loop keeps no expectations of its own. The runtime does not reconcile an owner again until
+// the informers have seen that owner's last writes, so no pod is created twice from a stale cache.
 package replicaset
 
 import (
@@ -18,84 +23,114 @@ import (
 	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
-// Setup is the loop for ReplicaSets.
+// Setup watches ReplicaSets and pods, and reconciles a ReplicaSet when it or one of its pods changes.
 func Setup(l *loop.Loop) {
 	view := func(rs *appsv1.ReplicaSet) *appsv1.ReplicaSet { return rs }
-	setup(l, kinds.ReplicaSets, "replicaset", view, func(rs *appsv1.ReplicaSet, status appsv1.ReplicaSetStatus) { rs.Status = status })
+	setStatus := func(rs *appsv1.ReplicaSet, status appsv1.ReplicaSetStatus) { rs.Status = status }
+	c := &controller[*appsv1.ReplicaSet]{owners: loop.Watch(l, kinds.ReplicaSets), view: view, setStatus: setStatus}
+	c.setup(l, "replicaset")
 }
 
-// controller serves both kinds of owner by viewing each as a ReplicaSet.
+// controller serves both kinds of owner. O is a ReplicaSet, or a ReplicationController that is viewed as one.
 type controller[O loop.Whole] struct {
-	pods      family.Pods[O]
-	siblings  loop.Index[O, types.UID]
+	owners    *loop.Kind[O]
 	view      func(O) *appsv1.ReplicaSet
 	setStatus func(O, appsv1.ReplicaSetStatus)
+
+	pods     family.Pods[O]
+	siblings loop.Index[O, types.UID] // It finds owners by the UID of their own controller, such as a Deployment.
 }
 
-func setup[O loop.Whole](l *loop.Loop, resource loop.Resource[O], queueName string, view func(O) *appsv1.ReplicaSet, setStatus func(O, appsv1.ReplicaSetStatus)) {
-	owners := loop.Watch(l, resource)
-	c := &controller[O]{siblings: loop.ByOwner(owners), view: view, setStatus: setStatus}
-	c.pods = family.NewPods(l, owners, func(o O) *metav1.LabelSelector { return view(o).Spec.Selector })
+func (c *controller[O]) setup(l *loop.Loop, queueName string) {
+	c.siblings = loop.ByOwner(c.owners)
+	c.pods = family.NewPods(l, c.owners, func(o O) *metav1.LabelSelector { return c.view(o).Spec.Selector })
 	c.pods.Adoptable = (*pod.Pod).Active
-	queue := loop.Reconcile(owners, queueName, c.sync)
+
+	queue := loop.Reconcile(c.owners, queueName, c.reconcile)
 	c.pods.Wake(queue.Add, family.LifeChanged)
+
+	loop.Explainer(c.owners, c.explain)
+	c.pods.Children.PredictRefusal(c.predictRefusal)
 }
 
-func (c *controller[O]) sync(p *loop.Pass, owner O) error {
+func (c *controller[O]) reconcile(p *loop.Pass, owner O) error {
+	// Observe: find the owner's pods, adopting and releasing on the way.
+	rs := c.view(owner)
 	pods, err := c.pods.Claim(p, owner)
 	if err != nil {
 		return err
 	}
-	rs := c.view(owner)
-	reached, failure, scaleErr := c.scale(p, owner, rs, pods)
-	if reached && rs.Status.ObservedGeneration != rs.Generation && !p.Rehearsal() {
-		return nil // the counts are out of date already, and the pods' changes bring the pass that has the right ones
+
+	// Plan, and apply.
+	next := planScaling(rs, pods, p.Now())
+	failure, scaleErr := c.apply(p, owner, pods, next)
+	if scaleErr == nil && next.reachesReplicas && rs.Status.ObservedGeneration != rs.Generation {
+		// The counts are out of date already. The pods' changes bring another pass, which reports the new size in one write.
+		return nil
 	}
-	status := summarize(rs, pods, failure, p.Now())
+
+	// Report. The status is written even if scaling has failed, because it is where users see why.
+	status := statusOf(rs, pods, failure, p.Now())
 	p.WakeAt(family.NextAvailable(pods, rs.Spec.MinReadySeconds, p.Now()))
-	p.Rest(min(time.Duration(len(pods))*time.Millisecond, maxRest))
-	_, err = c.pods.Owners.UpdateStatus(p, owner, func(o O) { c.setStatus(o, status) })
+	p.Rest(min(time.Duration(len(pods))*restPerPod, maxRest))
+	_, err = c.owners.UpdateStatus(p, owner, func(o O) { c.setStatus(o, status) })
 	return errors.Join(scaleErr, err)
 }
 
-// maxRest bounds the pause after a write, which grows with the pods, since each of their changes wakes the set.
-const maxRest = 500 * time.Millisecond
+// Every change of a pod wakes its owner, so a large owner pauses after a write and takes the changes in batches.
+const restPerPod, maxRest = time.Millisecond, 500 * time.Millisecond
 
-// scale creates or deletes pods. It reports whether that has just brought the set to
-// its size, and beside an error returns what the ReplicaFailure condition is to say.
-func (c *controller[O]) scale(p *loop.Pass, owner O, rs *appsv1.ReplicaSet, pods []*pod.Pod) (reached bool, _ *failure, _ error) {
-	active := family.Active(pods)
-	missing := int(ptr.Deref(rs.Spec.Replicas, 1)) - len(active)
-	switch {
-	case loop.Terminating(owner) || missing == 0:
-		return false, nil, nil
-	case missing < 0:
-		family.SortForDeletion(active, c.crowding(owner), p.Now())
-		err := c.pods.Delete(p, owner, active[:min(-missing, family.MaxPerPass)]...)
-		return err == nil && -missing <= family.MaxPerPass, failureOf("FailedDelete", err, rs), err
-	}
-	if rejected, until := backOff(pods); p.Now().Before(until) {
-		c.pods.Owners.Warn(p, owner, "FailedPodBackOff", "Waiting before the next pod, since nodes keep rejecting them: %s", rejected.Reason)
-		c.pods.Owners.Explain(p, owner, loop.Finding{
-			Text: "it is backing off, and will create its next pod", Due: until, Stuck: true, Causes: []loop.Ref{c.pods.Children.Ref(rejected)},
-		})
-		p.WakeAt(until)
-		return false, nil, nil
-	}
-	if stored := failureIn(rs.Status.Conditions); p.Rehearsal() && stored != nil && stored.reason == "FailedCreate" {
-		// A rehearsal's creates all succeed, so only the last real attempt can tell.
-		c.pods.Owners.Explain(p, owner, loop.Finding{Text: "its pods are refused: " + stored.message, Stuck: true, Advice: family.Missing.Advice})
-		return false, stored, nil
-	}
-	err := family.CreateEach(p, c.pods, owner, make([]struct{}, min(missing, family.MaxPerPass)), func(struct{}) error {
-		_, err := c.pods.Create(p, owner, c.pods.Stamp(owner, &rs.Spec.Template))
-		return err
-	})
-	return err == nil && missing <= family.MaxPerPass, failureOf("FailedCreate", err, rs), err
+// plan is what one pass does to an owner's pods. At most one of create, delete and backoff is set.
+type plan struct {
+	create, delete int
+	backoff        *backoff
+	// reachesReplicas is set if the creates or deletes are all that is needed, with none left for a later pass.
+	reachesReplicas bool
 }
 
-// crowding counts, for each node, the active pods of all sets that have the same controller, as a Deployment's do.
-func (c *controller[O]) crowding(owner O) map[string]int {
+// planScaling compares spec.replicas with the active pods, which are those that have neither finished nor begun to terminate.
+func planScaling(rs *appsv1.ReplicaSet, pods []*pod.Pod, now time.Time) plan {
+	missing := int(ptr.Deref(rs.Spec.Replicas, 1)) - len(family.Active(pods))
+	if missing == 0 || loop.Terminating(rs) {
+		return plan{}
+	}
+	if missing < 0 {
+		surplus := -missing
+		return plan{delete: min(surplus, family.MaxPerPass), reachesReplicas: surplus <= family.MaxPerPass}
+	}
+	if wait := backoffAfterRejections(pods); now.Before(wait.until) {
+		return plan{backoff: &wait}
+	}
+	return plan{create: min(missing, family.MaxPerPass), reachesReplicas: missing <= family.MaxPerPass}
+}
+
+// apply carries a plan out. Beside an error, it returns what the ReplicaFailure condition is to say.
+func (c *controller[O]) apply(p *loop.Pass, owner O, pods []*pod.Pod, next plan) (*failure, error) {
+	rs := c.view(owner)
+	switch {
+	case next.create > 0:
+		// Pods are created in batches of 1, 2, 4 and so on, so a quota that refuses them all costs one request.
+		err := family.CreateEach(p, c.pods, owner, make([]struct{}, next.create), func(struct{}) error {
+			_, err := c.pods.Create(p, owner, c.pods.NewPod(owner, &rs.Spec.Template))
+			return err
+		})
+		return failureOf(reasonFailedCreate, err, rs), err
+	case next.delete > 0:
+		// The pods that matter least go first: unscheduled before pending, pending before unready, and young before old.
+		active := family.Active(pods)
+		family.SortForDeletion(active, c.podsOnEachNode(owner), p.Now())
+		err := c.pods.Delete(p, owner, active[:next.delete]...)
+		return failureOf(reasonFailedDelete, err, rs), err
+	case next.backoff != nil:
+		reason := next.backoff.lastRejected.Reason
+		c.owners.Warn(p, owner, "FailedPodBackOff", "Waiting before the next pod, since nodes keep rejecting them: %s", reason)
+		p.WakeAt(next.backoff.until)
+	}
+	return nil, nil
+}
+
+// podsOnEachNode counts the active pods of all ReplicaSets of the owner's Deployment, so that a scale-down keeps them spread out.
+func (c *controller[O]) podsOnEachNode(owner O) map[string]int {
 	ref := loop.ControllerOf(owner)
 	if ref == nil {
 		return nil

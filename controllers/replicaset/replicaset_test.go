@@ -1,117 +1,197 @@
 package replicaset
 
 import (
-	"errors"
+	"fmt"
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
-
-	"github.com/minikcm/minikcm/controllers/internal/family"
-	"github.com/minikcm/minikcm/internal/kube"
-	"github.com/minikcm/minikcm/loop/kinds/pod"
+	"github.com/minikcm/minikcm/loop"
+	"github.com/minikcm/minikcm/loop/looptest"
 )
 
-var now = time.Unix(10_000, 0)
+const (
+	web = `{kind: ReplicaSet, metadata: {name: web, generation: 1},
+		spec: {replicas: 1, selector: {matchLabels: {app: web}}, template: {metadata: {labels: {app: web}}}}}`
+	owned     = `{metadata: {ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web, uid: replicaset-web, controller: true}]}}`
+	rejection = `{status: {phase: Failed, reason: OutOfcpu}}`
+)
 
-func podAged(seconds int, status pod.Status) *pod.Pod {
-	at := now.Add(-time.Duration(seconds) * time.Second)
-	return &pod.Pod{Meta: &pod.Meta{}, Status: &status, Created: at, ReadyChanged: at}
+func orphan(name string) string {
+	return fmt.Sprintf(`{kind: Pod, metadata: {name: %s, labels: {app: web}}, status: {phase: Pending}}`, name)
+}
+
+func member(name string, patches ...string) string {
+	return looptest.With(looptest.With(orphan(name), owned), patches...)
+}
+
+func readySince(d time.Duration) string {
+	return fmt.Sprintf(`{status: {phase: Running, conditions: [{type: Ready, status: "True", lastTransitionTime: %q}]}}`, looptest.At(d))
+}
+
+func createdAt(d time.Duration) string {
+	return fmt.Sprintf(`{metadata: {creationTimestamp: %q}}`, looptest.At(d))
 }
 
 var (
-	ready    = pod.Status{Phase: corev1.PodRunning, Conditions: []pod.Condition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}}
-	pending  = pod.Status{Phase: corev1.PodPending}
-	rejected = pod.Status{Phase: corev1.PodFailed, Reason: "OutOfcpu"}
-	crashed  = pod.Status{Phase: corev1.PodFailed, States: []pod.ContainerState{{Exit: &pod.Exit{Code: 1}}}}
+	create   = looptest.Create("pod/web-*")
+	created  = looptest.Event("replicaset/web", "SuccessfulCreate")
+	deleted  = looptest.Event("replicaset/web", "SuccessfulDelete")
+	reported = looptest.UpdateStatus("replicaset/web")
+	statuses = reported.AtLeast(1)
 )
 
-func TestBackOff(t *testing.T) {
-	var storm []*pod.Pod
-	for age := range 100 {
-		storm = append(storm, podAged(age, rejected))
-	}
-	for _, c := range []struct {
-		name string
-		pods []*pod.Pod
-		want time.Duration
-	}{
-		{"one rejection", []*pod.Pod{podAged(0, rejected)}, 0},
-		{"pods that ran and failed", []*pod.Pod{podAged(0, crashed), podAged(1, crashed), podAged(2, crashed)}, 0},
-		{"one burst", []*pod.Pod{podAged(0, rejected), podAged(0, rejected), podAged(0, rejected)}, time.Second},
-		{"three rounds", []*pod.Pod{podAged(0, rejected), podAged(2, rejected), podAged(3, rejected), podAged(60, ready)}, 4 * time.Second},
-		{"a pod admitted since", []*pod.Pod{podAged(0, ready), podAged(1, rejected), podAged(2, rejected)}, 0},
-		{"a storm", storm, maxPause},
-	} {
-		if _, until := backOff(c.pods); max(until.Sub(now), 0) != c.want {
-			t.Errorf("%s: the pause ends in %v, not %v", c.name, until.Sub(now), c.want)
-		}
-	}
+func TestScaling(t *testing.T) {
+	looptest.Run(t, loop.Spec{Setup: Setup}, []looptest.Row{{
+		Name:  "missing pods are created, and reported in one status",
+		Given: []string{looptest.With(web, `{spec: {replicas: 3}}`)},
+		Want:  []looptest.Call{create.With(owned).Times(3), created, reported.With(`{status: {replicas: 3, observedGeneration: 1}}`)},
+		Check: func(w *looptest.World) { w.ExpectFindings("replicaset/web", "pods that are not ready: 3 of 3") },
+	}, {
+		Name:  "no pod is created twice while the pod cache is stale",
+		Given: []string{web, member("web-a")},
+		Want:  []looptest.Call{reported},
+		Then: []looptest.Step{{
+			Do: func(w *looptest.World) {
+				w.HoldWatch("pod")
+				w.Edit("replicaset/web", `{spec: {replicas: 2}}`)
+			},
+			Want: []looptest.Call{create, created},
+		}, {
+			Do:  func(w *looptest.World) { w.Edit("replicaset/web", `{metadata: {labels: {touched: "yes"}}}`) },
+			For: 5 * time.Second,
+		}, {
+			Do:   func(w *looptest.World) { w.ReleaseWatch("pod") },
+			Want: []looptest.Call{reported.With(`{status: {replicas: 2}}`)},
+		}},
+	}, {
+		Name:  "a scale-down deletes the unready pod",
+		Given: []string{web, member("web-a"), member("web-b", readySince(0))},
+		Want:  []looptest.Call{looptest.Delete("pod/web-a"), deleted, reported.With(`{status: {replicas: 1, readyReplicas: 1}}`)},
+	}, {
+		Name: "a Deployment's ReplicaSet deletes from the most crowded node",
+		Given: []string{
+			looptest.With(web, `{spec: {replicas: 2}, metadata: {ownerReferences: [
+				{apiVersion: apps/v1, kind: Deployment, name: web, uid: deployment-web, controller: true}]}}`),
+			member("web-a", `{spec: {nodeName: one}}`), member("web-b", `{spec: {nodeName: two}}`), member("web-c", `{spec: {nodeName: two}}`),
+		},
+		Want: []looptest.Call{looptest.Delete("pod/web-b"), deleted, reported},
+		Check: func(w *looptest.World) {
+			w.ExpectFindings("replicaset/web", "*not ready: 2 of 2", "*still being deleted: 1")
+		},
+	}, {
+		Name:  "a pod becomes available at minReadySeconds",
+		Given: []string{looptest.With(web, `{spec: {minReadySeconds: 10}}`), member("web-a", readySince(0))},
+		For:   9 * time.Second,
+		Want:  []looptest.Call{reported.With(`{status: {readyReplicas: 1, availableReplicas: 0}}`)},
+		Then:  []looptest.Step{{Want: []looptest.Call{reported.With(`{status: {availableReplicas: 1}}`)}}},
+	}, {
+		Name: "pods that kubelets reject are replaced after a growing pause",
+		Given: []string{
+			web, member("web-a", rejection, createdAt(-3*time.Second)), member("web-b", rejection, createdAt(-2*time.Second)),
+			member("web-c", rejection, createdAt(0)),
+		},
+		For:   3500 * time.Millisecond,
+		Want:  []looptest.Call{looptest.Warning("replicaset/web", "FailedPodBackOff"), reported},
+		Check: func(w *looptest.World) { w.ExpectFindings("replicaset/web", "it is backing off*") },
+		Then: []looptest.Step{{Want: []looptest.Call{create, created, reported}}, {
+			Do:   func(w *looptest.World) { w.Edit("pod/web-*", rejection) },
+			For:  7 * time.Second,
+			Want: []looptest.Call{looptest.Warning("replicaset/web", "FailedPodBackOff").AtLeast(0), reported},
+		}, {Want: []looptest.Call{create, created.AtLeast(0), reported}}},
+	}, {
+		Name:   "refused pods are reported until they are admitted",
+		Before: func(w *looptest.World) { w.Refuse(create) },
+		Given:  []string{web},
+		Want: []looptest.Call{
+			create.Failing().AtLeast(1), looptest.Warning("replicaset/web", "FailedCreate"),
+			reported.With(`{status: {conditions: [{type: ReplicaFailure, reason: FailedCreate}]}}`),
+		},
+		Check: func(w *looptest.World) {
+			w.ExpectFindings("replicaset/web", "its pods are refused: *denied the request")
+			w.ExpectPlan(looptest.Warning("replicaset/web", "FailedCreate"))
+		},
+		Then: []looptest.Step{{
+			Do:    (*looptest.World).Heal,
+			For:   30 * time.Second,
+			Want:  []looptest.Call{create, created, statuses, looptest.Warning("replicaset/web", "FailedCreate").AtLeast(0)},
+			Check: func(w *looptest.World) { w.ExpectObject("replicaset/web", `{status: {replicas: 1, conditions: null}}`) },
+		}},
+	}, {
+		Name:   "a refused delete is reported",
+		Before: func(w *looptest.World) { w.Refuse(looptest.Delete("pod/*")) },
+		Given:  []string{looptest.With(web, `{spec: {replicas: 0}}`), member("web-a")},
+		Want: []looptest.Call{
+			looptest.Delete("pod/web-a").Failing().AtLeast(1), looptest.Warning("replicaset/web", "FailedDelete"),
+			reported.With(`{status: {conditions: [{type: ReplicaFailure, reason: FailedDelete}]}}`),
+		},
+	}, {
+		Name:  "without a leader, explain says that a pod is missing and which PVC another needs",
+		Given: []string{web, member("web-a", `{spec: {volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]}}`)},
+		Want:  []looptest.Call{reported},
+		Check: func(w *looptest.World) {
+			w.Stop()
+			w.Edit("replicaset/web", `{spec: {replicas: 2}}`)
+			w.ExpectFindings("replicaset/web", "it lacks a pod*", "pods that are not ready: 1 of 1")
+			w.ExpectFindings("pod/web-a", "it needs its PVCs")
+		},
+	}, {
+		Name:  "a ReplicationController is served too",
+		Loops: []loop.Spec{{Setup: SetupLegacy}},
+		Given: []string{`{kind: ReplicationController, metadata: {name: web}, status: {conditions: [{type: Custom, status: "True"}]},
+			spec: {replicas: 1, selector: {app: web}, template: {metadata: {labels: {app: web}}}}}`},
+		Want: []looptest.Call{
+			create, looptest.Event("replicationcontroller/web", "SuccessfulCreate"),
+			looptest.UpdateStatus("replicationcontroller/web").With(`{status: {replicas: 1, conditions: [{type: Custom}]}}`),
+		},
+	}})
 }
 
-func TestSummarize(t *testing.T) {
-	leaving := podAged(60, ready)
-	leaving.Deletion = &pod.Deletion{}
-	pods := []*pod.Pod{podAged(60, ready), podAged(4, ready), podAged(7, ready), podAged(0, pending), podAged(0, crashed), leaving}
-	rs := &appsv1.ReplicaSet{Spec: appsv1.ReplicaSetSpec{MinReadySeconds: 10}}
-	rs.Generation = 3
-
-	got, next := summarize(rs, pods, nil, now), family.NextAvailable(pods, rs.Spec.MinReadySeconds, now)
-	want := appsv1.ReplicaSetStatus{Replicas: 4, FullyLabeledReplicas: 4, ReadyReplicas: 3, AvailableReplicas: 1, TerminatingReplicas: new(int32(1)), ObservedGeneration: 3}
-	if diff := cmp.Diff(want, got); diff != "" || next.Sub(now) != 3*time.Second {
-		t.Errorf("the next pod is due in %v; difference:\n%s", next.Sub(now), diff)
-	}
-
-	rs.Status, rs.Status.TerminatingReplicas = want, nil
-	if got := summarize(rs, pods, nil, now); !cmp.Equal(got, rs.Status) {
-		t.Errorf("a field that the server drops is offered again: %+v", got)
-	}
-}
-
-func TestAFailureIsWrittenOnce(t *testing.T) {
-	first := conditions(nil, &failure{"FailedCreate", "quota: 5 used"}, now)
-	again := conditions(first, &failure{"FailedCreate", "quota: 6 used"}, now.Add(time.Minute))
-	if len(first) != 1 || !cmp.Equal(first, again) || len(conditions(again, nil, now)) != 0 {
-		t.Errorf("first %+v, then %+v", first, again)
-	}
-}
-
-func TestTerminatingReplicasIsOfferedOnlyWithAnotherChange(t *testing.T) {
-	leaving := podAged(0, ready)
-	leaving.Deletion = &pod.Deletion{}
-	for name, tc := range map[string]struct {
-		stored appsv1.ReplicaSetStatus
-		want   *int32
-	}{
-		"the server has dropped it":  {appsv1.ReplicaSetStatus{}, nil},
-		"the pod has just been told": {appsv1.ReplicaSetStatus{Replicas: 1}, new(int32(1))},
-		"upstream left a count":      {appsv1.ReplicaSetStatus{TerminatingReplicas: new(int32(7))}, new(int32(1))},
-	} {
-		got := summarize(&appsv1.ReplicaSet{Status: tc.stored}, []*pod.Pod{leaving}, nil, now).TerminatingReplicas
-		if diff := cmp.Diff(tc.want, got); diff != "" {
-			t.Errorf("%s: %s", name, diff)
-		}
-	}
-}
-
-func TestAPostponedRequestNeitherSetsNorClearsAFailure(t *testing.T) {
-	healthy, failing, quota := &appsv1.ReplicaSet{}, &appsv1.ReplicaSet{}, &failure{"FailedCreate", "quota"}
-	failing.Status.Conditions = conditions(nil, quota, now)
-	for name, c := range map[string]struct {
-		rs   *appsv1.ReplicaSet
-		err  error
-		want *failure
-	}{
-		"postponed while healthy":    {healthy, kube.ErrNoSeat, nil},
-		"postponed while failing":    {failing, kube.ErrNoSeat, quota},
-		"postponed beside a refusal": {healthy, errors.Join(kube.ErrNoSeat, errors.New("quota")), quota},
-		"created":                    {failing, nil, nil},
-	} {
-		if got := failureOf("FailedCreate", c.err, c.rs); !ptr.Equal(got, c.want) {
-			t.Errorf("%s: the failure is %v, not %v", name, got, c.want)
-		}
-	}
+func TestOwnership(t *testing.T) {
+	looptest.Run(t, loop.Spec{Setup: Setup}, []looptest.Row{{
+		Name:  "an orphan is adopted, and released when its labels change",
+		Given: []string{web, orphan("old")},
+		Want:  []looptest.Call{looptest.Patch("pod/old").With(owned), reported},
+		Then: []looptest.Step{{
+			Do:   func(w *looptest.World) { w.Edit("pod/old", `{metadata: {labels: {app: debug}}}`) },
+			Want: []looptest.Call{looptest.Patch("pod/old").With(`{metadata: {ownerReferences: null}}`), create, created, statuses},
+		}},
+	}, {
+		Name:  "a deleted ReplicaSet that is still in the cache adopts nothing",
+		Given: []string{web, member("web-a")},
+		Want:  []looptest.Call{reported},
+		Then: []looptest.Step{{Do: func(w *looptest.World) {
+			w.HoldWatch("replicaset")
+			w.Remove("replicaset/web")
+			w.Add(orphan("old"))
+		}}},
+	}, {
+		Name:  "a ReplicaSet that is made again waits for its orphans, which the cache still shows as owned",
+		Given: []string{web, member("web-a")},
+		Want:  []looptest.Call{reported},
+		Then: []looptest.Step{{Do: func(w *looptest.World) {
+			w.HoldWatch("pod")
+			w.Edit("pod/web-a", `{metadata: {ownerReferences: null}}`)
+			w.Remove("replicaset/web")
+			w.Add(web)
+		}}, {
+			Do:   func(w *looptest.World) { w.ReleaseWatch("pod") },
+			For:  10 * time.Second,
+			Want: []looptest.Call{looptest.Patch("pod/web-a"), reported},
+		}},
+	}, {
+		Name:   "of the pods whose labels a webhook changes, only the first is kept",
+		Before: func(w *looptest.World) { w.Mutate(create, `{metadata: {labels: {app: other}}}`) },
+		Given:  []string{web},
+		For:    time.Minute,
+		Want: []looptest.Call{
+			create.Between(2, 12), created, looptest.Patch("pod/web-*"), looptest.Delete("pod/web-*").AtLeast(1),
+			looptest.Warning("replicaset/web", "WriteUndone"), statuses,
+		},
+		Check: func(w *looptest.World) { w.ExpectCount("pod/web-*", 1) },
+	}, {
+		Name:  "an empty selector selects nothing",
+		Given: []string{looptest.With(web, `{spec: {selector: null}}`), orphan("old")},
+		Want:  []looptest.Call{looptest.Warning("replicaset/web", "InvalidSelector")},
+		Check: func(w *looptest.World) { w.ExpectFindings("replicaset/web") },
+	}})
 }

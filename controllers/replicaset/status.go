@@ -1,18 +1,20 @@
 package replicaset
 
 import (
-	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/minikcm/minikcm/controllers/internal/conditions"
 	"github.com/minikcm/minikcm/controllers/internal/refusal"
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
+
+// The reasons of the ReplicaFailure condition.
+const reasonFailedCreate, reasonFailedDelete = "FailedCreate", "FailedDelete"
 
 // failure is why pods could not be created or deleted.
 type failure struct{ reason, message string }
@@ -29,17 +31,17 @@ func failureOf(reason string, err error, rs *appsv1.ReplicaSet) *failure {
 	}
 }
 
-func failureIn(conditions []appsv1.ReplicaSetCondition) *failure {
-	if i := slices.IndexFunc(conditions, isFailure); i >= 0 {
-		return &failure{conditions[i].Reason, conditions[i].Message}
+func failureIn(list []appsv1.ReplicaSetCondition) *failure {
+	stored, ok := conditions.Find(list, appsv1.ReplicaSetReplicaFailure)
+	if !ok {
+		return nil
 	}
-	return nil
+	return &failure{stored.Reason, stored.Message}
 }
 
-func isFailure(c appsv1.ReplicaSetCondition) bool { return c.Type == appsv1.ReplicaSetReplicaFailure }
-
-func summarize(rs *appsv1.ReplicaSet, pods []*pod.Pod, failed *failure, now time.Time) appsv1.ReplicaSetStatus {
-	status := appsv1.ReplicaSetStatus{ObservedGeneration: rs.Generation, Conditions: conditions(rs.Status.Conditions, failed, now)}
+// statusOf counts the pods as they were before this pass created or deleted any.
+func statusOf(rs *appsv1.ReplicaSet, pods []*pod.Pod, failed *failure, now time.Time) appsv1.ReplicaSetStatus {
+	status := appsv1.ReplicaSetStatus{ObservedGeneration: rs.Generation, Conditions: withFailure(rs.Status.Conditions, failed, now)}
 	fullyLabeled := labels.ValidatedSetSelector(rs.Spec.Template.Labels)
 	var terminating int32
 	for _, p := range pods {
@@ -60,25 +62,25 @@ func summarize(rs *appsv1.ReplicaSet, pods []*pod.Pod, failed *failure, now time
 			status.AvailableReplicas++
 		}
 	}
-	// Servers that lack the field drop it, and it would then be written for ever. So it is offered only with another change,
-	// and kept up where it has stuck. A pod that begins to terminate changes the count, so a Deployment's sum misses none.
+	// An API server that lacks terminatingReplicas drops it, and the loop would then write it for ever. So it is sent only if
+	// the server has kept it, or along with another change. A pod that begins to terminate changes replicas, so none is missed.
 	if rs.Status.TerminatingReplicas != nil || rs.Status.ObservedGeneration != rs.Generation || rs.Status.Replicas != status.Replicas {
 		status.TerminatingReplicas = &terminating
 	}
 	return status
 }
 
-// conditions keeps the wording of a failure for as long as that lasts, which spares a write for each retry.
-func conditions(current []appsv1.ReplicaSetCondition, failed *failure, now time.Time) []appsv1.ReplicaSetCondition {
+// withFailure sets or removes ReplicaFailure. It keeps the wording of a failure for as long as that lasts,
+// which spares a write for each retry.
+func withFailure(current []appsv1.ReplicaSetCondition, failed *failure, now time.Time) []appsv1.ReplicaSetCondition {
 	if stored := failureIn(current); stored != nil && failed != nil && stored.reason == failed.reason {
 		return current
 	}
-	others := slices.DeleteFunc(slices.Clone(current), isFailure)
+	others := conditions.Remove(current, appsv1.ReplicaSetReplicaFailure)
 	if failed == nil {
 		return others
 	}
-	return append(others, appsv1.ReplicaSetCondition{
-		Type: appsv1.ReplicaSetReplicaFailure, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(now),
-		Reason: failed.reason, Message: failed.message,
-	})
+	return conditions.Set(others, appsv1.ReplicaSetCondition{
+		Type: appsv1.ReplicaSetReplicaFailure, Status: corev1.ConditionTrue, Reason: failed.reason, Message: failed.message,
+	}, now)
 }

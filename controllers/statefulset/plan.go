@@ -10,28 +10,50 @@ import (
 	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
-// step is what one pass does to pods. A pod is replaced by removing it, and creating its ordinal once it is gone.
-type step struct {
+// plan is what one pass does, in the order of its fields. A pod is replaced by deleting it, and creating its ordinal once it is gone.
+type plan struct {
+	// repair holds the pods whose identity labels and PVCs are checked.
+	repair []*pod.Pod
+	// create holds the ordinals that get a pod.
 	create []int
-	remove []*pod.Pod
+	// deleteFinished holds the pods that have failed or succeeded, and must make room for a new pod of their ordinal.
+	deleteFinished []*pod.Pod
+
+	// The rest is done only if every pod of create has been created, so that a set which cannot grow does not shrink either.
+
+	// handOverPVCs holds the surplus pods that become the owners of their PVCs, so that the garbage collector deletes those with them.
+	handOverPVCs []*pod.Pod
+	// deleteUnwanted holds the pods that go in a scale-down or a rolling update.
+	deleteUnwanted []*pod.Pod
 }
 
-func (r *roster) plan() step {
-	condemned := slices.DeleteFunc(slices.Clone(r.pods), func(p *pod.Pod) bool { return !r.condemned(p) })
+func (r *observed) plan() plan {
+	surplus := slices.DeleteFunc(slices.Clone(r.pods), func(p *pod.Pod) bool { return !r.surplus(p) })
+	var next plan
 	if r.Spec.PodManagementPolicy == appsv1.ParallelPodManagement {
-		return r.inParallel(condemned)
+		next = r.inParallel(surplus)
+	} else {
+		next = r.inOrder(surplus)
 	}
-	return r.inOrder(condemned)
+
+	// With whenScaled=Delete, a PVC is handed to its pod so that both are deleted together. That is done
+	// only once the scale-down can proceed, because an eviction would otherwise delete the data early.
+	_, whenScaled := r.deletesPVCs()
+	next.repair = slices.DeleteFunc(slices.Clone(r.pods), func(p *pod.Pod) bool { return whenScaled && r.surplus(p) })
+	if whenScaled && r.mayShrink() {
+		next.handOverPVCs = surplus
+	}
+	return next
 }
 
 // mayShrink is false while an ordered set waits for one of the pods that it keeps.
-func (r *roster) mayShrink() bool {
+func (r *observed) mayShrink() bool {
 	return r.Spec.PodManagementPolicy == appsv1.ParallelPodManagement || r.healthyKept() == r.end-r.first
 }
 
-func (r *roster) healthyKept() (n int) {
+func (r *observed) healthyKept() (n int) {
 	for _, p := range r.pods {
-		if !r.condemned(p) && r.healthy(p) {
+		if !r.surplus(p) && r.healthy(p) {
 			n++
 		}
 	}
@@ -39,52 +61,52 @@ func (r *roster) healthyKept() (n int) {
 }
 
 // inOrder does one thing at a time: it fills the ordinals upwards, then scales down from the top, and only then updates.
-func (r *roster) inOrder(condemned []*pod.Pod) step {
+func (r *observed) inOrder(surplus []*pod.Pod) plan {
 	for ordinal := r.first; ordinal < r.end; ordinal++ {
 		switch p := r.at[ordinal]; {
 		case p == nil:
-			return step{create: []int{ordinal}}
+			return plan{create: []int{ordinal}}
 		case p.Finished() && !p.Terminating():
-			return step{remove: []*pod.Pod{p}}
+			return plan{deleteFinished: []*pod.Pod{p}}
 		case !r.healthy(p):
-			return step{}
+			return plan{}
 		}
 	}
-	if len(condemned) == 0 {
-		return step{remove: r.outdated()}
+	if len(surplus) == 0 {
+		return plan{deleteUnwanted: r.outdated()}
 	}
 	// An unhealthy pod goes only if all below it are healthy, so scaling down halts while the set is in trouble.
-	top, below := condemned[len(condemned)-1], condemned[:len(condemned)-1]
+	top, below := surplus[len(surplus)-1], surplus[:len(surplus)-1]
 	if top.Terminating() || !r.healthy(top) && slices.ContainsFunc(below, func(p *pod.Pod) bool { return !r.healthy(p) }) {
-		return step{}
+		return plan{}
 	}
-	return step{remove: []*pod.Pod{top}}
+	return plan{deleteUnwanted: []*pod.Pod{top}}
 }
 
-func (r *roster) inParallel(condemned []*pod.Pod) (next step) {
+func (r *observed) inParallel(surplus []*pod.Pod) (next plan) {
 	for ordinal := r.first; ordinal < r.end && len(next.create) < family.MaxPerPass; ordinal++ {
 		if p := r.at[ordinal]; p == nil {
 			next.create = append(next.create, ordinal)
 		} else if p.Finished() && !p.Terminating() {
-			next.remove = append(next.remove, p)
+			next.deleteFinished = append(next.deleteFinished, p)
 		}
 	}
-	for _, p := range slices.Backward(condemned) {
+	for _, p := range slices.Backward(surplus) {
 		if !p.Terminating() {
-			next.remove = append(next.remove, p)
+			next.deleteUnwanted = append(next.deleteUnwanted, p)
 		}
 	}
-	next.remove = append(next.remove, r.outdated()...)
+	next.deleteUnwanted = append(next.deleteUnwanted, r.outdated()...)
 	return next
 }
 
 // outdated returns the pods that a rolling update may replace now.
-func (r *roster) outdated() []*pod.Pod {
+func (r *observed) outdated() []*pod.Pod {
 	if !r.rolls() {
 		return nil
 	}
 	if rule := r.Spec.UpdateStrategy.RollingUpdate; rule != nil && rule.MaxUnavailable != nil {
-		allowed, _ := intstr.GetScaledValueFromIntOrPercent(rule.MaxUnavailable, r.end-r.first, false) // the API server has validated it
+		allowed, _ := intstr.GetScaledValueFromIntOrPercent(rule.MaxUnavailable, r.end-r.first, false) // The API server has validated it.
 		return r.outdatedWithin(max(allowed, 1))
 	}
 	for ordinal := r.end - 1; ordinal >= r.partition(); ordinal-- {
@@ -99,19 +121,19 @@ func (r *roster) outdated() []*pod.Pod {
 	return nil
 }
 
-func (r *roster) outdatedWithin(maxUnavailable int) (doomed []*pod.Pod) {
+func (r *observed) outdatedWithin(maxUnavailable int) (outdated []*pod.Pod) {
 	spare := maxUnavailable - (r.end - r.first) + r.healthyKept()
 	for _, p := range slices.Backward(r.pods) {
 		switch {
-		case r.condemned(p) || ordinalOf(p) < r.partition() || !r.replaceable(p):
-		case !r.healthy(p): // it is already counted as unavailable
-			doomed = append(doomed, p)
+		case r.surplus(p) || ordinalOf(p) < r.partition() || !r.replaceable(p):
+		case !r.healthy(p): // It counts as unavailable already.
+			outdated = append(outdated, p)
 		case spare > 0:
-			doomed = append(doomed, p)
+			outdated = append(outdated, p)
 			spare--
 		}
 	}
-	return doomed
+	return outdated
 }
 
-func (r *roster) replaceable(p *pod.Pod) bool { return p.Active() && !r.isLatest(revisionOf(p)) }
+func (r *observed) replaceable(p *pod.Pod) bool { return p.Active() && !r.isLatest(revisionOf(p)) }

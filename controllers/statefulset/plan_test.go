@@ -2,6 +2,7 @@ package statefulset
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -26,9 +27,9 @@ func twoDown(s *appsv1.StatefulSetSpec) {
 	s.UpdateStrategy.RollingUpdate.MaxUnavailable = new(intstr.FromInt32(2))
 }
 
-// rosterOf takes a letter for each ordinal: N is new and O old, both in lower case
+// observedOf takes a letter for each ordinal: N is new and O old, both in lower case
 // if the pod is not ready; f has failed, t is terminating and a dash is missing.
-func rosterOf(replicas int32, letters string, options ...option) *roster {
+func observedOf(replicas int32, letters string, options ...option) *observed {
 	set := &appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Name: "db", UID: "set"}, Spec: appsv1.StatefulSetSpec{Replicas: &replicas}}
 	set.Spec.UpdateStrategy.RollingUpdate = &appsv1.RollingUpdateStatefulSetStrategy{}
 	for _, apply := range options {
@@ -51,31 +52,31 @@ func rosterOf(replicas int32, letters string, options ...option) *roster {
 		pods = append(pods, pod.Project(p))
 	}
 	latest := &revision.Revision{ObjectMeta: metav1.ObjectMeta{Name: "N"}}
-	return newRoster(set, pods, &revision.History{Latest: latest, Equal: []*revision.Revision{latest}}, time.Time{})
+	return observe(set, pods, &revision.History{Latest: latest, Equal: []*revision.Revision{latest}}, time.Time{})
 }
 
 func TestPlan(t *testing.T) {
 	for name, tc := range map[string]struct {
-		r    *roster
+		r    *observed
 		want string // the ordinals to create, and to remove
 	}{
-		"one at a time":                       {rosterOf(3, "N"), "[1] []"},
-		"not past an unready pod":             {rosterOf(3, "n"), "[] []"},
-		"never beside a terminating pod":      {rosterOf(2, "Nt", parallel), "[] []"},
-		"a failed pod makes way":              {rosterOf(2, "fN"), "[] [0]"},
-		"ten is above nine":                   {rosterOf(9, "NNNNNNNNNNN"), "[] [10]"},
-		"scaling down halts in trouble":       {rosterOf(0, "nnn"), "[] []"},
-		"the only unhealthy pod may go":       {rosterOf(1, "NNn"), "[] [2]"},
-		"scaling comes before updating":       {rosterOf(2, "OOO"), "[] [2]"},
-		"in parallel":                         {rosterOf(3, "n-fNt", parallel), "[1] [2 3]"},
-		"a start ordinal condemns the lower":  {rosterOf(2, "NN", parallel, fromOne), "[2] [0]"},
-		"the partition counts from the start": {rosterOf(2, "-ON", fromOne, keepOne), "[] []"},
-		"an update waits for the last":        {rosterOf(3, "OOn", parallel), "[] []"},
-		"maxUnavailable":                      {rosterOf(4, "OOOO", twoDown), "[] [3 2]"},
-		"maxUnavailable counts those down":    {rosterOf(4, "OOOn", parallel, twoDown), "[] [2]"},
+		"one at a time":                        {observedOf(3, "N"), "[1] []"},
+		"not past an unready pod":              {observedOf(3, "n"), "[] []"},
+		"never beside a terminating pod":       {observedOf(2, "Nt", parallel), "[] []"},
+		"a failed pod makes way":               {observedOf(2, "fN"), "[] [0]"},
+		"ten is above nine":                    {observedOf(9, "NNNNNNNNNNN"), "[] [10]"},
+		"scaling down halts in trouble":        {observedOf(0, "nnn"), "[] []"},
+		"the only unhealthy pod may go":        {observedOf(1, "NNn"), "[] [2]"},
+		"scaling comes before updating":        {observedOf(2, "OOO"), "[] [2]"},
+		"in parallel":                          {observedOf(3, "n-fNt", parallel), "[1] [2 3]"},
+		"a start ordinal leaves the lower out": {observedOf(2, "NN", parallel, fromOne), "[2] [0]"},
+		"the partition counts from the start":  {observedOf(2, "-ON", fromOne, keepOne), "[] []"},
+		"an update waits for the last":         {observedOf(3, "OOn", parallel), "[] []"},
+		"maxUnavailable":                       {observedOf(4, "OOOO", twoDown), "[] [3 2]"},
+		"maxUnavailable counts those down":     {observedOf(4, "OOOn", parallel, twoDown), "[] [2]"},
 	} {
 		next, removed := tc.r.plan(), []int{}
-		for _, p := range next.remove {
+		for _, p := range slices.Concat(next.deleteFinished, next.deleteUnwanted) {
 			removed = append(removed, ordinalOf(p))
 		}
 		if got := fmt.Sprint(next.create, removed); got != tc.want {
@@ -85,12 +86,12 @@ func TestPlan(t *testing.T) {
 }
 
 func TestAHugeSetIsStartedInBatches(t *testing.T) {
-	if got := len(rosterOf(1<<31-1, "NO", parallel, twoDown).plan().create); got != family.MaxPerPass {
+	if got := len(observedOf(1<<31-1, "NO", parallel, twoDown).plan().create); got != family.MaxPerPass {
 		t.Errorf("%d pods in one pass", got)
 	}
 }
 
-func TestClaimOwners(t *testing.T) {
+func TestPVCOwners(t *testing.T) {
 	type policy = appsv1.PersistentVolumeClaimRetentionPolicyType
 	for _, tc := range []struct {
 		whenDeleted, whenScaled policy
@@ -105,13 +106,13 @@ func TestClaimOwners(t *testing.T) {
 		{"Delete", "Delete", 1, "pod", "set"},
 		{"Delete", "Delete", 0, "operator", "operator"},
 	} {
-		r := rosterOf(tc.replicas, "N")
+		r := observedOf(tc.replicas, "N")
 		r.Spec.PersistentVolumeClaimRetentionPolicy = &appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy{WhenDeleted: tc.whenDeleted, WhenScaled: tc.whenScaled}
 		var had []metav1.OwnerReference
 		if tc.had != "" {
 			had = append(had, metav1.OwnerReference{UID: tc.had, Controller: new(true)})
 		}
-		owners, _ := r.claimOwners(had, r.pods[0], metav1.OwnerReference{UID: r.UID, Controller: new(true)})
+		owners, _ := r.pvcOwners(had, r.pods[0], metav1.OwnerReference{UID: r.UID, Controller: new(true)})
 		var got types.UID
 		for _, owner := range owners {
 			got += owner.UID

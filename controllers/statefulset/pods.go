@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -18,9 +19,22 @@ import (
 	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
-func (c *controller) createPod(p *loop.Pass, r *roster, ordinal int) (created bool, _ error) {
+func (c *controller) createPods(p *loop.Pass, r *observed, ordinals []int) (all bool, _ error) {
+	var count atomic.Int32
+	err := family.CreateEach(p, c.pods, r.StatefulSet, ordinals, func(ordinal int) error {
+		created, err := c.createPod(p, r, ordinal)
+		if created {
+			count.Add(1)
+		}
+		return err
+	})
+	return int(count.Load()) == len(ordinals), err
+}
+
+// createPod creates an ordinal's PVCs and then its pod. If it has to wait for something, it reports false with no error.
+func (c *controller) createPod(p *loop.Pass, r *observed, ordinal int) (created bool, _ error) {
 	name := r.podName(ordinal)
-	if holder, taken := c.pods.Children.Get(r.Namespace, name); taken { // its removal wakes the set
+	if holder, taken := c.pods.Children.Get(r.Namespace, name); taken { // Its removal wakes the set.
 		if !objects.Controls(r, holder) {
 			c.sets.Warn(p, r.StatefulSet, "FailedCreate", "Cannot create Pod %s: a pod that is not this StatefulSet's has that name", name)
 		}
@@ -31,67 +45,73 @@ func (c *controller) createPod(p *loop.Pass, r *roster, ordinal int) (created bo
 		c.sets.Warn(p, r.StatefulSet, "FailedCreate", "Cannot create Pod %s from %v", name, err)
 		return false, nil
 	}
-	if usable, err := c.createClaims(p, r, ordinal); !usable {
+	usable, err := c.createPVCs(p, r, ordinal)
+	if !usable {
 		return false, err
 	}
-	c.pacer.Mark(fresh, r.UID, name, p.Now())
-	c.sets.Explain(p, r.StatefulSet, family.Missing)
+	c.backoff.Mark(fresh, r.UID, name, p.Now())
 	stored, err := c.pods.Children.Create(p, fresh)
 	err = c.report(p, r, "Create", "Pod "+name, err)
 	if err == nil {
-		err = c.pods.Vet(p, r.StatefulSet, stored)
+		err = c.pods.CheckLabels(p, r.StatefulSet, stored)
 	}
 	return err == nil, err
 }
 
-func (c *controller) newPod(r *roster, ordinal int) (_ *corev1.Pod, err error) {
+func (c *controller) newPod(r *observed, ordinal int) (_ *corev1.Pod, err error) {
 	template, from := &r.Spec.Template, r.revisionFor(ordinal)
 	if !r.isLatest(from.Name) {
-		if template, err = revision.Template(from); err != nil {
+		template, err = revision.Template(from)
+		if err != nil {
 			return nil, err
 		}
 	}
-	fresh := c.pods.Stamp(r.StatefulSet, template)
+	fresh := c.pods.NewPod(r.StatefulSet, template)
 	fresh.Name = r.podName(ordinal)
 	fresh.Spec.Hostname, fresh.Spec.Subdomain = fresh.Name, r.Spec.ServiceName
 	fresh.Labels = labels.Merge(fresh.Labels, r.identity(ordinal))
 	fresh.Labels[appsv1.StatefulSetRevisionLabel] = from.Name
 
 	var volumes []corev1.Volume
-	claimed := sets.New[string]()
-	for _, claim := range r.Spec.VolumeClaimTemplates {
-		source := &corev1.PersistentVolumeClaimVolumeSource{ClaimName: r.claimName(claim.Name, ordinal)}
-		volumes = append(volumes, corev1.Volume{Name: claim.Name, VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: source}})
-		claimed.Insert(claim.Name)
+	fromTemplates := sets.New[string]()
+	for _, pvc := range r.Spec.VolumeClaimTemplates {
+		source := &corev1.PersistentVolumeClaimVolumeSource{ClaimName: r.pvcName(pvc.Name, ordinal)}
+		volumes = append(volumes, corev1.Volume{Name: pvc.Name, VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: source}})
+		fromTemplates.Insert(pvc.Name)
 	}
-	others := slices.DeleteFunc(fresh.Spec.Volumes, func(v corev1.Volume) bool { return claimed.Has(v.Name) })
+	others := slices.DeleteFunc(fresh.Spec.Volumes, func(v corev1.Volume) bool { return fromTemplates.Has(v.Name) })
 	fresh.Spec.Volumes = append(volumes, others...)
 	return fresh, nil
 }
 
-func (r *roster) identity(ordinal int) labels.Set {
+func (r *observed) identity(ordinal int) labels.Set {
 	return labels.Set{appsv1.StatefulSetPodNameLabel: r.podName(ordinal), appsv1.PodIndexLabel: strconv.Itoa(ordinal)}
 }
 
-func (c *controller) deletePod(p *loop.Pass, r *roster, doomed *pod.Pod) error {
-	if doomed.Finished() && !r.condemned(doomed) {
-		if ok, at := c.pacer.Admit(r.UID, doomed.Name, doomed, p.Now()); !ok {
+func (c *controller) deletePods(p *loop.Pass, r *observed, pods []*pod.Pod) error {
+	return loop.Parallel(pods[:min(len(pods), family.MaxPerPass)], func(target *pod.Pod) error { return c.deletePod(p, r, target) })
+}
+
+// deletePod backs off if the pods of one ordinal keep finishing.
+func (c *controller) deletePod(p *loop.Pass, r *observed, target *pod.Pod) error {
+	if target.Finished() && !r.surplus(target) {
+		ok, at := c.backoff.Admit(r.UID, target.Name, target, p.Now())
+		if !ok {
 			p.WakeAt(at)
-			c.sets.Explain(p, r.StatefulSet, loop.Finding{Text: doomed.Name + " keeps failing, and after a back-off will be replaced", Due: at})
 			return nil
 		}
-		if doomed.Phase == corev1.PodFailed {
-			c.sets.Warn(p, r.StatefulSet, "RecreatingFailedPod", "StatefulSet %s is recreating failed Pod %s", loop.KeyOf(r), doomed.Name)
+		if target.Phase == corev1.PodFailed {
+			c.sets.Warn(p, r.StatefulSet, "RecreatingFailedPod", "StatefulSet %s is recreating failed Pod %s", loop.KeyOf(r), target.Name)
 		} else {
-			c.sets.Event(p, r.StatefulSet, "RecreatingTerminatedPod", "StatefulSet %s is recreating terminated Pod %s", loop.KeyOf(r), doomed.Name)
+			c.sets.Event(p, r.StatefulSet, "RecreatingTerminatedPod", "StatefulSet %s is recreating terminated Pod %s", loop.KeyOf(r), target.Name)
 		}
 	}
-	return c.report(p, r, "Delete", "Pod "+doomed.Name, c.pods.Children.Delete(p, doomed))
+	return c.report(p, r, "Delete", "Pod "+target.Name, c.pods.Children.Delete(p, target))
 }
 
 // restoreIdentity puts back the label by which a Service selects a single pod.
-func (c *controller) restoreIdentity(p *loop.Pass, r *roster, member *pod.Pod) error {
-	if member.Labels[appsv1.StatefulSetPodNameLabel] == member.Name || !member.Active() || r.condemned(member) {
+func (c *controller) restoreIdentity(p *loop.Pass, r *observed, member *pod.Pod) error {
+	if member.Labels[appsv1.StatefulSetPodNameLabel] == member.Name || !member.Active() || r.surplus(member) {
 		return nil
 	}
 	meta := loop.Fields{"labels": r.identity(ordinalOf(member))}
@@ -99,8 +119,8 @@ func (c *controller) restoreIdentity(p *loop.Pass, r *roster, member *pod.Pod) e
 	return c.report(p, r, "Update", "Pod "+member.Name, err)
 }
 
-// report gives the outcome of a write upstream's event, and its error a context.
-func (c *controller) report(p *loop.Pass, r *roster, verb, object string, err error) error {
+// report sends upstream's Event for the outcome of a write, and adds to an error what was being done.
+func (c *controller) report(p *loop.Pass, r *observed, verb, object string, err error) error {
 	action := fmt.Sprintf("%s %s in StatefulSet %s", strings.ToLower(verb), object, r.Name)
 	if err == nil {
 		c.sets.Event(p, r.StatefulSet, "Successful"+verb, "%s successful", action)

@@ -13,10 +13,10 @@ import (
 	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
-// Pacer slows the replacement of pods that keep failing in one place, such as a node or an ordinal.
+// FailureBackoff slows the replacement of pods that keep failing in one place, such as a node or an ordinal.
 // Such a pod must be deleted to make room, so the count of failures passes through memory to its
 // replacement, where a new leader finds it.
-type Pacer struct {
+type FailureBackoff struct {
 	longest time.Duration
 	streaks *lru.Cache // streak by place
 }
@@ -32,49 +32,64 @@ type streak struct {
 	replaced time.Time
 }
 
-// NewPacer makes a pacer whose pauses grow from a second to longest.
-func NewPacer(longest time.Duration) *Pacer {
+// NewFailureBackoff makes a back-off whose pauses grow from a second to longest.
+func NewFailureBackoff(longest time.Duration) *FailureBackoff {
 	const places = 1 << 14
-	return &Pacer{longest, lru.New(places)}
+	return &FailureBackoff{longest, lru.New(places)}
+}
+
+// ReplaceAt returns the earliest time at which a failed pod may be replaced.
+func (b *FailureBackoff) ReplaceAt(owner types.UID, where string, failed *pod.Pod) time.Time {
+	s := b.streakOf(owner, where, failed)
+	if s.last == failed.UID { // It has been admitted already, and its delete is being retried.
+		return time.Time{}
+	}
+	return s.replaced.Add(timing.Pause(s.failures, time.Second, b.longest))
 }
 
 // Admit reports whether a failed pod may be replaced now, and counts it if so. If not, it tells when.
-func (pc *Pacer) Admit(owner types.UID, where string, failed *pod.Pod, now time.Time) (ok bool, at time.Time) {
-	s, remembered := pc.recall(owner, where)
-	if !remembered {
-		s = streakBefore(failed)
-	}
-	if s.last == failed.UID {
-		return true, time.Time{}
-	}
-	at = s.replaced.Add(timing.Pause(s.failures, time.Second, pc.longest))
+func (b *FailureBackoff) Admit(owner types.UID, where string, failed *pod.Pod, now time.Time) (ok bool, at time.Time) {
+	at = b.ReplaceAt(owner, where, failed)
 	if now.Before(at) {
 		return false, at
 	}
-	if pc.lapsed(s, now) {
+	s := b.streakOf(owner, where, failed)
+	if s.last == failed.UID {
+		return true, time.Time{}
+	}
+	if b.lapsed(s, now) {
 		s.failures = 0
 	}
-	pc.streaks.Add(place{owner, where}, streak{s.failures + 1, failed.UID, now})
+	b.streaks.Add(place{owner, where}, streak{s.failures + 1, failed.UID, now})
 	return true, time.Time{}
 }
 
 // Mark notes on a pod that is about to be created how many have failed in its place.
 // A single failure is not noted, since its pause is over before another leader could begin.
-func (pc *Pacer) Mark(fresh *corev1.Pod, owner types.UID, where string, now time.Time) {
-	if s, _ := pc.recall(owner, where); s.failures > 1 && !pc.lapsed(s, now) {
+func (b *FailureBackoff) Mark(fresh *corev1.Pod, owner types.UID, where string, now time.Time) {
+	if s, _ := b.recall(owner, where); s.failures > 1 && !b.lapsed(s, now) {
 		metav1.SetMetaDataAnnotation(&fresh.ObjectMeta, pod.FailuresAnnotation, strconv.Itoa(s.failures))
 	}
 }
 
-func (pc *Pacer) recall(owner types.UID, where string) (streak, bool) {
-	known, _ := pc.streaks.Get(place{owner, where})
+func (b *FailureBackoff) streakOf(owner types.UID, where string, failed *pod.Pod) streak {
+	if s, remembered := b.recall(owner, where); remembered {
+		return s
+	}
+	return streakBefore(failed)
+}
+
+func (b *FailureBackoff) recall(owner types.UID, where string) (streak, bool) {
+	known, _ := b.streaks.Get(place{owner, where})
 	s, remembered := known.(streak)
 	return s, remembered
 }
 
-func (pc *Pacer) lapsed(s streak, now time.Time) bool { return now.Sub(s.replaced) > 2*pc.longest }
+func (b *FailureBackoff) lapsed(s streak, now time.Time) bool {
+	return now.Sub(s.replaced) > 2*b.longest
+}
 
-// streakBefore reads what Mark noted on a pod. A value that is no count is taken for none.
+// streakBefore reads what Mark noted on a pod. A value that is not a positive number counts as no failures.
 func streakBefore(p *pod.Pod) streak {
 	failures, err := strconv.ParseInt(p.Annotations[pod.FailuresAnnotation], 10, 32)
 	if err != nil || failures <= 0 {

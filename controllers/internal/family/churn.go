@@ -14,8 +14,8 @@ import (
 // A pod is lost if it is deleted within moments, before it has been ready or has finished. That leaves out
 // quick Jobs, drains and rollouts. Losses are a fight only if the replacements are lost too, time after time.
 const (
-	// infancy is how long after its creation a pod's deletion counts as a loss.
-	infancy = 3 * time.Second
+	// lossWindow is how long after its creation a pod's deletion counts as a loss.
+	lossWindow = 3 * time.Second
 	// It takes fightDepth lost pods, each made after the last was lost, or floodDepth if floodSize are lost in all.
 	fightDepth, floodDepth, floodSize = 6, 3, 50
 	// A streak ends after streakMemory without a loss. During a fight it outlasts the longest rest between two passes.
@@ -24,21 +24,23 @@ const (
 	probeSize = 8
 )
 
-// churn notices owners whose new pods are deleted as fast as they are made. The runtime cannot, since each has a new name.
-// Its times are on the real clock, as the runtime's brake is.
+// churn notices owners whose new pods are deleted as fast as they are created. The runtime's own detection of fights
+// cannot see that, because each pod has a new name. Like that detection, churn runs on the real clock.
 type churn struct {
-	mu       sync.Mutex
-	newborns *lru.Cache // newborn by the pod's UID
-	streaks  *lru.Cache // *losses by the owner's UID
+	mu      sync.Mutex
+	newPods *lru.Cache // newPod by the pod's UID
+	streaks *lru.Cache // *losses by the owner's UID
 }
 
-type newborn struct {
+type newPod struct {
 	owner types.UID
 	seen  time.Time
-	depth int // of its owner's losses at that time
+	depth int // This is the depth of its owner's losses when the pod was first seen.
 }
 
+// losses counts the pods that an owner has lost in a row.
 type losses struct {
+	// depth is the longest chain of lost pods in which each was created after the one before was lost.
 	depth, total int
 	// born and lost count the pods since the last round of the fight, or else since the first loss.
 	born, lost int
@@ -47,7 +49,7 @@ type losses struct {
 
 func newChurn() *churn {
 	const pods, owners = 1 << 12, 1 << 12
-	return &churn{newborns: lru.New(pods), streaks: lru.New(owners)}
+	return &churn{newPods: lru.New(pods), streaks: lru.New(owners)}
 }
 
 // observe takes a change of a pod that has, or had, a controller.
@@ -55,26 +57,26 @@ func (c *churn) observe(old, current *pod.Pod, now time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if old == nil {
-		born := newborn{owner: loop.ControllerOf(current).UID, seen: now}
+		born := newPod{owner: loop.ControllerOf(current).UID, seen: now}
 		if streak := c.streakOf(born.owner, now); streak != nil {
 			streak.born++
 			born.depth = streak.depth
 		}
-		c.newborns.Add(current.UID, born)
+		c.newPods.Add(current.UID, born)
 		return
 	}
 	survived := current != nil && (current.Ready() || current.Finished())
 	if !survived && current != nil && !current.Terminating() {
 		return
 	}
-	known, young := c.newborns.Get(old.UID)
-	c.newborns.Remove(old.UID)
-	if born, _ := known.(newborn); young && !survived && now.Sub(born.seen) < infancy {
+	known, young := c.newPods.Get(old.UID)
+	c.newPods.Remove(old.UID)
+	if born, _ := known.(newPod); young && !survived && now.Sub(born.seen) < lossWindow {
 		c.lose(born, now)
 	}
 }
 
-func (c *churn) lose(born newborn, now time.Time) {
+func (c *churn) lose(born newPod, now time.Time) {
 	streak := c.streakOf(born.owner, now)
 	if streak == nil {
 		streak, born.depth = &losses{}, 0
@@ -83,7 +85,8 @@ func (c *churn) lose(born newborn, now time.Time) {
 	streak.depth = max(streak.depth, born.depth+1)
 	streak.lost++
 	streak.total++
-	if until := now.Add(streakMemory); until.After(streak.expires) {
+	until := now.Add(streakMemory)
+	if until.After(streak.expires) {
 		streak.expires = until
 	}
 }

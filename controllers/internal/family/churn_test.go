@@ -71,7 +71,7 @@ func TestWhichChurnIsAFight(t *testing.T) {
 		}, 0},
 		"pending pods are deleted after a while": {func(n *nursery) {
 			p := n.create()
-			n.now = n.now.Add(infancy)
+			n.now = n.now.Add(lossWindow)
 			n.remove(p)
 		}, 0},
 		"one is lost now and then": {func(n *nursery) {

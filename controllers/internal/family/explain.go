@@ -13,53 +13,47 @@ import (
 // startPatience is how long a pod may be unready, or overstay its deletion, before its owner counts as stuck.
 const startPatience = 30 * time.Second
 
-// Claim is [Family.Claim]. In a rehearsal it also says which of the pods the owner is waiting for.
-func (f Pods[O]) Claim(p *loop.Pass, owner O) ([]*pod.Pod, error) {
-	pods, err := f.Family.Claim(p, owner)
-	if p.Rehearsal() {
-		f.explain(p, owner, pods)
-	}
-	return pods, err
-}
-
-func (f Pods[O]) explain(p *loop.Pass, owner O, pods []*pod.Pod) {
-	var unready, leaving loop.Finding
+// ExplainPods says which of its pods an owner is waiting for, and which PVCs an unscheduled pod needs.
+func (f Pods[O]) ExplainPods(e *loop.Explanation, pods []*pod.Pod) {
+	var unready, terminating loop.Finding
 	add := func(to *loop.Finding, waited *pod.Pod, since time.Time) {
-		to.Causes, to.Stuck = append(to.Causes, f.Children.Ref(waited)), to.Stuck || p.Now().Sub(since) > startPatience
+		to.Causes = append(to.Causes, f.Children.Ref(waited))
+		to.Stuck = to.Stuck || e.Now().Sub(since) > startPatience
 	}
 	for _, child := range pods {
 		if child.Terminating() {
-			add(&leaving, child, child.Deletion.Deadline.Time)
+			add(&terminating, child, child.Deletion.Deadline.Time)
 		} else if !child.Finished() && !child.Ready() {
 			add(&unready, child, cmp.Or(child.ReadyChanged, child.Created))
-			f.explainClaims(p, child)
+			f.explainPVCs(e, child)
 		}
 	}
 	unready.Text = fmt.Sprintf("pods that are not ready: %d of %d", len(unready.Causes), len(Active(pods)))
-	leaving.Text = fmt.Sprintf("pods that are still being deleted: %d", len(leaving.Causes))
-	for _, finding := range []loop.Finding{unready, leaving} {
+	terminating.Text = fmt.Sprintf("pods that are still being deleted: %d", len(terminating.Causes))
+	for _, finding := range []loop.Finding{unready, terminating} {
 		if len(finding.Causes) > 0 {
-			f.Owners.Explain(p, owner, finding)
+			e.Add(finding)
 		}
 	}
 }
 
-func (f Pods[O]) explainClaims(p *loop.Pass, waiting *pod.Pod) {
+func (f Pods[O]) explainPVCs(e *loop.Explanation, waiting *pod.Pod) {
 	if waiting.Claims == nil || waiting.NodeName != "" {
 		return
 	}
-	finding := loop.Finding{Text: "it needs its claims"}
+	finding := loop.Finding{Text: "it needs its PVCs"}
 	for _, volume := range waiting.Claims.Volumes {
-		if claim := volume.PersistentVolumeClaim; claim != nil {
-			finding.Causes = append(finding.Causes, loop.Ref{API: kinds.PersistentVolumeClaims.API(), Namespace: waiting.Namespace, Name: claim.ClaimName})
+		if source := volume.PersistentVolumeClaim; source != nil {
+			pvc := loop.Ref{API: kinds.PersistentVolumeClaims.API(), Namespace: waiting.Namespace, Name: source.ClaimName}
+			finding.Causes = append(finding.Causes, pvc)
 		}
 	}
 	if len(finding.Causes) > 0 {
-		f.Children.Explain(p, waiting, finding)
+		e.AddAbout(f.Children.Ref(waiting), finding)
 	}
 }
 
-// Missing is the finding about an owner that a rehearsal would create a pod for. A running manager would have done so already.
+// Missing is the finding about an owner whose plan is to create a pod. A running manager would have done so already.
 var Missing = loop.Finding{
 	Text: "it lacks a pod that should have been created", Stuck: true,
 	Advice: "if a quota or admission refuses the pod, mend that or the template; otherwise check that a manager leads, with minikcm status",

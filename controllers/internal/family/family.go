@@ -1,5 +1,5 @@
-// Package family holds what the loops that own other objects share: finding, adopting and
-// releasing children, and making, ranking and removing pods.
+// Package family is shared by the loops whose objects own others, as a ReplicaSet owns pods. It finds, adopts and
+// releases an owner's children by selector and ownerReference, and it creates, ranks and deletes pods.
 package family
 
 import (
@@ -31,22 +31,22 @@ type Family[O, C loop.Object] struct {
 	// Finalizer, if it is set, is put on a child when that is adopted, and taken off when it is released.
 	Finalizer string
 
-	byOwner loop.Index[C, types.UID]
-	byLabel loop.Labels[C]
-	suitors *selectors.Follower[O]
-	// strayed holds the UIDs of the owners that have had a stray.
-	strayed *lru.Cache
+	byOwner          loop.Index[C, types.UID]
+	byLabel          loop.Labels[C]
+	ownersBySelector *selectors.Follower[O]
+	// hadMismatch holds the UIDs of the owners that have created a child which their selector does not match.
+	hadMismatch *lru.Cache
 }
 
 // New makes a family. Call it in Setup, before the owners get their queue, as [selectors.Follow] asks.
 func New[O, C loop.Object](owners *loop.Kind[O], children *loop.Kind[C], selector func(O) *metav1.LabelSelector) *Family[O, C] {
-	suitors := selectors.Follow(owners, func(owner O) *metav1.LabelSelector {
+	ownersBySelector := selectors.Follow(owners, func(owner O) *metav1.LabelSelector {
 		if s := selector(owner); !empty(s) {
 			return s
 		}
 		return nil
 	})
-	return Beside(&Family[O, C]{Owners: owners, Selector: selector, suitors: suitors}, children)
+	return Beside(&Family[O, C]{Owners: owners, Selector: selector, ownersBySelector: ownersBySelector}, children)
 }
 
 // Beside makes a family of the same owners, with children of another kind. Call it in Setup.
@@ -54,12 +54,12 @@ func Beside[O, C, D loop.Object](f *Family[O, C], children *loop.Kind[D]) *Famil
 	const owners = 1 << 12
 	return &Family[O, D]{
 		Owners: f.Owners, Children: children, Selector: f.Selector,
-		byOwner: loop.ByOwner(children), byLabel: loop.ByLabel(children), suitors: f.suitors, strayed: lru.New(owners),
+		byOwner: loop.ByOwner(children), byLabel: loop.ByLabel(children), ownersBySelector: f.ownersBySelector, hadMismatch: lru.New(owners),
 	}
 }
 
 // Wake calls wake with the owners that a child's change concerns: its controller before and after, and, for an orphan
-// that is new or has new labels, those that would adopt it. Changes that matters rejects are passed over; it may be nil.
+// that is new or has new labels, those that would adopt it. If matters is not nil, updates for which it is false are ignored.
 func (f *Family[O, C]) Wake(wake func(loop.Key), matters func(old, current C) bool) {
 	var none loop.Object = *new(C)
 	controllerKey := loop.ControllerKey[C](f.Owners.API())
@@ -74,8 +74,9 @@ func (f *Family[O, C]) Wake(wake func(loop.Key), matters func(old, current C) bo
 		}
 		if hasCurrent {
 			keys = append(keys, controllerKey(current)...)
-			if loop.ControllerOf(current) == nil && (!hadOld || loop.ControllerOf(old) != nil || !labels.Equals(old.GetLabels(), current.GetLabels())) {
-				keys = append(keys, f.suitors.Selecting(current.GetNamespace(), current.GetLabels())...)
+			sameOrphan := hadOld && loop.ControllerOf(old) == nil && labels.Equals(old.GetLabels(), current.GetLabels())
+			if loop.ControllerOf(current) == nil && !sameOrphan {
+				keys = append(keys, f.ownersBySelector.Selecting(current.GetNamespace(), current.GetLabels())...)
 			}
 		}
 		for _, key := range slices.Compact(keys) {
@@ -109,37 +110,65 @@ func (f *Family[O, C]) Claim(p *loop.Pass, owner O) ([]C, error) {
 		f.Owners.Warn(p, owner, "InvalidSelector", "No children can be found: %v", err)
 		return nil, loop.BadInput(err)
 	}
-	belongs := func(child C) bool {
-		return selector.Matches(labels.Set(child.GetLabels())) && (f.Belongs == nil || f.Belongs(owner, child))
-	}
-	movable := func(child C) bool { return !loop.Terminating(owner) && (f.Adoptable == nil || f.Adoptable(child)) }
-
-	// Orphans are read first: one that gets its controller between the two reads then fails its adoption, and is never missed.
-	others := slices.DeleteFunc(f.byLabel.Select(owner.GetNamespace(), selector), func(child C) bool {
-		return objects.Controls(owner, child) || loop.Terminating(child) || !movable(child) || !belongs(child)
-	})
-	if err := f.checkBereaved(p, others); err != nil {
+	found := f.classify(owner, selector)
+	if err := f.checkNotOrphaned(p, found.foreign); err != nil {
 		return nil, err
 	}
-	orphans := slices.DeleteFunc(others, func(child C) bool { return loop.ControllerOf(child) != nil })
-	var children, strays []C
-	for _, child := range f.Controlled(owner) {
-		if belongs(child) {
-			children = append(children, child)
-		} else if movable(child) {
-			strays = append(strays, child)
-		}
-	}
-	if err := loop.Parallel(strays, func(child C) error { return f.release(p, owner, child) }); err != nil {
+	if err := loop.Parallel(found.toRelease, func(child C) error { return f.release(p, owner, child) }); err != nil {
 		return nil, err
 	}
-	adopted, err := f.adopt(p, owner, orphans)
-	return append(children, adopted...), err
+	adopted, err := f.adopt(p, owner, found.toAdopt)
+	return append(found.owned, adopted...), err
 }
 
-// checkBereaved fails, with a routine error, if children whose controller is gone were orphaned and the cache does not show it yet.
-// Their new owner would make twins of them. An owner goes only once all are orphaned, so one tells for the rest.
-func (f *Family[O, C]) checkBereaved(p *loop.Pass, children []C) error {
+// Claimable returns what [Family.Claim] would, but sends no request. It reports false if the owner's selector is invalid.
+func (f *Family[O, C]) Claimable(owner O) ([]C, bool) {
+	selector, err := Compile(f.Selector(owner))
+	if err != nil {
+		return nil, false
+	}
+	found := f.classify(owner, selector)
+	return append(found.owned, found.toAdopt...), true
+}
+
+// classified holds the cached objects that concern an owner.
+type classified[C loop.Object] struct {
+	owned     []C // They match, and the owner controls them.
+	toRelease []C // The owner controls them, but they no longer match.
+	toAdopt   []C // They match, and have no controller.
+	foreign   []C // They match, but have another controller.
+}
+
+func (f *Family[O, C]) classify(owner O, selector labels.Selector) (found classified[C]) {
+	matches := func(child C) bool {
+		return selector.Matches(labels.Set(child.GetLabels())) && (f.Belongs == nil || f.Belongs(owner, child))
+	}
+	mayChangeHands := func(child C) bool { return !loop.Terminating(owner) && (f.Adoptable == nil || f.Adoptable(child)) }
+
+	// Orphans are read first, so that a child which gets its controller between the two reads is not missed. Its adoption fails instead.
+	for _, child := range f.byLabel.Select(owner.GetNamespace(), selector) {
+		switch {
+		case objects.Controls(owner, child) || loop.Terminating(child) || !mayChangeHands(child) || !matches(child):
+		case loop.ControllerOf(child) == nil:
+			found.toAdopt = append(found.toAdopt, child)
+		default:
+			found.foreign = append(found.foreign, child)
+		}
+	}
+	for _, child := range f.Controlled(owner) {
+		if matches(child) {
+			found.owned = append(found.owned, child)
+		} else if mayChangeHands(child) {
+			found.toRelease = append(found.toRelease, child)
+		}
+	}
+	return found
+}
+
+// checkNotOrphaned fails, with a routine error, if children have been orphaned and the cache still shows their old controller.
+// Their new owner would create duplicates instead of adopting them. The garbage collector orphans all children
+// before it lets an owner go, so one live read answers for all.
+func (f *Family[O, C]) checkNotOrphaned(p *loop.Pass, children []C) error {
 	for _, child := range children {
 		ref := loop.ControllerOf(child)
 		if ref == nil || ref.Kind != f.Owners.API().Kind {
@@ -191,10 +220,11 @@ func (f *Family[O, C]) adopt(p *loop.Pass, owner O, orphans []C) ([]C, error) {
 		if f.Finalizer != "" {
 			meta["finalizers"] = []string{f.Finalizer}
 		}
-		var err error
-		if orphans[i], err = f.Children.Patch(p, orphan, loop.Patch{Strategic: true, IfUnchanged: true, Fields: loop.Fields{"metadata": meta}}); err != nil {
+		adopted, err := f.Children.Patch(p, orphan, loop.Patch{Strategic: true, IfUnchanged: true, Fields: loop.Fields{"metadata": meta}})
+		if err != nil {
 			return nil, fmt.Errorf("adopting %s: %w", orphan.GetName(), err)
 		}
+		orphans[i] = adopted
 	}
 	return orphans, nil
 }
@@ -205,7 +235,7 @@ func (f *Family[O, C]) release(p *loop.Pass, owner O, child C) error {
 		meta["$deleteFromPrimitiveList/finalizers"] = []string{f.Finalizer}
 	}
 	_, err := f.Children.Patch(p, child, loop.Patch{Strategic: true, Fields: loop.Fields{"metadata": meta}})
-	if err != nil && !loop.Absent(err) { // a webhook may refuse with a 404 too
+	if err != nil && !loop.Absent(err) { // Not every 404 will do, because a webhook can refuse with one.
 		return fmt.Errorf("releasing %s: %w", child.GetName(), err)
 	}
 	return nil

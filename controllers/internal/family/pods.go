@@ -44,8 +44,8 @@ func NewPods[O loop.Whole](l *loop.Loop, owners *loop.Kind[O], selector func(O) 
 	return f
 }
 
-// Stamp makes a pod for an owner from a template. It has a generateName, and is the caller's to change.
-func (f Pods[O]) Stamp(owner O, template *corev1.PodTemplateSpec) *corev1.Pod {
+// NewPod makes a pod for an owner from a template. It has a generateName, and the caller may change it.
+func (f Pods[O]) NewPod(owner O, template *corev1.PodTemplateSpec) *corev1.Pod {
 	template = template.DeepCopy()
 	prefix := owner.GetName() + "-"
 	if len(prefix) > validation.DNS1123SubdomainMaxLength {
@@ -60,14 +60,13 @@ func (f Pods[O]) Stamp(owner O, template *corev1.PodTemplateSpec) *corev1.Pod {
 	}
 }
 
-// Create creates a pod, with upstream's events on the owner. It fails if the pod is a stray: see [Family.Vet].
+// Create creates a pod, with upstream's events on the owner. It fails if admission has changed the pod's labels: see [Family.CheckLabels].
 func (f Pods[O]) Create(p *loop.Pass, owner O, fresh *corev1.Pod) (*pod.Pod, error) {
-	f.Owners.Explain(p, owner, Missing)
 	created, err := f.Children.Create(p, fresh)
 	switch {
 	case err == nil:
 		f.Owners.Event(p, owner, "SuccessfulCreate", "Created pod: %s", created.Name)
-		err = f.Vet(p, owner, created)
+		err = f.CheckLabels(p, owner, created)
 	case !loop.Routine(err):
 		f.Owners.Warn(p, owner, "FailedCreate", "Error creating: %s", refusal.Describe(err, fresh.GenerateName))
 	}
@@ -76,11 +75,11 @@ func (f Pods[O]) Create(p *loop.Pass, owner O, fresh *corev1.Pod) (*pod.Pod, err
 
 // Delete deletes pods, with upstream's events on the owner.
 func (f Pods[O]) Delete(p *loop.Pass, owner O, pods ...*pod.Pod) error {
-	return loop.Parallel(pods, func(doomed *pod.Pod) error {
-		err := f.Children.Delete(p, doomed)
+	return loop.Parallel(pods, func(target *pod.Pod) error {
+		err := f.Children.Delete(p, target)
 		switch {
 		case err == nil:
-			f.Owners.Event(p, owner, "SuccessfulDelete", "Deleted pod: %s", doomed.Name)
+			f.Owners.Event(p, owner, "SuccessfulDelete", "Deleted pod: %s", target.Name)
 			return nil
 		case !loop.Routine(err):
 			f.Owners.Warn(p, owner, "FailedDelete", "Error deleting: %v", err)
@@ -90,7 +89,7 @@ func (f Pods[O]) Delete(p *loop.Pass, owner O, pods ...*pod.Pod) error {
 }
 
 // CreateEach calls create, which makes one pod, for up to [MaxPerPass] of the items. It stops after a batch that fails.
-// If the owner's new pods keep being deleted at once, it tries only a few, and then fails and lets the owner rest.
+// If the owner's new pods keep being deleted at once, it tries only a few, and then fails, so that the owner backs off.
 func CreateEach[O loop.Whole, T any](p *loop.Pass, f Pods[O], owner O, items []T, create func(T) error) error {
 	if len(items) == 0 {
 		return nil

@@ -12,48 +12,77 @@ import (
 	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
-// SortForDeletion puts first the pods whose loss costs least. Crowding counts the related
-// active pods on each node, so that those which share a node go first; it may be nil.
-func SortForDeletion(pods []*pod.Pod, crowding map[string]int, now time.Time) {
-	// Ages count by their order of magnitude, and UIDs decide within one. Removing strictly
-	// the newest would undo the spread that the scheduler has most recently made.
-	magnitude := func(since time.Time) int {
-		if since.IsZero() {
-			return -1
-		}
-		return bits.Len64(uint64(max(now.Sub(since), 0)))
-	}
-	key := func(p *pod.Pod) [9]int {
-		readyFor := 0
-		if p.Ready() {
-			readyFor = magnitude(p.ReadyChanged)
-		}
-		main, sidecar := restarts(p)
-		return [...]int{
-			number(p.NodeName != ""), phaseOrder[p.Phase], number(p.Ready()), deletionCost(p),
-			-crowding[p.NodeName], readyFor, -main, -sidecar, magnitude(p.Created),
-		}
-	}
-	keys := make(map[*pod.Pod][9]int, len(pods))
+// SortForDeletion puts first the pods whose loss costs least, in the order of [compareRanks].
+// PodsOnNode counts the related active pods on each node. It may be nil.
+func SortForDeletion(pods []*pod.Pod, podsOnNode map[string]int, now time.Time) {
+	ranks := make(map[*pod.Pod]*rank, len(pods))
 	for _, p := range pods {
-		keys[p] = key(p)
+		ranks[p] = rankOf(p, podsOnNode, now)
 	}
-	slices.SortFunc(pods, func(a, b *pod.Pod) int {
-		first, second := keys[a], keys[b]
-		return cmp.Or(slices.Compare(first[:], second[:]), cmp.Compare(a.UID, b.UID))
-	})
+	slices.SortFunc(pods, func(a, b *pod.Pod) int { return cmp.Or(compareRanks(ranks[a], ranks[b]), cmp.Compare(a.UID, b.UID)) })
+}
+
+// rank is all that decides how soon a pod is deleted in a scale-down.
+type rank struct {
+	scheduled, ready          bool
+	phase                     int
+	deletionCost              int
+	podsOnNode                int
+	restarts, sidecarRestarts int
+	// readyFor and age are orders of magnitude: see [magnitude].
+	readyFor, age int
+}
+
+// compareRanks is negative if a is to be deleted before b. The first rule that tells them apart decides.
+func compareRanks(a, b *rank) int {
+	return cmp.Or(
+		falseFirst(a.scheduled, b.scheduled),              // A pod without a node goes first.
+		cmp.Compare(a.phase, b.phase),                     // Pending goes before Unknown, and that before Running.
+		falseFirst(a.ready, b.ready),                      // An unready pod goes before a ready one.
+		cmp.Compare(a.deletionCost, b.deletionCost),       // The lower pod-deletion-cost goes first.
+		cmp.Compare(b.podsOnNode, a.podsOnNode),           // The pod on the more crowded node goes first.
+		cmp.Compare(a.readyFor, b.readyFor),               // The pod that became ready later goes first.
+		cmp.Compare(b.restarts, a.restarts),               // The pod with more restarts goes first.
+		cmp.Compare(b.sidecarRestarts, a.sidecarRestarts), // Then the restarts of sidecars count.
+		cmp.Compare(a.age, b.age),                         // The younger pod goes first.
+	)
+}
+
+func rankOf(p *pod.Pod, podsOnNode map[string]int, now time.Time) *rank {
+	r := &rank{
+		scheduled: p.NodeName != "", ready: p.Ready(), phase: phaseOrder[p.Phase],
+		deletionCost: deletionCost(p), podsOnNode: podsOnNode[p.NodeName], age: magnitude(p.Created, now),
+	}
+	r.restarts, r.sidecarRestarts = restarts(p)
+	if r.ready {
+		r.readyFor = magnitude(p.ReadyChanged, now)
+	}
+	return r
 }
 
 var phaseOrder = map[corev1.PodPhase]int{corev1.PodPending: 0, corev1.PodUnknown: 1, corev1.PodRunning: 2}
 
-func number(b bool) int {
-	if b {
-		return 1
+// magnitude is the binary logarithm of the time that has passed, so pods of about the same age tie and their UIDs decide.
+// Always deleting the very newest pod would undo the spread that the scheduler has most recently made.
+func magnitude(since, now time.Time) int {
+	if since.IsZero() {
+		return -1
 	}
-	return 0
+	return bits.Len64(uint64(max(now.Sub(since), 0)))
 }
 
-// deletionCost takes a value that does not parse for 0.
+func falseFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case b:
+		return -1
+	default:
+		return 1
+	}
+}
+
+// deletionCost reads the pod-deletion-cost annotation. A value that does not parse counts as 0.
 func deletionCost(p *pod.Pod) int {
 	cost, err := strconv.ParseInt(p.Annotations[corev1.PodDeletionCost], 10, 32)
 	if err != nil {

@@ -1,4 +1,4 @@
-// Package refusal words the failure of some writes for an event or a condition.
+// Package refusal describes why a batch of writes failed, for an Event or a condition.
 package refusal
 
 import (
@@ -8,17 +8,18 @@ import (
 	"strings"
 
 	"github.com/minikcm/minikcm/loop"
+	"github.com/minikcm/minikcm/loop/meta"
 )
 
 var quotedGeneratedName = regexp.MustCompile(`"([a-z0-9.-]+)[bcdfghjklmnpqrstvwxz2456789]{5}"`)
 
-// Describe words the first true failure among some joined errors. It leaves out the random end of
+// Describe returns the text of the first real failure among some joined errors. It leaves out the random end of
 // a name that was generated from prefix, so that the same refusal reads the same and is not written again.
 func Describe(err error, prefix string) string {
 	first, _, _ := strings.Cut(firstFailure(err).Error(), "\n")
 	return quotedGeneratedName.ReplaceAllStringFunc(first, func(quoted string) string {
-		const suffix, longestPrefix = len(`abcde"`), 58
-		if quoted[1:len(quoted)-suffix] != prefix[:min(len(prefix), longestPrefix)] {
+		const suffix = meta.GeneratedNameSuffix + len(`"`)
+		if quoted[1:len(quoted)-suffix] != prefix[:min(len(prefix), meta.MaxGeneratedNamePrefix)] {
 			return quoted
 		}
 		return `"` + prefix + `"`

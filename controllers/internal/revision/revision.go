@@ -125,7 +125,7 @@ func among(revisions, others []*Revision) []*Revision {
 }
 
 // restore makes again the revisions of the present template that pods name, but that no longer exist.
-// Upstream takes only the newest for up to date, so that is the one with the most pods.
+// Upstream regards only the newest revision as up to date, so the one with the most pods is created last.
 func (k *Keeper[O]) restore(p *loop.Pass, owner O, present Present, h *History) error {
 	unknown := maps.Clone(present.Pods)
 	for _, r := range h.All {
@@ -193,7 +193,8 @@ func (k *Keeper[O]) create(p *loop.Pass, owner O, template *corev1.PodTemplateSp
 		return fmt.Errorf("creating ControllerRevision %s: %w", name, err)
 	}
 	if !loop.Terminating(owner) {
-		_ = k.family.Vet(p, owner, fresh) // The pods can do with a revision that has strayed. Vet keeps those from piling up.
+		// Pods can use a revision whose labels were changed, so the error is dropped. The check only keeps those from piling up.
+		_ = k.family.CheckLabels(p, owner, fresh)
 	}
 	h.All, h.Equal, h.Latest = append(h.All, fresh), append(h.Equal, fresh), fresh
 	return nil
@@ -211,7 +212,8 @@ func (k *Keeper[O]) Trim(p *loop.Pass, h *History, limit *int32, inUse func(*Rev
 		return nil
 	}
 	unused := slices.DeleteFunc(slices.Clone(h.All), func(r *Revision) bool { return r == h.Latest || loop.Terminating(r) || inUse(r) })
-	return loop.Parallel(unused[:max(len(unused)-keep, 0)], func(r *Revision) error { return k.family.Children.Delete(p, r, loop.IfUnchanged()) })
+	expired := unused[:max(len(unused)-keep, 0)]
+	return loop.Parallel(expired, func(r *Revision) error { return k.family.Children.Delete(p, r, loop.IfUnchanged()) })
 }
 
 // Named returns the revision of that name, or nil.
@@ -227,5 +229,5 @@ func (h *History) nextNumber() int64 {
 		return 1
 	}
 	last := h.All[len(h.All)-1].Revision
-	return max(last+1, last) // an edited number may have no successor
+	return max(last+1, last) // Someone may have set the number so high that it would overflow.
 }

@@ -3,6 +3,7 @@ package job
 import (
 	"fmt"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strconv"
 	"testing"
@@ -19,14 +20,12 @@ import (
 
 var epoch = time.Unix(1_800_000_000, 0)
 
-func settled(job *batchv1.Job, pods []*corev1.Pod, now time.Time) *run {
+func accounted(job *batchv1.Job, pods []*corev1.Pod, now time.Time) *accounting {
 	var projected []*pod.Pod
 	for _, p := range pods {
 		projected = append(projected, pod.Project(p.DeepCopy()))
 	}
-	r := newRun(job, projected, now)
-	r.settle()
-	return r
+	return account(observe(job, projected, false, now))
 }
 
 func trackedPod(serial, index int, phase corev1.PodPhase) *corev1.Pod {
@@ -50,13 +49,17 @@ func TestEachFinishedPodIsCountedOnceWhateverWritesAreLost(t *testing.T) {
 		var pods []*corev1.Pod
 		made, ended, failuresAt := 0, map[corev1.PodPhase]int32{}, map[string]int{}
 		for passes := 0; jobstatus.Ending(job) == nil; passes++ {
-			r := settled(job, pods, epoch.Add(time.Hour))
+			before := job.DeepCopy()
+			r := accounted(job, pods, epoch.Add(time.Hour))
+			if !reflect.DeepEqual(job, before) {
+				t.Fatalf("seed %d: the accounting has changed the cached Job", seed)
+			}
 			if passes > 2000 || len(r.surplus()) > 0 {
 				t.Fatalf("seed %d: stuck, or with too many pods, at %+v", seed, job.Status)
 			}
-			open, _ := r.openings(streak{})
+			open, _ := r.missingPods(streak{})
 			for _, index := range open {
-				if r.verdict == nil && lands() {
+				if r.outcome == nil && lands() {
 					made++
 					counted, _ := r.failuresOf(index)
 					pods = append(pods, trackedPod(made, index, corev1.PodRunning))
@@ -65,14 +68,15 @@ func TestEachFinishedPodIsCountedOnceWhateverWritesAreLost(t *testing.T) {
 			}
 			stored := lands()
 			if stored {
-				job.Status = *r.status
+				job.Status = r.status
 			}
 			for _, p := range pods {
-				if stored && lands() && slices.ContainsFunc(r.recorded, func(known *pod.Pod) bool { return known.UID == p.UID }) {
+				if stored && lands() && slices.ContainsFunc(r.readyToRelease, func(known *pod.Pod) bool { return known.UID == p.UID }) {
 					p.Finalizers = nil
 				}
 				if p.Status.Phase == corev1.PodRunning && lands() {
-					if p.Status.Phase = corev1.PodSucceeded; !lands() {
+					p.Status.Phase = corev1.PodSucceeded
+					if !lands() {
 						p.Status.Phase = corev1.PodFailed
 						failuresAt[p.Annotations[batchv1.JobCompletionIndexAnnotation]]++
 					}
@@ -94,7 +98,7 @@ func TestEachFinishedPodIsCountedOnceWhateverWritesAreLost(t *testing.T) {
 	}
 }
 
-func TestVerdicts(t *testing.T) {
+func TestOutcomes(t *testing.T) {
 	exited := trackedPod(1, 0, corev1.PodFailed)
 	exited.Status.ContainerStatuses = []corev1.ContainerStatus{{State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 42}}}}
 	restarted := trackedPod(1, 0, corev1.PodRunning)
@@ -133,8 +137,8 @@ func TestVerdicts(t *testing.T) {
 		job.Status.StartTime = new(metav1.NewTime(epoch))
 		tc.edit(job)
 		got := ""
-		if verdict := settled(job, []*corev1.Pod{tc.pod}, epoch.Add(time.Hour)).verdict; verdict != nil {
-			got = verdict.Reason
+		if outcome := accounted(job, []*corev1.Pod{tc.pod}, epoch.Add(time.Hour)).outcome; outcome != nil {
+			got = outcome.Reason
 		}
 		if got != tc.want {
 			t.Errorf("%s: got %q, want %q", name, got, tc.want)
@@ -148,8 +152,8 @@ func TestBackOffDoublesUntilASuccess(t *testing.T) {
 	for i, phase := range []corev1.PodPhase{corev1.PodFailed, corev1.PodFailed, corev1.PodFailed, corev1.PodSucceeded, corev1.PodFailed} {
 		p := trackedPod(i, 0, phase)
 		p.CreationTimestamp.Time = epoch.Add(time.Duration(i) * time.Hour)
-		r := settled(&batchv1.Job{}, []*corev1.Pod{p}, epoch)
-		failures = failures.extend(r).extend(r)
+		r := accounted(&batchv1.Job{}, []*corev1.Pod{p}, epoch)
+		failures = failures.extend(r.progress).extend(r.progress)
 		pauses = append(pauses, max(failures.retryAt().Sub(p.CreationTimestamp.Time), 0))
 	}
 	if got := fmt.Sprint(pauses); got != "[10s 20s 40s 0s 10s]" {
@@ -160,15 +164,15 @@ func TestBackOffDoublesUntilASuccess(t *testing.T) {
 func TestAHugeJobIsStartedInBatches(t *testing.T) {
 	job := &batchv1.Job{Spec: batchv1.JobSpec{Completions: new(int32(1<<31 - 1)), Parallelism: new(int32(1e5)), CompletionMode: new(batchv1.IndexedCompletion)}}
 	job.Status.CompletedIndexes = "0-1999999999"
-	if open, _ := settled(job, nil, epoch).openings(streak{}); len(open) != 500 || open[0] != 2e9 {
+	if open, _ := accounted(job, nil, epoch).missingPods(streak{}); len(open) != 500 || open[0] != 2e9 {
 		t.Errorf("opened %v", open)
 	}
 }
 
 func TestASuspendedJobThatEndsIsNotMarkedSuspended(t *testing.T) {
 	for completions, want := range map[int32]bool{0: false, 1: true} {
-		r := settled(&batchv1.Job{Spec: batchv1.JobSpec{Suspend: new(true), Completions: &completions}}, nil, epoch)
-		if got := jobstatus.Holding(r.status, batchv1.JobSuspended) != nil; got != want {
+		r := accounted(&batchv1.Job{Spec: batchv1.JobSpec{Suspend: new(true), Completions: &completions}}, nil, epoch)
+		if got := jobstatus.Holding(&r.status, batchv1.JobSuspended) != nil; got != want {
 			t.Errorf("with %d completions: suspended is %t, want %t", completions, got, want)
 		}
 	}
@@ -177,9 +181,23 @@ func TestASuspendedJobThatEndsIsNotMarkedSuspended(t *testing.T) {
 func TestANewLeaderCountsTheFailuresWhosePodsAreGone(t *testing.T) {
 	for succeeded, want := range map[int32]time.Duration{0: 80 * time.Second, 1: 10 * time.Second} {
 		job := &batchv1.Job{Spec: batchv1.JobSpec{Completions: new(int32(5))}, Status: batchv1.JobStatus{Failed: 3, Succeeded: succeeded}}
-		r := settled(job, []*corev1.Pod{trackedPod(1, 0, corev1.PodFailed)}, epoch)
-		if got := (streak{}).extend(r).retryAt().Sub(epoch); got != want {
+		r := accounted(job, []*corev1.Pod{trackedPod(1, 0, corev1.PodFailed)}, epoch)
+		if got := (streak{}).extend(r.progress).retryAt().Sub(epoch); got != want {
 			t.Errorf("with %d successes it pauses for %v, want %v", succeeded, got, want)
 		}
+	}
+}
+
+func TestTheDeadlineRunsFromTheResumptionThoughTheStartTimeIsOld(t *testing.T) {
+	resumed := time.Unix(10000, 0)
+	job := &batchv1.Job{
+		Spec: batchv1.JobSpec{ActiveDeadlineSeconds: new(int64(60))},
+		Status: batchv1.JobStatus{
+			StartTime:  new(metav1.NewTime(resumed.Add(-time.Hour))),
+			Conditions: []batchv1.JobCondition{{Type: batchv1.JobSuspended, Status: corev1.ConditionFalse, LastTransitionTime: metav1.NewTime(resumed)}},
+		},
+	}
+	if got := accounted(job, nil, resumed).deadline; !got.Equal(resumed.Add(time.Minute)) {
+		t.Errorf("the deadline is %v after the resumption", got.Sub(resumed))
 	}
 }

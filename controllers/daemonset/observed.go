@@ -12,41 +12,41 @@ import (
 	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
-// fleet is a DaemonSet with its nodes, pods and revisions, at one moment.
-type fleet struct {
+// observed is a DaemonSet with its nodes, pods and revisions, at one moment.
+type observed struct {
 	*appsv1.DaemonSet
-	*survey
+	*nodeFits
 	history *revision.History
 	now     time.Time
 
-	on map[string][]*pod.Pod // by node, oldest first
+	on map[string][]*pod.Pod // It holds each node's pods, oldest first.
 	// others are the nodes that have pods without being wanted, sorted.
 	others []string
 	// inUse holds the hashes on the pods. Those in equal stand for the present template, and those in different for another.
 	inUse, equal, different sets.Set[string]
 }
 
-func newFleet(ds *appsv1.DaemonSet, s *survey, pods []*pod.Pod, history *revision.History, now time.Time) *fleet {
-	f := &fleet{DaemonSet: ds, survey: s, history: history, now: now, on: make(map[string][]*pod.Pod, len(pods))}
-	f.inUse, f.equal = sets.New[string](), hashesOf(history.Equal)
-	f.different = hashesOf(history.All).Difference(f.equal).Difference(hashesOf(history.Broken))
+func observe(ds *appsv1.DaemonSet, s *nodeFits, pods []*pod.Pod, history *revision.History, now time.Time) *observed {
+	o := &observed{DaemonSet: ds, nodeFits: s, history: history, now: now, on: make(map[string][]*pod.Pod, len(pods))}
+	o.inUse, o.equal = sets.New[string](), hashesOf(history.Equal)
+	o.different = hashesOf(history.All).Difference(o.equal).Difference(hashesOf(history.Broken))
 	for _, p := range pods {
-		if node := nodeOf(p); node != "" && (!p.Finished() || !p.Terminating()) { // a pod that is both holds nothing on its node
-			f.on[node] = append(f.on[node], p)
-			f.inUse.Insert(p.Labels[hashLabel])
+		if node := nodeOf(p); node != "" && (!p.Finished() || !p.Terminating()) { // A pod that is both uses nothing on its node.
+			o.on[node] = append(o.on[node], p)
+			o.inUse.Insert(p.Labels[hashLabel])
 		}
 	}
-	for node, pods := range f.on {
+	for node, pods := range o.on {
 		slices.SortFunc(pods, func(a, b *pod.Pod) int {
 			// A pod that is bound comes before one that is not.
 			return cmp.Or(cmp.Compare(b.NodeName, a.NodeName), a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name))
 		})
-		if f.fits[node] != wanted {
-			f.others = append(f.others, node)
+		if o.fits[node] != wanted {
+			o.others = append(o.others, node)
 		}
 	}
-	slices.Sort(f.others)
-	return f
+	slices.Sort(o.others)
+	return o
 }
 
 func nodeOf(p *pod.Pod) string { return cmp.Or(p.NodeName, p.TargetNode) }
@@ -59,6 +59,13 @@ func hashesOf(revisions []*revision.Revision) sets.Set[string] {
 		hashes.Insert(hashOf(r))
 	}
 	return hashes
+}
+
+func presentOf(ds *appsv1.DaemonSet, pods []*pod.Pod) revision.Present {
+	return revision.Present{
+		Template: &ds.Spec.Template, Collisions: ds.Status.CollisionCount,
+		Observed: ds.Status.ObservedGeneration == ds.Generation, Pods: podsByHash(pods),
+	}
 }
 
 // podsByHash counts the active pods that have a node by the hash of their revision.
@@ -74,47 +81,47 @@ func podsByHash(pods []*pod.Pod) map[string]int {
 
 // updated trusts a pod's template generation even if its revision differs, as it does once the API server defaults a new field.
 // But a pod that is older than its DaemonSet has the count of an earlier one, so there a revision that differs decides.
-func (f *fleet) updated(p *pod.Pod) bool {
+func (o *observed) updated(p *pod.Pod) bool {
 	hash, generation := p.Labels[hashLabel], p.Labels[generationLabel]
 	switch {
-	case f.equal.Has(hash):
+	case o.equal.Has(hash):
 		return true
-	case f.different.Has(hash) && p.Created.Before(f.CreationTimestamp.Time):
+	case o.different.Has(hash) && p.Created.Before(o.CreationTimestamp.Time):
 		return false
 	default:
-		return generation != "" && generation == f.Annotations[appsv1.DeprecatedTemplateGeneration]
+		return generation != "" && generation == o.Annotations[appsv1.DeprecatedTemplateGeneration]
 	}
 }
 
-func (f *fleet) available(p *pod.Pod) bool {
-	available, _ := p.Available(f.Spec.MinReadySeconds, f.now)
+func (o *observed) available(p *pod.Pod) bool {
+	available, _ := p.Available(o.Spec.MinReadySeconds, o.now)
 	return available
 }
 
-func (f *fleet) uses(r *revision.Revision) bool { return f.inUse.Has(hashOf(r)) }
+func (o *observed) uses(r *revision.Revision) bool { return o.inUse.Has(hashOf(r)) }
 
 // status judges each node by its oldest pod, so one that is surging counts as updated only when the old pod has gone.
-func (f *fleet) status() appsv1.DaemonSetStatus {
-	status := appsv1.DaemonSetStatus{ObservedGeneration: f.Generation, CollisionCount: f.history.Collisions, Conditions: f.Status.Conditions}
-	for _, node := range f.wanted {
+func (o *observed) status() appsv1.DaemonSetStatus {
+	status := appsv1.DaemonSetStatus{ObservedGeneration: o.Generation, CollisionCount: o.history.Collisions, Conditions: o.Status.Conditions}
+	for _, node := range o.wanted {
 		status.DesiredNumberScheduled++
-		if len(f.on[node]) == 0 {
+		if len(o.on[node]) == 0 {
 			continue
 		}
-		oldest := f.on[node][0]
+		oldest := o.on[node][0]
 		status.CurrentNumberScheduled++
 		if oldest.Ready() {
 			status.NumberReady++
 		}
-		if f.available(oldest) {
+		if o.available(oldest) {
 			status.NumberAvailable++
 		}
-		if f.updated(oldest) {
+		if o.updated(oldest) {
 			status.UpdatedNumberScheduled++
 		}
 	}
-	for _, node := range f.others {
-		if f.fits[node] != absent {
+	for _, node := range o.others {
+		if o.fits[node] != absent {
 			status.NumberMisscheduled++
 		}
 	}

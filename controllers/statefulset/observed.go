@@ -16,23 +16,23 @@ import (
 	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
-// roster is a StatefulSet with its pods and revisions, at one moment.
-type roster struct {
+// observed is a StatefulSet with its pods and revisions, at one moment.
+type observed struct {
 	*appsv1.StatefulSet
 	history *revision.History
 	// current is the revision that the last finished rollout left, which pods below the partition keep.
 	current *revision.Revision
 	now     time.Time
 
-	first, end int        // the ordinals wanted are from first up to, but without, end
-	pods       []*pod.Pod // by ordinal
+	first, end int        // The set wants the ordinals from first up to, but not including, end.
+	pods       []*pod.Pod // They are sorted by ordinal.
 	at         map[int]*pod.Pod
 	// latest names the revisions that hold the present template, and inUse those that the pods were made from.
 	latest, inUse sets.Set[string]
 }
 
-func newRoster(set *appsv1.StatefulSet, pods []*pod.Pod, history *revision.History, now time.Time) *roster {
-	r := &roster{StatefulSet: set, history: history, now: now, pods: pods, at: make(map[int]*pod.Pod, len(pods))}
+func observe(set *appsv1.StatefulSet, pods []*pod.Pod, history *revision.History, now time.Time) *observed {
+	r := &observed{StatefulSet: set, history: history, now: now, pods: pods, at: make(map[int]*pod.Pod, len(pods))}
 	r.current = cmp.Or(history.Named(set.Status.CurrentRevision), history.Latest)
 	if set.Spec.Ordinals != nil {
 		r.first = int(set.Spec.Ordinals.Start)
@@ -66,25 +66,32 @@ func ordinalOf(p *pod.Pod) int {
 	return ordinal
 }
 
-func (r *roster) podName(ordinal int) string { return r.Name + "-" + strconv.Itoa(ordinal) }
+func (r *observed) podName(ordinal int) string { return r.Name + "-" + strconv.Itoa(ordinal) }
 
-// condemned reports whether the set has been scaled so as to leave the pod out.
-func (r *roster) condemned(p *pod.Pod) bool {
+// surplus reports whether the set has been scaled so as to leave the pod out.
+func (r *observed) surplus(p *pod.Pod) bool {
 	ordinal := ordinalOf(p)
 	return ordinal < r.first || ordinal >= r.end
 }
 
 func ready(p *pod.Pod) bool { return p.Phase == corev1.PodRunning && p.Ready() }
 
-func (r *roster) available(p *pod.Pod) bool {
+func (r *observed) available(p *pod.Pod) bool {
 	available, _ := p.Available(r.Spec.MinReadySeconds, r.now)
 	return available && ready(p)
 }
 
-// healthy takes nil for a pod that is missing.
-func (r *roster) healthy(p *pod.Pod) bool { return p != nil && !p.Terminating() && r.available(p) }
+// healthy reports whether a pod is available and not terminating. A missing pod is nil, and is not healthy.
+func (r *observed) healthy(p *pod.Pod) bool { return p != nil && !p.Terminating() && r.available(p) }
 
 func revisionOf(p *pod.Pod) string { return p.Labels[appsv1.StatefulSetRevisionLabel] }
+
+func presentOf(set *appsv1.StatefulSet, pods []*pod.Pod) revision.Present {
+	return revision.Present{
+		Template: &set.Spec.Template, Collisions: set.Status.CollisionCount,
+		Observed: set.Status.ObservedGeneration == set.Generation, Name: set.Status.UpdateRevision, Pods: podsByHash(set, pods),
+	}
+}
 
 // podsByHash counts the active pods by the hash in the name of their revision.
 func podsByHash(set *appsv1.StatefulSet, pods []*pod.Pod) map[string]int {
@@ -98,16 +105,18 @@ func podsByHash(set *appsv1.StatefulSet, pods []*pod.Pod) map[string]int {
 }
 
 // isLatest reports whether the revision of that name holds the present template.
-func (r *roster) isLatest(name string) bool { return r.latest.Has(name) }
+func (r *observed) isLatest(name string) bool { return r.latest.Has(name) }
 
-func (r *roster) uses(rev *revision.Revision) bool { return rev == r.current || r.inUse.Has(rev.Name) }
+func (r *observed) uses(rev *revision.Revision) bool {
+	return rev == r.current || r.inUse.Has(rev.Name)
+}
 
-func (r *roster) rolls() bool {
+func (r *observed) rolls() bool {
 	return r.Spec.UpdateStrategy.Type != appsv1.OnDeleteStatefulSetStrategyType
 }
 
 // partition is the lowest ordinal that a rolling update replaces.
-func (r *roster) partition() int {
+func (r *observed) partition() int {
 	if rule := r.Spec.UpdateStrategy.RollingUpdate; rule != nil {
 		return r.first + int(ptr.Deref(rule.Partition, 0))
 	}
@@ -115,9 +124,9 @@ func (r *roster) partition() int {
 }
 
 // revisionFor returns the revision from which an ordinal's pod is to be made.
-func (r *roster) revisionFor(ordinal int) *revision.Revision {
+func (r *observed) revisionFor(ordinal int) *revision.Revision {
 	heldBack := r.partition()
-	if r.Spec.UpdateStrategy.RollingUpdate == nil { // with no partition, those that the rollout has yet to reach
+	if r.Spec.UpdateStrategy.RollingUpdate == nil { // With no partition, those that the rollout has yet to reach are held back.
 		heldBack += int(r.Status.CurrentReplicas)
 	}
 	if r.rolls() && ordinal < heldBack {
@@ -126,7 +135,7 @@ func (r *roster) revisionFor(ordinal int) *revision.Revision {
 	return r.history.Latest
 }
 
-func (r *roster) status() appsv1.StatefulSetStatus {
+func (r *observed) status() appsv1.StatefulSetStatus {
 	status := appsv1.StatefulSetStatus{
 		ObservedGeneration: r.Generation, CurrentRevision: r.current.Name, UpdateRevision: r.history.Latest.Name,
 		CollisionCount: new(ptr.Deref(r.history.Collisions, 0)),
@@ -155,7 +164,7 @@ func (r *roster) status() appsv1.StatefulSetStatus {
 }
 
 // updateComplete reports whether a status shows that every pod has moved on from the current revision, and is ready.
-func (r *roster) updateComplete(status *appsv1.StatefulSetStatus) bool {
+func (r *observed) updateComplete(status *appsv1.StatefulSetStatus) bool {
 	want := ptr.Deref(r.Spec.Replicas, 1)
 	return status.CurrentRevision != status.UpdateRevision &&
 		status.Replicas == want && status.UpdatedReplicas == want && status.ReadyReplicas == want

@@ -1,0 +1,66 @@
+package cronjob
+
+import (
+	"fmt"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/minikcm/minikcm/loop"
+)
+
+// manyMissed is how many runs may be missed before that deserves a warning.
+const manyMissed = 100
+
+// plan is what a CronJob's schedule asks for at one moment.
+type plan struct {
+	// start is the scheduled time of the run that is to start now, and nextRun that of the next. Either may be the zero time.
+	start, nextRun time.Time
+	// forbidden is set if a run is due, but has to wait for the last one under the concurrency policy Forbid.
+	forbidden bool
+	warnings  []warning
+}
+
+func (next *plan) warn(reason, format string, args ...any) {
+	next.warnings = append(next.warnings, warning{reason, fmt.Sprintf(format, args...)})
+}
+
+func halted(cj *batchv1.CronJob) bool {
+	return loop.Terminating(cj) || ptr.Deref(cj.Spec.Suspend, false)
+}
+
+// planRun starts only the latest of the runs that have come due since the last one.
+func planRun(cj *batchv1.CronJob, status *batchv1.CronJobStatus, now time.Time) plan {
+	if halted(cj) {
+		return plan{}
+	}
+	s, invalid := parse(cj.Spec.Schedule, cj.Spec.TimeZone)
+	if invalid != nil {
+		return plan{warnings: []warning{*invalid}}
+	}
+	since := ptr.Deref(status.LastScheduleTime, cj.CreationTimestamp).Time
+	due, nextRun := s.around(since, now)
+
+	next := plan{nextRun: nextRun}
+	if s.zoneInline {
+		next.warn("UnsupportedSchedule", "TZ and CRON_TZ in a schedule are not officially supported. Use spec.timeZone")
+	}
+	if nextRun.IsZero() {
+		next.warn("InvalidSchedule", "The schedule %q never fires", cj.Spec.Schedule)
+	}
+	deadline := cj.Spec.StartingDeadlineSeconds
+	switch {
+	case due.IsZero():
+	case deadline != nil && now.Unix()-due.Unix() > *deadline:
+		next.warn("MissSchedule", "Missed scheduled time to start a job: %s", due.UTC().Format(time.RFC1123Z))
+	case cj.Spec.ConcurrencyPolicy == batchv1.ForbidConcurrent && len(status.Active) > 0:
+		next.forbidden = true
+	default:
+		next.start = due.In(s.zone)
+		if deadline == nil && s.firesMoreThan(manyMissed, since, now) {
+			next.warn("TooManyMissedTimes", "More than %d start times were missed. Only the latest is run", manyMissed)
+		}
+	}
+	return next
+}
