@@ -32,7 +32,8 @@ func FuzzSchedule(f *testing.F) {
 			if !at.After(want) || !at.After(since) {
 				t.Fatalf("after %v comes %v", want, at)
 			}
-			if want = at; steps == 200 {
+			want = at
+			if steps == 200 {
 				now = at
 			}
 		}

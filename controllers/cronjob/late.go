@@ -39,28 +39,28 @@ func newUncertainCreates() *uncertainCreates {
 }
 
 // add notes that the outcome of a run's create is not known.
-func (d *uncertainCreates) add(cj *batchv1.CronJob, scheduled, now time.Time) {
-	d.byRun.Add(runID{cj.UID, runName(cj, scheduled)}, &uncertainCreate{scheduled: scheduled, until: now.Add(maxCreateDelay)})
+func (u *uncertainCreates) add(cj *batchv1.CronJob, scheduled, now time.Time) {
+	u.byRun.Add(runID{cj.UID, runName(cj, scheduled)}, &uncertainCreate{scheduled: scheduled, until: now.Add(maxCreateDelay)})
 }
 
 // started notes that a Job carries out its run, unless another has done so.
-func (d *uncertainCreates) started(cj *batchv1.CronJob, job *batchv1.Job) {
-	if known := d.about(cj, job); known != nil && known.job == "" {
+func (u *uncertainCreates) started(cj *batchv1.CronJob, job *batchv1.Job) {
+	if known := u.about(cj, job); known != nil && known.job == "" {
 		known.job = job.UID
 	}
 }
 
-func (d *uncertainCreates) about(cj *batchv1.CronJob, job *batchv1.Job) *uncertainCreate {
-	value, _ := d.byRun.Get(runID{cj.UID, job.Name})
+func (u *uncertainCreates) about(cj *batchv1.CronJob, job *batchv1.Job) *uncertainCreate {
+	value, _ := u.byRun.Get(runID{cj.UID, job.Name})
 	known, _ := value.(*uncertainCreate)
 	return known
 }
 
 // late returns the Jobs that have landed too late to run, and takes the others as started. A Job is
 // too late if its run has already had one, or if it would run beside a later run against the concurrency policy.
-func (d *uncertainCreates) late(cj *batchv1.CronJob, jobs []*batchv1.Job) (late []*batchv1.Job) {
+func (u *uncertainCreates) late(cj *batchv1.CronJob, jobs []*batchv1.Job) (late []*batchv1.Job) {
 	for _, job := range jobs {
-		known := d.about(cj, job)
+		known := u.about(cj, job)
 		if known == nil || known.job == job.UID || job.CreationTimestamp.After(known.until) {
 			continue
 		}

@@ -54,10 +54,10 @@ func TestDaemonSet(t *testing.T) {
 	looptest.Run(t, loop.Spec{Setup: Setup}, []looptest.Row{{
 		Name:  "each node gets a pod that is pinned to it",
 		Given: []string{agent, nodeA},
-		Want:  []looptest.Call{looptest.Create("controllerrevision/agent-*"), create.With(pinnedTo("a")), created, statuses},
+		Want:  []looptest.Call{looptest.Create("controllerrevision/agent-*"), create.With("%s", pinnedTo("a")), created, statuses},
 		Then: []looptest.Step{{
 			Do:   func(w *looptest.World) { w.Add(nodeB) },
-			Want: []looptest.Call{create.With(pinnedTo("b")), created, statuses},
+			Want: []looptest.Call{create.With("%s", pinnedTo("b")), created, statuses},
 			Check: func(w *looptest.World) {
 				w.ExpectFindings("daemonset/agent", "*suit 2 of 2 nodes*", "*not ready: 2 of 2")
 			},

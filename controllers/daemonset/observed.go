@@ -79,8 +79,9 @@ func podsByHash(pods []*pod.Pod) map[string]int {
 	return counts
 }
 
-// updated trusts a pod's template generation even if its revision differs, as it does once the API server defaults a new field.
-// But a pod that is older than its DaemonSet has the count of an earlier one, so there a revision that differs decides.
+// updated reports whether a pod has the present template. A matching template generation is enough even if the revision differs,
+// as it does once the API server defaults a new field. The exception is a pod that is older than its DaemonSet,
+// because its generation was counted by an earlier DaemonSet of that name.
 func (o *observed) updated(p *pod.Pod) bool {
 	hash, generation := p.Labels[hashLabel], p.Labels[generationLabel]
 	switch {

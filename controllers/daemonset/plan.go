@@ -68,10 +68,10 @@ func (o *observed) limits() (maxSurge, maxUnavailable int) {
 
 // planNode leaves a node one pod or, when surging, one old and one fresh. It starts a pod where there is none.
 func (o *observed) planNode(node string, surging bool, next *plan) nodePods {
-	at := nodePods{node: node}
+	here := nodePods{node: node}
 	for _, p := range o.on[node] {
 		if p.Finished() {
-			at.blocked = true
+			here.blocked = true
 			next.finished = append(next.finished, p)
 		}
 	}
@@ -80,9 +80,9 @@ func (o *observed) planNode(node string, surging bool, next *plan) nodePods {
 		active[0], active[i] = active[i], active[0]
 	}
 	for i, p := range active {
-		slot := &at.old
+		slot := &here.old
 		if o.updated(p) {
-			slot = &at.fresh
+			slot = &here.fresh
 		}
 		if i == 0 || surging && *slot == nil {
 			*slot = p
@@ -90,24 +90,24 @@ func (o *observed) planNode(node string, surging bool, next *plan) nodePods {
 			next.delete = append(next.delete, p)
 		}
 	}
-	if len(active) == 0 && o.fits[node] == wanted && !at.blocked && (surging || len(o.on[node]) == 0) {
+	if len(active) == 0 && o.fits[node] == wanted && !here.blocked && (surging || len(o.on[node]) == 0) {
 		next.create = append(next.create, node)
 	}
-	return at
+	return here
 }
 
 // replace deletes old pods, so that a later pass creates updated ones. Pods that are unavailable anyway go at once.
 // They count against maxUnavailable, so one bad update after another takes no further nodes down.
 func (o *observed) replace(nodes []nodePods, spare int, next *plan) {
 	var serving []*pod.Pod
-	for _, at := range nodes {
+	for _, here := range nodes {
 		switch {
-		case at.old != nil && o.available(at.old):
-			serving = append(serving, at.old)
-		case at.old != nil:
-			next.delete = append(next.delete, at.old)
+		case here.old != nil && o.available(here.old):
+			serving = append(serving, here.old)
+		case here.old != nil:
+			next.delete = append(next.delete, here.old)
 			spare--
-		case at.fresh == nil || !o.available(at.fresh):
+		case here.fresh == nil || !o.available(here.fresh):
 			spare--
 		}
 	}
@@ -117,19 +117,19 @@ func (o *observed) replace(nodes []nodePods, spare int, next *plan) {
 // surge starts fresh pods beside old ones, and removes each old one when its successor is available.
 func (o *observed) surge(nodes []nodePods, spare int, next *plan) {
 	var waiting []string
-	for _, at := range nodes {
+	for _, here := range nodes {
 		switch {
-		case at.old == nil:
-		case at.fresh != nil && !o.available(at.fresh) && at.old.Ready():
+		case here.old == nil:
+		case here.fresh != nil && !o.available(here.fresh) && here.old.Ready():
 			spare--
-		case at.fresh != nil || o.fits[at.node] != wanted:
-			next.delete = append(next.delete, at.old)
-		case at.blocked:
+		case here.fresh != nil || o.fits[here.node] != wanted:
+			next.delete = append(next.delete, here.old)
+		case here.blocked:
 			spare--
-		case !o.available(at.old):
-			next.create = append(next.create, at.node)
+		case !o.available(here.old):
+			next.create = append(next.create, here.node)
 		default:
-			waiting = append(waiting, at.node)
+			waiting = append(waiting, here.node)
 		}
 	}
 	next.create = append(next.create, waiting[:min(max(spare, 0), len(waiting))]...)

@@ -59,7 +59,8 @@ func FuzzRevisionAnnotations(f *testing.F) {
 		if n, ok := new(big.Int).SetString(revision, 10); !ok || n.Int64() <= revisionOf(r.old[0]) || kept != history && len(kept) > maxHistoryLength {
 			t.Errorf("after %q comes %q, with a history of %d bytes", old, revision, len(kept))
 		}
-		if r.makeLatest(r.current); r.current.Annotations[revisionKey] != revision || r.current.Annotations[historyKey] != kept {
+		r.makeLatest(r.current)
+		if r.current.Annotations[revisionKey] != revision || r.current.Annotations[historyKey] != kept {
 			t.Errorf("a second pass goes on from %q to %v", revision, r.current.Annotations)
 		}
 	})

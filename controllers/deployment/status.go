@@ -168,7 +168,7 @@ func (c *conditionList) set(kind appsv1.DeploymentConditionType, status corev1.C
 	}
 }
 
-// renew writes a condition with a new lastUpdateTime, and moves it to the end of the list, where upstream has it.
+// renew writes a condition with a new lastUpdateTime, and moves it to the end of the list.
 func (c *conditionList) renew(kind appsv1.DeploymentConditionType, status corev1.ConditionStatus, reason, message string) {
 	since := c.now
 	if was := c.get(kind); was.Status == status {

@@ -64,7 +64,8 @@ func TestRevisionNumbers(t *testing.T) {
 		r := rolling(1, "1", "0", [2]int32{}, [2]int32{})
 		got := r.current.Annotations
 		r.old[0].Annotations[revisionKey], got[revisionKey], got[historyKey] = tc.old, tc.current, tc.history
-		if r.makeLatest(r.current); got[revisionKey] != tc.want || got[historyKey] != tc.wantHistory {
+		r.makeLatest(r.current)
+		if got[revisionKey] != tc.want || got[historyKey] != tc.wantHistory {
 			t.Errorf("%q after %q became %q with the history %q", tc.current, tc.old, got[revisionKey], got[historyKey])
 		}
 	}

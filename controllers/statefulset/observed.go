@@ -32,23 +32,23 @@ type observed struct {
 }
 
 func observe(set *appsv1.StatefulSet, pods []*pod.Pod, history *revision.History, now time.Time) *observed {
-	r := &observed{StatefulSet: set, history: history, now: now, pods: pods, at: make(map[int]*pod.Pod, len(pods))}
-	r.current = cmp.Or(history.Named(set.Status.CurrentRevision), history.Latest)
+	o := &observed{StatefulSet: set, history: history, now: now, pods: pods, at: make(map[int]*pod.Pod, len(pods))}
+	o.current = cmp.Or(history.Named(set.Status.CurrentRevision), history.Latest)
 	if set.Spec.Ordinals != nil {
-		r.first = int(set.Spec.Ordinals.Start)
+		o.first = int(set.Spec.Ordinals.Start)
 	}
-	r.end = r.first + int(ptr.Deref(set.Spec.Replicas, 1))
+	o.end = o.first + int(ptr.Deref(set.Spec.Replicas, 1))
 	// The names differ only in their numbers, so the shorter is the lower.
 	slices.SortFunc(pods, func(a, b *pod.Pod) int { return cmp.Or(len(a.Name)-len(b.Name), cmp.Compare(a.Name, b.Name)) })
-	r.latest, r.inUse = sets.New[string](), sets.New[string]()
+	o.latest, o.inUse = sets.New[string](), sets.New[string]()
 	for _, p := range pods {
-		r.at[ordinalOf(p)] = p
-		r.inUse.Insert(revisionOf(p))
+		o.at[ordinalOf(p)] = p
+		o.inUse.Insert(revisionOf(p))
 	}
 	for _, equal := range history.Equal {
-		r.latest.Insert(equal.Name)
+		o.latest.Insert(equal.Name)
 	}
-	return r
+	return o
 }
 
 // splitName takes "db-2" apart. The parent is empty if the name does not end in an ordinal.
@@ -66,23 +66,23 @@ func ordinalOf(p *pod.Pod) int {
 	return ordinal
 }
 
-func (r *observed) podName(ordinal int) string { return r.Name + "-" + strconv.Itoa(ordinal) }
+func (o *observed) podName(ordinal int) string { return o.Name + "-" + strconv.Itoa(ordinal) }
 
 // surplus reports whether the set has been scaled so as to leave the pod out.
-func (r *observed) surplus(p *pod.Pod) bool {
+func (o *observed) surplus(p *pod.Pod) bool {
 	ordinal := ordinalOf(p)
-	return ordinal < r.first || ordinal >= r.end
+	return ordinal < o.first || ordinal >= o.end
 }
 
 func ready(p *pod.Pod) bool { return p.Phase == corev1.PodRunning && p.Ready() }
 
-func (r *observed) available(p *pod.Pod) bool {
-	available, _ := p.Available(r.Spec.MinReadySeconds, r.now)
+func (o *observed) available(p *pod.Pod) bool {
+	available, _ := p.Available(o.Spec.MinReadySeconds, o.now)
 	return available && ready(p)
 }
 
 // healthy reports whether a pod is available and not terminating. A missing pod is nil, and is not healthy.
-func (r *observed) healthy(p *pod.Pod) bool { return p != nil && !p.Terminating() && r.available(p) }
+func (o *observed) healthy(p *pod.Pod) bool { return p != nil && !p.Terminating() && o.available(p) }
 
 func revisionOf(p *pod.Pod) string { return p.Labels[appsv1.StatefulSetRevisionLabel] }
 
@@ -105,58 +105,58 @@ func podsByHash(set *appsv1.StatefulSet, pods []*pod.Pod) map[string]int {
 }
 
 // isLatest reports whether the revision of that name holds the present template.
-func (r *observed) isLatest(name string) bool { return r.latest.Has(name) }
+func (o *observed) isLatest(name string) bool { return o.latest.Has(name) }
 
-func (r *observed) uses(rev *revision.Revision) bool {
-	return rev == r.current || r.inUse.Has(rev.Name)
+func (o *observed) uses(rev *revision.Revision) bool {
+	return rev == o.current || o.inUse.Has(rev.Name)
 }
 
-func (r *observed) rolls() bool {
-	return r.Spec.UpdateStrategy.Type != appsv1.OnDeleteStatefulSetStrategyType
+func (o *observed) rolls() bool {
+	return o.Spec.UpdateStrategy.Type != appsv1.OnDeleteStatefulSetStrategyType
 }
 
 // partition is the lowest ordinal that a rolling update replaces.
-func (r *observed) partition() int {
-	if rule := r.Spec.UpdateStrategy.RollingUpdate; rule != nil {
-		return r.first + int(ptr.Deref(rule.Partition, 0))
+func (o *observed) partition() int {
+	if rule := o.Spec.UpdateStrategy.RollingUpdate; rule != nil {
+		return o.first + int(ptr.Deref(rule.Partition, 0))
 	}
-	return r.first
+	return o.first
 }
 
 // revisionFor returns the revision from which an ordinal's pod is to be made.
-func (r *observed) revisionFor(ordinal int) *revision.Revision {
-	heldBack := r.partition()
-	if r.Spec.UpdateStrategy.RollingUpdate == nil { // With no partition, those that the rollout has yet to reach are held back.
-		heldBack += int(r.Status.CurrentReplicas)
+func (o *observed) revisionFor(ordinal int) *revision.Revision {
+	heldBack := o.partition()
+	if o.Spec.UpdateStrategy.RollingUpdate == nil { // With no partition, those that the rollout has yet to reach are held back.
+		heldBack += int(o.Status.CurrentReplicas)
 	}
-	if r.rolls() && ordinal < heldBack {
-		return r.current
+	if o.rolls() && ordinal < heldBack {
+		return o.current
 	}
-	return r.history.Latest
+	return o.history.Latest
 }
 
-func (r *observed) status() appsv1.StatefulSetStatus {
+func (o *observed) status() appsv1.StatefulSetStatus {
 	status := appsv1.StatefulSetStatus{
-		ObservedGeneration: r.Generation, CurrentRevision: r.current.Name, UpdateRevision: r.history.Latest.Name,
-		CollisionCount: new(ptr.Deref(r.history.Collisions, 0)),
-		Conditions:     slices.DeleteFunc(slices.Clone(r.Status.Conditions), aboutRecreate),
+		ObservedGeneration: o.Generation, CurrentRevision: o.current.Name, UpdateRevision: o.history.Latest.Name,
+		CollisionCount: new(ptr.Deref(o.history.Collisions, 0)),
+		Conditions:     slices.DeleteFunc(slices.Clone(o.Status.Conditions), aboutRecreate),
 	}
-	for _, p := range r.pods {
+	for _, p := range o.pods {
 		status.Replicas++
 		if ready(p) {
 			status.ReadyReplicas++
 		}
-		if r.available(p) {
+		if o.available(p) {
 			status.AvailableReplicas++
 		}
 		if p.Terminating() {
 			continue
 		}
-		updated := r.isLatest(revisionOf(p))
+		updated := o.isLatest(revisionOf(p))
 		if updated {
 			status.UpdatedReplicas++
 		}
-		if revisionOf(p) == r.current.Name || updated && r.isLatest(r.current.Name) {
+		if revisionOf(p) == o.current.Name || updated && o.isLatest(o.current.Name) {
 			status.CurrentReplicas++
 		}
 	}
@@ -164,8 +164,8 @@ func (r *observed) status() appsv1.StatefulSetStatus {
 }
 
 // updateComplete reports whether a status shows that every pod has moved on from the current revision, and is ready.
-func (r *observed) updateComplete(status *appsv1.StatefulSetStatus) bool {
-	want := ptr.Deref(r.Spec.Replicas, 1)
+func (o *observed) updateComplete(status *appsv1.StatefulSetStatus) bool {
+	want := ptr.Deref(o.Spec.Replicas, 1)
 	return status.CurrentRevision != status.UpdateRevision &&
 		status.Replicas == want && status.UpdatedReplicas == want && status.ReadyReplicas == want
 }

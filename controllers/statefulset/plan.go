@@ -27,33 +27,33 @@ type plan struct {
 	deleteUnwanted []*pod.Pod
 }
 
-func (r *observed) plan() plan {
-	surplus := slices.DeleteFunc(slices.Clone(r.pods), func(p *pod.Pod) bool { return !r.surplus(p) })
+func (o *observed) plan() plan {
+	surplus := slices.DeleteFunc(slices.Clone(o.pods), func(p *pod.Pod) bool { return !o.surplus(p) })
 	var next plan
-	if r.Spec.PodManagementPolicy == appsv1.ParallelPodManagement {
-		next = r.inParallel(surplus)
+	if o.Spec.PodManagementPolicy == appsv1.ParallelPodManagement {
+		next = o.inParallel(surplus)
 	} else {
-		next = r.inOrder(surplus)
+		next = o.inOrder(surplus)
 	}
 
 	// With whenScaled=Delete, a PVC is handed to its pod so that both are deleted together. That is done
 	// only once the scale-down can proceed, because an eviction would otherwise delete the data early.
-	_, whenScaled := r.deletesPVCs()
-	next.repair = slices.DeleteFunc(slices.Clone(r.pods), func(p *pod.Pod) bool { return whenScaled && r.surplus(p) })
-	if whenScaled && r.mayShrink() {
+	_, whenScaled := o.deletesPVCs()
+	next.repair = slices.DeleteFunc(slices.Clone(o.pods), func(p *pod.Pod) bool { return whenScaled && o.surplus(p) })
+	if whenScaled && o.mayShrink() {
 		next.handOverPVCs = surplus
 	}
 	return next
 }
 
 // mayShrink is false while an ordered set waits for one of the pods that it keeps.
-func (r *observed) mayShrink() bool {
-	return r.Spec.PodManagementPolicy == appsv1.ParallelPodManagement || r.healthyKept() == r.end-r.first
+func (o *observed) mayShrink() bool {
+	return o.Spec.PodManagementPolicy == appsv1.ParallelPodManagement || o.healthyKept() == o.end-o.first
 }
 
-func (r *observed) healthyKept() (n int) {
-	for _, p := range r.pods {
-		if !r.surplus(p) && r.healthy(p) {
+func (o *observed) healthyKept() (n int) {
+	for _, p := range o.pods {
+		if !o.surplus(p) && o.healthy(p) {
 			n++
 		}
 	}
@@ -61,31 +61,31 @@ func (r *observed) healthyKept() (n int) {
 }
 
 // inOrder does one thing at a time: it fills the ordinals upwards, then scales down from the top, and only then updates.
-func (r *observed) inOrder(surplus []*pod.Pod) plan {
-	for ordinal := r.first; ordinal < r.end; ordinal++ {
-		switch p := r.at[ordinal]; {
+func (o *observed) inOrder(surplus []*pod.Pod) plan {
+	for ordinal := o.first; ordinal < o.end; ordinal++ {
+		switch p := o.at[ordinal]; {
 		case p == nil:
 			return plan{create: []int{ordinal}}
 		case p.Finished() && !p.Terminating():
 			return plan{deleteFinished: []*pod.Pod{p}}
-		case !r.healthy(p):
+		case !o.healthy(p):
 			return plan{}
 		}
 	}
 	if len(surplus) == 0 {
-		return plan{deleteUnwanted: r.outdated()}
+		return plan{deleteUnwanted: o.outdated()}
 	}
 	// An unhealthy pod goes only if all below it are healthy, so scaling down halts while the set is in trouble.
 	top, below := surplus[len(surplus)-1], surplus[:len(surplus)-1]
-	if top.Terminating() || !r.healthy(top) && slices.ContainsFunc(below, func(p *pod.Pod) bool { return !r.healthy(p) }) {
+	if top.Terminating() || !o.healthy(top) && slices.ContainsFunc(below, func(p *pod.Pod) bool { return !o.healthy(p) }) {
 		return plan{}
 	}
 	return plan{deleteUnwanted: []*pod.Pod{top}}
 }
 
-func (r *observed) inParallel(surplus []*pod.Pod) (next plan) {
-	for ordinal := r.first; ordinal < r.end && len(next.create) < family.MaxPerPass; ordinal++ {
-		if p := r.at[ordinal]; p == nil {
+func (o *observed) inParallel(surplus []*pod.Pod) (next plan) {
+	for ordinal := o.first; ordinal < o.end && len(next.create) < family.MaxPerPass; ordinal++ {
+		if p := o.at[ordinal]; p == nil {
 			next.create = append(next.create, ordinal)
 		} else if p.Finished() && !p.Terminating() {
 			next.deleteFinished = append(next.deleteFinished, p)
@@ -96,37 +96,37 @@ func (r *observed) inParallel(surplus []*pod.Pod) (next plan) {
 			next.deleteUnwanted = append(next.deleteUnwanted, p)
 		}
 	}
-	next.deleteUnwanted = append(next.deleteUnwanted, r.outdated()...)
+	next.deleteUnwanted = append(next.deleteUnwanted, o.outdated()...)
 	return next
 }
 
 // outdated returns the pods that a rolling update may replace now.
-func (r *observed) outdated() []*pod.Pod {
-	if !r.rolls() {
+func (o *observed) outdated() []*pod.Pod {
+	if !o.rolls() {
 		return nil
 	}
-	if rule := r.Spec.UpdateStrategy.RollingUpdate; rule != nil && rule.MaxUnavailable != nil {
-		allowed, _ := intstr.GetScaledValueFromIntOrPercent(rule.MaxUnavailable, r.end-r.first, false) // The API server has validated it.
-		return r.outdatedWithin(max(allowed, 1))
+	if rule := o.Spec.UpdateStrategy.RollingUpdate; rule != nil && rule.MaxUnavailable != nil {
+		allowed, _ := intstr.GetScaledValueFromIntOrPercent(rule.MaxUnavailable, o.end-o.first, false) // The API server has validated it.
+		return o.outdatedWithin(max(allowed, 1))
 	}
-	for ordinal := r.end - 1; ordinal >= r.partition(); ordinal-- {
-		p := r.at[ordinal]
-		if p != nil && r.replaceable(p) {
+	for ordinal := o.end - 1; ordinal >= o.partition(); ordinal-- {
+		p := o.at[ordinal]
+		if p != nil && o.replaceable(p) {
 			return []*pod.Pod{p}
 		}
-		if !r.healthy(p) {
+		if !o.healthy(p) {
 			break
 		}
 	}
 	return nil
 }
 
-func (r *observed) outdatedWithin(maxUnavailable int) (outdated []*pod.Pod) {
-	spare := maxUnavailable - (r.end - r.first) + r.healthyKept()
-	for _, p := range slices.Backward(r.pods) {
+func (o *observed) outdatedWithin(maxUnavailable int) (outdated []*pod.Pod) {
+	spare := maxUnavailable - (o.end - o.first) + o.healthyKept()
+	for _, p := range slices.Backward(o.pods) {
 		switch {
-		case r.surplus(p) || ordinalOf(p) < r.partition() || !r.replaceable(p):
-		case !r.healthy(p): // It counts as unavailable already.
+		case o.surplus(p) || ordinalOf(p) < o.partition() || !o.replaceable(p):
+		case !o.healthy(p): // It counts as unavailable already.
 			outdated = append(outdated, p)
 		case spare > 0:
 			outdated = append(outdated, p)
@@ -136,4 +136,4 @@ func (r *observed) outdatedWithin(maxUnavailable int) (outdated []*pod.Pod) {
 	return outdated
 }
 
-func (r *observed) replaceable(p *pod.Pod) bool { return p.Active() && !r.isLatest(revisionOf(p)) }
+func (o *observed) replaceable(p *pod.Pod) bool { return p.Active() && !o.isLatest(revisionOf(p)) }

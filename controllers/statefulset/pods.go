@@ -19,10 +19,10 @@ import (
 	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
-func (c *controller) createPods(p *loop.Pass, r *observed, ordinals []int) (all bool, _ error) {
+func (c *controller) createPods(p *loop.Pass, o *observed, ordinals []int) (all bool, _ error) {
 	var count atomic.Int32
-	err := family.CreateEach(p, c.pods, r.StatefulSet, ordinals, func(ordinal int) error {
-		created, err := c.createPod(p, r, ordinal)
+	err := family.CreateEach(p, c.pods, o.StatefulSet, ordinals, func(ordinal int) error {
+		created, err := c.createPod(p, o, ordinal)
 		if created {
 			count.Add(1)
 		}
@@ -32,50 +32,50 @@ func (c *controller) createPods(p *loop.Pass, r *observed, ordinals []int) (all 
 }
 
 // createPod creates an ordinal's PVCs and then its pod. If it has to wait for something, it reports false with no error.
-func (c *controller) createPod(p *loop.Pass, r *observed, ordinal int) (created bool, _ error) {
-	name := r.podName(ordinal)
-	if holder, taken := c.pods.Children.Get(r.Namespace, name); taken { // Its removal wakes the set.
-		if !objects.Controls(r, holder) {
-			c.sets.Warn(p, r.StatefulSet, "FailedCreate", "Cannot create Pod %s: a pod that is not this StatefulSet's has that name", name)
+func (c *controller) createPod(p *loop.Pass, o *observed, ordinal int) (created bool, _ error) {
+	name := o.podName(ordinal)
+	if holder, taken := c.pods.Children.Get(o.Namespace, name); taken { // Its removal wakes the set.
+		if !objects.Controls(o, holder) {
+			c.sets.Warn(p, o.StatefulSet, "FailedCreate", "Cannot create Pod %s: a pod that is not this StatefulSet's has that name", name)
 		}
 		return false, nil
 	}
-	fresh, err := c.newPod(r, ordinal)
+	fresh, err := c.newPod(o, ordinal)
 	if err != nil {
-		c.sets.Warn(p, r.StatefulSet, "FailedCreate", "Cannot create Pod %s from %v", name, err)
+		c.sets.Warn(p, o.StatefulSet, "FailedCreate", "Cannot create Pod %s from %v", name, err)
 		return false, nil
 	}
-	usable, err := c.createPVCs(p, r, ordinal)
+	usable, err := c.createPVCs(p, o, ordinal)
 	if !usable {
 		return false, err
 	}
-	c.backoff.Mark(fresh, r.UID, name, p.Now())
+	c.backoff.Mark(fresh, o.UID, name, p.Now())
 	stored, err := c.pods.Children.Create(p, fresh)
-	err = c.report(p, r, "Create", "Pod "+name, err)
+	err = c.report(p, o, "Create", "Pod "+name, err)
 	if err == nil {
-		err = c.pods.CheckLabels(p, r.StatefulSet, stored)
+		err = c.pods.CheckLabels(p, o.StatefulSet, stored)
 	}
 	return err == nil, err
 }
 
-func (c *controller) newPod(r *observed, ordinal int) (_ *corev1.Pod, err error) {
-	template, from := &r.Spec.Template, r.revisionFor(ordinal)
-	if !r.isLatest(from.Name) {
+func (c *controller) newPod(o *observed, ordinal int) (_ *corev1.Pod, err error) {
+	template, from := &o.Spec.Template, o.revisionFor(ordinal)
+	if !o.isLatest(from.Name) {
 		template, err = revision.Template(from)
 		if err != nil {
 			return nil, err
 		}
 	}
-	fresh := c.pods.NewPod(r.StatefulSet, template)
-	fresh.Name = r.podName(ordinal)
-	fresh.Spec.Hostname, fresh.Spec.Subdomain = fresh.Name, r.Spec.ServiceName
-	fresh.Labels = labels.Merge(fresh.Labels, r.identity(ordinal))
+	fresh := c.pods.NewPod(o.StatefulSet, template)
+	fresh.Name = o.podName(ordinal)
+	fresh.Spec.Hostname, fresh.Spec.Subdomain = fresh.Name, o.Spec.ServiceName
+	fresh.Labels = labels.Merge(fresh.Labels, o.identity(ordinal))
 	fresh.Labels[appsv1.StatefulSetRevisionLabel] = from.Name
 
 	var volumes []corev1.Volume
 	fromTemplates := sets.New[string]()
-	for _, pvc := range r.Spec.VolumeClaimTemplates {
-		source := &corev1.PersistentVolumeClaimVolumeSource{ClaimName: r.pvcName(pvc.Name, ordinal)}
+	for _, pvc := range o.Spec.VolumeClaimTemplates {
+		source := &corev1.PersistentVolumeClaimVolumeSource{ClaimName: o.pvcName(pvc.Name, ordinal)}
 		volumes = append(volumes, corev1.Volume{Name: pvc.Name, VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: source}})
 		fromTemplates.Insert(pvc.Name)
 	}
@@ -84,50 +84,50 @@ func (c *controller) newPod(r *observed, ordinal int) (_ *corev1.Pod, err error)
 	return fresh, nil
 }
 
-func (r *observed) identity(ordinal int) labels.Set {
-	return labels.Set{appsv1.StatefulSetPodNameLabel: r.podName(ordinal), appsv1.PodIndexLabel: strconv.Itoa(ordinal)}
+func (o *observed) identity(ordinal int) labels.Set {
+	return labels.Set{appsv1.StatefulSetPodNameLabel: o.podName(ordinal), appsv1.PodIndexLabel: strconv.Itoa(ordinal)}
 }
 
-func (c *controller) deletePods(p *loop.Pass, r *observed, pods []*pod.Pod) error {
-	return loop.Parallel(pods[:min(len(pods), family.MaxPerPass)], func(target *pod.Pod) error { return c.deletePod(p, r, target) })
+func (c *controller) deletePods(p *loop.Pass, o *observed, pods []*pod.Pod) error {
+	return loop.Parallel(pods[:min(len(pods), family.MaxPerPass)], func(target *pod.Pod) error { return c.deletePod(p, o, target) })
 }
 
 // deletePod backs off if the pods of one ordinal keep finishing.
-func (c *controller) deletePod(p *loop.Pass, r *observed, target *pod.Pod) error {
-	if target.Finished() && !r.surplus(target) {
-		ok, at := c.backoff.Admit(r.UID, target.Name, target, p.Now())
+func (c *controller) deletePod(p *loop.Pass, o *observed, target *pod.Pod) error {
+	if target.Finished() && !o.surplus(target) {
+		ok, at := c.backoff.Admit(o.UID, target.Name, target, p.Now())
 		if !ok {
 			p.WakeAt(at)
 			return nil
 		}
 		if target.Phase == corev1.PodFailed {
-			c.sets.Warn(p, r.StatefulSet, "RecreatingFailedPod", "StatefulSet %s is recreating failed Pod %s", loop.KeyOf(r), target.Name)
+			c.sets.Warn(p, o.StatefulSet, "RecreatingFailedPod", "StatefulSet %s is recreating failed Pod %s", loop.KeyOf(o), target.Name)
 		} else {
-			c.sets.Event(p, r.StatefulSet, "RecreatingTerminatedPod", "StatefulSet %s is recreating terminated Pod %s", loop.KeyOf(r), target.Name)
+			c.sets.Event(p, o.StatefulSet, "RecreatingTerminatedPod", "StatefulSet %s is recreating terminated Pod %s", loop.KeyOf(o), target.Name)
 		}
 	}
-	return c.report(p, r, "Delete", "Pod "+target.Name, c.pods.Children.Delete(p, target))
+	return c.report(p, o, "Delete", "Pod "+target.Name, c.pods.Children.Delete(p, target))
 }
 
 // restoreIdentity puts back the label by which a Service selects a single pod.
-func (c *controller) restoreIdentity(p *loop.Pass, r *observed, member *pod.Pod) error {
-	if member.Labels[appsv1.StatefulSetPodNameLabel] == member.Name || !member.Active() || r.surplus(member) {
+func (c *controller) restoreIdentity(p *loop.Pass, o *observed, member *pod.Pod) error {
+	if member.Labels[appsv1.StatefulSetPodNameLabel] == member.Name || !member.Active() || o.surplus(member) {
 		return nil
 	}
-	meta := loop.Fields{"labels": r.identity(ordinalOf(member))}
+	meta := loop.Fields{"labels": o.identity(ordinalOf(member))}
 	_, err := c.pods.Children.Patch(p, member, loop.Patch{Fields: loop.Fields{"metadata": meta}})
-	return c.report(p, r, "Update", "Pod "+member.Name, err)
+	return c.report(p, o, "Update", "Pod "+member.Name, err)
 }
 
 // report sends upstream's Event for the outcome of a write, and adds to an error what was being done.
-func (c *controller) report(p *loop.Pass, r *observed, verb, object string, err error) error {
-	action := fmt.Sprintf("%s %s in StatefulSet %s", strings.ToLower(verb), object, r.Name)
+func (c *controller) report(p *loop.Pass, o *observed, verb, object string, err error) error {
+	action := fmt.Sprintf("%s %s in StatefulSet %s", strings.ToLower(verb), object, o.Name)
 	if err == nil {
-		c.sets.Event(p, r.StatefulSet, "Successful"+verb, "%s successful", action)
+		c.sets.Event(p, o.StatefulSet, "Successful"+verb, "%s successful", action)
 		return nil
 	}
 	if !loop.Routine(err) {
-		c.sets.Warn(p, r.StatefulSet, "Failed"+verb, "%s failed error: %v", action, err)
+		c.sets.Warn(p, o.StatefulSet, "Failed"+verb, "%s failed error: %v", action, err)
 	}
 	return fmt.Errorf("%s: %w", action, err)
 }

@@ -18,8 +18,8 @@ import (
 
 // The loop deletes no PVC. The retention policy decides who owns each, and the garbage collector does the rest.
 
-func (r *observed) pvcName(template string, ordinal int) string {
-	return template + "-" + r.podName(ordinal)
+func (o *observed) pvcName(template string, ordinal int) string {
+	return template + "-" + o.podName(ordinal)
 }
 
 // setsOfPVC tries each way to read the name, since both the template's and the set's may have dashes.
@@ -33,60 +33,61 @@ func (c *controller) setsOfPVC(pvc *corev1.PersistentVolumeClaim) (keys []loop.K
 	return keys
 }
 
-func (r *observed) deletesPVCs() (whenDeleted, whenScaled bool) {
+func (o *observed) deletesPVCs() (whenDeleted, whenScaled bool) {
 	const remove = appsv1.DeletePersistentVolumeClaimRetentionPolicyType
-	policy := ptr.Deref(r.Spec.PersistentVolumeClaimRetentionPolicy, appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy{})
+	policy := ptr.Deref(o.Spec.PersistentVolumeClaimRetentionPolicy, appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy{})
 	return policy.WhenDeleted == remove, policy.WhenScaled == remove
 }
 
 // createPVCs creates the PVCs that an ordinal lacks. They are not usable while one is being deleted. Its removal wakes the set.
-func (c *controller) createPVCs(p *loop.Pass, r *observed, ordinal int) (usable bool, err error) {
-	whenDeleted, _ := r.deletesPVCs()
-	for _, template := range r.Spec.VolumeClaimTemplates {
-		name := r.pvcName(template.Name, ordinal)
-		if pvc, ok := c.pvcs.Get(r.Namespace, name); ok {
-			if r.blocksPod(pvc, ordinal) {
-				c.sets.Warn(p, r.StatefulSet, "FailedCreate", "Cannot create Pod %s yet: pvc %s is being deleted", r.podName(ordinal), name)
+func (c *controller) createPVCs(p *loop.Pass, o *observed, ordinal int) (usable bool, err error) {
+	whenDeleted, _ := o.deletesPVCs()
+	for _, template := range o.Spec.VolumeClaimTemplates {
+		name := o.pvcName(template.Name, ordinal)
+		if pvc, ok := c.pvcs.Get(o.Namespace, name); ok {
+			if o.blocksPod(pvc, ordinal) {
+				c.sets.Warn(p, o.StatefulSet, "FailedCreate", "Cannot create Pod %s yet: pvc %s is being deleted", o.podName(ordinal), name)
 				return false, nil
 			}
 			continue
 		}
 		fresh := &corev1.PersistentVolumeClaim{Spec: template.Spec, ObjectMeta: metav1.ObjectMeta{
-			Namespace: r.Namespace, Name: name, Labels: labels.Merge(template.Labels, r.Spec.Selector.MatchLabels),
+			Namespace: o.Namespace, Name: name, Labels: labels.Merge(template.Labels, o.Spec.Selector.MatchLabels),
 			Annotations: template.Annotations, Finalizers: template.Finalizers, OwnerReferences: slices.Clone(template.OwnerReferences),
 		}}
 		if whenDeleted && metav1.GetControllerOf(fresh) == nil {
-			fresh.OwnerReferences = append(fresh.OwnerReferences, c.pods.Reference(r.StatefulSet))
+			fresh.OwnerReferences = append(fresh.OwnerReferences, c.pods.Reference(o.StatefulSet))
 		}
 		if _, err := c.pvcs.Create(p, fresh); err != nil {
-			return false, c.report(p, r, "Create", fmt.Sprintf("Claim %s for Pod %s", name, r.podName(ordinal)), err)
+			return false, c.report(p, o, "Create", fmt.Sprintf("Claim %s for Pod %s", name, o.podName(ordinal)), err)
 		}
-		c.sets.Event(p, r.StatefulSet, "SuccessfulCreate", "create Claim %s Pod %s in StatefulSet %s success", name, r.podName(ordinal), r.Name)
+		c.sets.Event(p, o.StatefulSet, "SuccessfulCreate", "create Claim %s Pod %s in StatefulSet %s success", name, o.podName(ordinal), o.Name)
 	}
 	return true, nil
 }
 
-// blocksPod reports whether an ordinal's next pod has to wait until a PVC is gone, since it would otherwise lose that PVC under it.
-func (r *observed) blocksPod(pvc *corev1.PersistentVolumeClaim, ordinal int) bool {
-	return r.at[ordinal] == nil && (loop.Terminating(pvc) || r.followsPod(pvc, ordinal))
+// blocksPod reports whether an ordinal's next pod has to wait until a PVC is gone, because it would otherwise start on a PVC that is
+// about to be deleted.
+func (o *observed) blocksPod(pvc *corev1.PersistentVolumeClaim, ordinal int) bool {
+	return o.at[ordinal] == nil && (loop.Terminating(pvc) || o.followsPod(pvc, ordinal))
 }
 
 // followsPod reports whether the ordinal's last pod is a PVC's only owner, so that it is about to be collected.
-func (r *observed) followsPod(pvc *corev1.PersistentVolumeClaim, ordinal int) bool {
+func (o *observed) followsPod(pvc *corev1.PersistentVolumeClaim, ordinal int) bool {
 	owners := pvc.OwnerReferences
-	return len(owners) == 1 && owners[0].Kind == "Pod" && owners[0].Name == r.podName(ordinal)
+	return len(owners) == 1 && owners[0].Kind == "Pod" && owners[0].Name == o.podName(ordinal)
 }
 
 // repairPVCs gives a pod's PVCs the owners that the policy asks for, and a pending pod the PVCs that it has lost.
-func (c *controller) repairPVCs(p *loop.Pass, r *observed, member *pod.Pod) error {
-	for _, template := range r.Spec.VolumeClaimTemplates {
-		pvc, ok := c.pvcs.Get(r.Namespace, r.pvcName(template.Name, ordinalOf(member)))
+func (c *controller) repairPVCs(p *loop.Pass, o *observed, member *pod.Pod) error {
+	for _, template := range o.Spec.VolumeClaimTemplates {
+		pvc, ok := c.pvcs.Get(o.Namespace, o.pvcName(template.Name, ordinalOf(member)))
 		if !ok || loop.Terminating(pvc) {
 			continue
 		}
-		owners, otherController := r.pvcOwners(pvc.OwnerReferences, member, c.pods.Reference(r.StatefulSet))
+		owners, otherController := o.pvcOwners(pvc.OwnerReferences, member, c.pods.Reference(o.StatefulSet))
 		if otherController != nil {
-			c.sets.Warn(p, r.StatefulSet, "ConflictingController",
+			c.sets.Warn(p, o.StatefulSet, "ConflictingController",
 				"The retention policy is ignored for PersistentVolumeClaim %s, which %s %s controls",
 				pvc.Name, otherController.Kind, otherController.Name)
 		}
@@ -94,40 +95,40 @@ func (c *controller) repairPVCs(p *loop.Pass, r *observed, member *pod.Pod) erro
 			continue
 		}
 		// A set that is being deleted with its PVCs orphaned must not take them back from a stale cache.
-		if slices.ContainsFunc(owners, func(o metav1.OwnerReference) bool { return o.UID == r.UID }) {
-			if err := c.pods.Confirm(p, r.StatefulSet); err != nil {
+		if slices.ContainsFunc(owners, func(ref metav1.OwnerReference) bool { return ref.UID == o.UID }) {
+			if err := c.pods.Confirm(p, o.StatefulSet); err != nil {
 				return err
 			}
 		}
 		if _, err := c.pvcs.Update(p, pvc, func(pvc *corev1.PersistentVolumeClaim) { pvc.OwnerReferences = owners }); err != nil {
-			return c.report(p, r, "Update", "Claim "+pvc.Name, err)
+			return c.report(p, o, "Update", "Claim "+pvc.Name, err)
 		}
 	}
-	if member.Phase != corev1.PodPending || member.Terminating() || r.surplus(member) {
+	if member.Phase != corev1.PodPending || member.Terminating() || o.surplus(member) {
 		return nil
 	}
-	_, err := c.createPVCs(p, r, ordinalOf(member))
+	_, err := c.createPVCs(p, o, ordinalOf(member))
 	return err
 }
 
 // pvcOwners returns the owners that a member's PVC should have.
 // If something else controls the PVC, the policy does not apply.
-func (r *observed) pvcOwners(owners []metav1.OwnerReference, member *pod.Pod, set metav1.OwnerReference) (
+func (o *observed) pvcOwners(owners []metav1.OwnerReference, member *pod.Pod, set metav1.OwnerReference) (
 	_ []metav1.OwnerReference, otherController *metav1.OwnerReference,
 ) {
-	others := slices.DeleteFunc(slices.Clone(owners), func(o metav1.OwnerReference) bool { return o.UID == r.UID || o.UID == member.UID })
+	others := slices.DeleteFunc(slices.Clone(owners), func(ref metav1.OwnerReference) bool { return ref.UID == o.UID || ref.UID == member.UID })
 	want := set
-	whenDeleted, whenScaled := r.deletesPVCs()
+	whenDeleted, whenScaled := o.deletesPVCs()
 	switch {
-	case whenScaled && r.surplus(member):
+	case whenScaled && o.surplus(member):
 		want = objects.ControllerRef(pod.Resource.API(), member)
 	case !whenDeleted:
 		return others, nil
 	}
-	if i := slices.IndexFunc(others, func(o metav1.OwnerReference) bool { return ptr.Deref(o.Controller, false) }); i >= 0 {
+	if i := slices.IndexFunc(others, func(ref metav1.OwnerReference) bool { return ptr.Deref(ref.Controller, false) }); i >= 0 {
 		return others, &others[i]
 	}
-	if len(owners) == len(others)+1 && slices.ContainsFunc(owners, func(o metav1.OwnerReference) bool { return sameOwner(o, want) }) {
+	if len(owners) == len(others)+1 && slices.ContainsFunc(owners, func(ref metav1.OwnerReference) bool { return sameOwner(ref, want) }) {
 		return owners, nil
 	}
 	return append(others, want), nil

@@ -67,52 +67,52 @@ func (c *controller) reconcile(p *loop.Pass, set *appsv1.StatefulSet) error {
 	if err != nil {
 		return err
 	}
-	r := observe(set, pods, history, p.Now())
+	o := observe(set, pods, history, p.Now())
 	p.WakeAt(family.NextAvailable(pods, set.Spec.MinReadySeconds, p.Now()))
 	if loop.Terminating(set) {
-		return c.writeStatus(p, r)
+		return c.writeStatus(p, o)
 	}
 
-	applyErr := c.apply(p, r, r.plan())
-	trimErr := c.revisions.Trim(p, history, set.Spec.RevisionHistoryLimit, r.uses)
-	return errors.Join(applyErr, trimErr, c.writeStatus(p, r))
+	applyErr := c.apply(p, o, o.plan())
+	trimErr := c.revisions.Trim(p, history, set.Spec.RevisionHistoryLimit, o.uses)
+	return errors.Join(applyErr, trimErr, c.writeStatus(p, o))
 }
 
-func (c *controller) apply(p *loop.Pass, r *observed, next plan) error {
-	if err := c.repair(p, r, next.repair); err != nil {
+func (c *controller) apply(p *loop.Pass, o *observed, next plan) error {
+	if err := c.repair(p, o, next.repair); err != nil {
 		return err
 	}
-	allCreated, createErr := c.createPods(p, r, next.create)
+	allCreated, createErr := c.createPods(p, o, next.create)
 	if !allCreated {
-		return errors.Join(createErr, c.deletePods(p, r, next.deleteFinished))
+		return errors.Join(createErr, c.deletePods(p, o, next.deleteFinished))
 	}
 	// This comes before the deletes, because once a pod is gone nothing would show that its PVCs were to go with it.
-	if err := c.repair(p, r, next.handOverPVCs); err != nil {
+	if err := c.repair(p, o, next.handOverPVCs); err != nil {
 		return err
 	}
-	return errors.Join(createErr, c.deletePods(p, r, slices.Concat(next.deleteFinished, next.deleteUnwanted)))
+	return errors.Join(createErr, c.deletePods(p, o, slices.Concat(next.deleteFinished, next.deleteUnwanted)))
 }
 
 // repair gives pods their identity labels, and their PVCs the owners that the retention policy asks for.
-func (c *controller) repair(p *loop.Pass, r *observed, pods []*pod.Pod) error {
+func (c *controller) repair(p *loop.Pass, o *observed, pods []*pod.Pod) error {
 	for _, member := range pods {
-		if err := errors.Join(c.restoreIdentity(p, r, member), c.repairPVCs(p, r, member)); err != nil {
+		if err := errors.Join(c.restoreIdentity(p, o, member), c.repairPVCs(p, o, member)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *controller) writeStatus(p *loop.Pass, r *observed) error {
-	status := r.status()
-	complete := r.updateComplete(&status)
+func (c *controller) writeStatus(p *loop.Pass, o *observed) error {
+	status := o.status()
+	complete := o.updateComplete(&status)
 	var releaseErr error
-	if complete && !r.rolls() { // Before 1.37, upstream never ends an update under OnDelete.
+	if complete && !o.rolls() { // Before 1.37, upstream never ends an update under OnDelete.
 		complete, releaseErr = c.server.AtLeast(p, 37)
 	}
 	if complete {
 		status.CurrentRevision, status.CurrentReplicas = status.UpdateRevision, status.UpdatedReplicas
 	}
-	_, err := c.sets.UpdateStatus(p, r.StatefulSet, func(set *appsv1.StatefulSet) { set.Status = status })
+	_, err := c.sets.UpdateStatus(p, o.StatefulSet, func(set *appsv1.StatefulSet) { set.Status = status })
 	return errors.Join(releaseErr, err)
 }

@@ -127,7 +127,9 @@ func TestPods(t *testing.T) {
 	}, {
 		Name:  "a lost identity label is put back",
 		Given: []string{db, revisionOne, member("db-0", `{metadata: {labels: {statefulset.kubernetes.io/pod-name: null}}}`)},
-		Want:  []looptest.Call{looptest.Patch("pod/db-0").With(`{metadata: {labels: {statefulset.kubernetes.io/pod-name: db-0}}}`), updated, reported},
+		Want: []looptest.Call{
+			looptest.Patch("pod/db-0").With(`{metadata: {labels: {statefulset.kubernetes.io/pod-name: db-0}}}`), updated, reported,
+		},
 	}, {
 		Name: "going back renumbers the old revision, and trims a broken one",
 		Given: []string{
@@ -168,8 +170,11 @@ func TestPVCRetention(t *testing.T) {
 		Given:  []string{policy("whenScaled"), revisionOne, member("db-0"), member("db-1"), pvcOf("db-0"), pvcOf("db-1")},
 		Want:   []looptest.Call{handOver.Failing().AtLeast(1), looptest.Warning("statefulset/db", "FailedUpdate"), reported},
 	}, {
-		Name:  "a pod waits until the PVC of its predecessor is gone",
-		Given: []string{policy("whenScaled"), revisionOne, pvcOf("db-0", `{metadata: {ownerReferences: [{apiVersion: v1, kind: Pod, name: db-0, uid: gone}]}}`)},
+		Name: "a pod waits until the PVC of its predecessor is gone",
+		Given: []string{
+			policy("whenScaled"), revisionOne,
+			pvcOf("db-0", `{metadata: {ownerReferences: [{apiVersion: v1, kind: Pod, name: db-0, uid: gone}]}}`),
+		},
 		For:   5 * time.Second,
 		Want:  []looptest.Call{refused, reported},
 		Check: func(w *looptest.World) { w.ExpectFindings("statefulset/db", "of 1 pods, 0 exist*") },

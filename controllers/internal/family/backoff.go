@@ -18,7 +18,7 @@ import (
 // replacement, where a new leader finds it.
 type FailureBackoff struct {
 	longest time.Duration
-	streaks *lru.Cache // streak by place
+	streaks *lru.Cache // It holds a streak for each place.
 }
 
 type place struct {

@@ -92,7 +92,7 @@ func firstReleaseHash(template *corev1.PodTemplateSpec, collisions *int32) strin
 }
 
 func digest(sum hash.Hash32, text, suffix []byte) string {
-	_, _ = sum.Write(text) // a hash never fails
+	_, _ = sum.Write(text) // Writing to a hash never fails.
 	_, _ = sum.Write(suffix)
 	return rand.SafeEncodeString(strconv.FormatUint(uint64(sum.Sum32()), 10))
 }
@@ -126,7 +126,7 @@ var addedFields = []struct {
 		" BindMountOptions:([]string)<nil>", "",
 		" DefaultUser:(*int64)<nil>", "",
 		" User:(*int64)<nil>", "",
-		" Mode:(*int32)<nil>}", "}", // an emptyDir's, since the mode of a file is not its last field
+		" Mode:(*int32)<nil>}", "}", // This matches only an emptyDir's mode, since a file's is not its last field.
 	)},
 	{36, strings.NewReplacer(" SchedulingGroup:(*v1.PodSchedulingGroup)<nil>", " WorkloadRef:(*v1.WorkloadReference)<nil>")},
 	{35, strings.NewReplacer(
