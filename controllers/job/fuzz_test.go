@@ -44,7 +44,8 @@ func FuzzIndexes(f *testing.F) {
 			if want := index < limit && listed(text, index); set.has(index) != want {
 				t.Fatalf("%v has %d: %v", set, index, !want)
 			} else if want {
-				if count++; other.has(index) {
+				count++
+				if other.has(index) {
 					both++
 				}
 			}

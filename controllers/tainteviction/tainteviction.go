@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/minikcm/minikcm/controllers/internal/node"
+	"github.com/minikcm/minikcm/internal/base/timing"
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/loop/kinds"
 	"github.com/minikcm/minikcm/loop/kinds/pod"
@@ -96,7 +97,7 @@ func (c *controller) deadline(target *pod.Pod, n *corev1.Node, now time.Time) (a
 		return time.Time{}, false
 	}
 	// Time as a standby does not count as contact. While nobody led, no taint was lifted from a node that had recovered.
-	contactSince := later(now.Add(-c.nodes.ConnectedFor()), c.loop.LeadingSince())
+	contactSince := timing.Latest(now.Add(-c.nodes.ConnectedFor()), c.loop.LeadingSince())
 	firstSeen, _ := c.firstSeen.Get(n)
 	return c.earliestEviction(target, n, firstSeen.updated(noExecuteTaints(n), now), contactSince)
 }

@@ -63,7 +63,7 @@ func (c Config) earliestEviction(p *pod.Pod, n *corev1.Node, firstSeen taintTime
 func (c Config) evictsAt(p *pod.Pod, n *corev1.Node, taint corev1.Taint, added, contactSince time.Time) (at time.Time, evicts bool) {
 	at, evicts = c.tolerationEnds(p, taint, added)
 	if node.IsUnhealthyNoExecute(taint) && added.Before(contactSince.Truncate(time.Second)) { // timeAdded has whole seconds.
-		return later(at, contactSince.Add(c.NodeGracePeriod)), evicts && !node.Ready(n)
+		return timing.Latest(at, contactSince.Add(c.NodeGracePeriod)), evicts && !node.Ready(n)
 	}
 	return at, evicts
 }
@@ -90,12 +90,5 @@ func (c Config) tolerationEnds(p *pod.Pod, taint corev1.Taint, added time.Time) 
 		tolerated = *c.DefaultToleration
 	}
 	// Stored times are cut to whole seconds, and a pod must never leave early.
-	return later(added, later(p.Created, p.ScheduledChanged)).Add(tolerated + time.Second), true
-}
-
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
+	return timing.Latest(added, timing.Latest(p.Created, p.ScheduledChanged)).Add(tolerated + time.Second), true
 }

@@ -1,9 +1,8 @@
-// Package objects answers what several loops ask of an object of any kind: its key, its age, its controller and its finalizers.
+// Package objects answers what several loops ask of an object of any kind: its key, its age and its controller.
 package objects
 
 import (
 	"cmp"
-	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -35,9 +34,4 @@ func ControllerRef(api loop.API, owner loop.Object) metav1.OwnerReference {
 		APIVersion: api.GroupVersion().String(), Kind: api.Kind, Name: owner.GetName(), UID: owner.GetUID(),
 		Controller: new(true), BlockOwnerDeletion: new(true),
 	}
-}
-
-// DropFinalizer takes a finalizer off an object that is being edited.
-func DropFinalizer(o metav1.Object, finalizer string) {
-	o.SetFinalizers(slices.DeleteFunc(o.GetFinalizers(), func(f string) bool { return f == finalizer }))
 }

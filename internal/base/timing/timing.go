@@ -25,10 +25,6 @@ func Pause(failures int, first, longest time.Duration) time.Duration {
 	return min(first<<min(failures-1, 20), longest)
 }
 
-// Recheck is how soon a loop asks again after the API server has contradicted a cache. It cannot wait to be
-// woken, since a cache that has to list again never shows what came and went in the meantime.
-const Recheck = 30 * time.Second
-
 // RereadRoots is how soon a change to the file of root CAs reaches the ConfigMaps and the token Secrets that hold a copy.
 const RereadRoots = 15 * time.Second
 

@@ -17,12 +17,12 @@ var safeguards = []safeguard{
 	},
 	{
 		"wait-for-own-writes", "internal/runtime/informer/expectations.go",
-		"if d.open.Add(-1) == 0 {", "if d.open.Swap(-1e6) > 0 {",
+		"if pending.open.Add(-1) == 0 {", "if pending.open.Swap(-1e6) > 0 {",
 		"StaleViews/held/^pods$/job",
 	},
 	{
 		"wait-after-lost-reply", "internal/runtime/informer/outcome.go",
-		"i.expect(d, key, doubtPatience, func(meta.Object) bool { return false })", "",
+		"i.expect(pending, key, doubtPatience, func(meta.Object) bool { return false })", "",
 		"StaleViews/lossy/^pods$/second-thoughts",
 	},
 	{
