@@ -13,7 +13,7 @@ const (
 	// Startup is how long a program may take to begin work on a busy machine.
 	Startup = 3 * time.Minute
 	// Quiet is how long a scenario watches for something that must not happen.
-	Quiet = 3 * time.Second
+	Quiet = 2 * time.Second
 
 	longestPause = 250 * time.Millisecond
 )

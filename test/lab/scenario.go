@@ -20,20 +20,11 @@ var shared struct {
 	manager *Manager
 }
 
-// Main is the body of a scenario package's TestMain. These words mark a test or subtest by its name:
-//
-//   - BeyondUpstream: kube-controller-manager 1.34 fails it. It is left out when that is
-//     the manager under test, unless LAB_BEYOND is set.
-//   - WithUpstream: it runs kube-controller-manager too. It is left out where that is not installed.
-//   - WithScheduler: it needs the real kube-scheduler, and is left out likewise.
-//   - WithEtcd: it is left out when kine stands in for etcd.
-//   - Since132, Since133, Since134: it is left out on an API server older than that release.
+// Main is the body of a scenario package's TestMain.
 func Main(m *testing.M) {
 	flag.Parse()
 	klog.SetLogger(klog.New(nil))
 	Subject() // Builds it before any scenario's clock runs.
-	skip := flag.Lookup("test.skip").Value
-	check(skip.Set(skipPattern(skip.String(), wordsLeftOut())))
 	code := m.Run()
 	if shared.cluster != nil {
 		if code != 0 {
@@ -42,36 +33,6 @@ func Main(m *testing.M) {
 		shared.cluster.Stop()
 	}
 	os.Exit(code)
-}
-
-func wordsLeftOut() (words []string) {
-	for _, rule := range []struct {
-		word, why string
-		applies   bool
-	}{
-		{"BeyondUpstream", "the manager under test is upstream's", OnUpstream() && os.Getenv("LAB_BEYOND") == ""},
-		{"WithUpstream", "kube-controller-manager is not installed", !HasUpstream()},
-		{"WithScheduler", "kube-scheduler is not installed", !hasTool("kube-scheduler")},
-		{"WithEtcd", "the store is kine", OnKine()},
-		{"Since132", "the API server is older than 1.32", Minor() < 32},
-		{"Since133", "the API server is older than 1.33", Minor() < 33},
-		{"Since134", "the API server is older than 1.34", Minor() < 34},
-	} {
-		if rule.applies {
-			fmt.Printf("Leaving out the %s scenarios: %s.\n", rule.word, rule.why)
-			words = append(words, rule.word)
-		}
-	}
-	return words
-}
-
-// skipPattern adds words to go test's -skip, for tests and for two levels of subtests.
-// The levels must come in order: go test stops at the first alternative that matches even in part.
-func skipPattern(given string, words []string) string {
-	if len(words) == 0 {
-		return given
-	}
-	return strings.TrimPrefix(fmt.Sprintf("%s|(%[2]s)|/(%[2]s)|//(%[2]s)", given, strings.Join(words, "|")), "|")
 }
 
 // Shared marks t parallel and gives it a fresh namespace in the package's common cluster:

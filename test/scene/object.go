@@ -1,5 +1,3 @@
-// Package scene is the vocabulary that scenarios share: objects written as YAML, and checks on them.
-// A check is a func() error, for lab.Eventually and lab.Stays.
 package scene
 
 import (
@@ -48,7 +46,7 @@ type Object struct {
 func Create(t *testing.T, c *lab.Cluster, ns, format string, args ...any) Object {
 	t.Helper()
 	u := &unstructured.Unstructured{}
-	if err := yaml.Unmarshal(fmt.Appendf([]byte("---\n"), format, args...), &u.Object); err != nil {
+	if err := yaml.Unmarshal([]byte("---\n"+strings.TrimPrefix(fmt.Sprintf(format, args...), "---\n")), &u.Object); err != nil {
 		t.Fatal(err)
 	}
 	resource, _ := meta.UnsafeGuessKindToResource(u.GroupVersionKind())

@@ -14,7 +14,8 @@ import (
 
 const pinned, blocking = "finalizers: [example.com/pin]", "blockOwnerDeletion: true"
 
-func TestExplainNamesTheCauseBeyondUpstream(t *testing.T) {
+func TestExplainNamesTheCause(t *testing.T) {
+	lab.BeyondUpstream(t)
 	c := scene.Private(t)
 	c.StartScheduler()
 	c.Nodes.AddThree()

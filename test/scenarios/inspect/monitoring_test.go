@@ -22,7 +22,8 @@ import (
 // selector matches a series in a query, with its labels.
 var selector = regexp.MustCompile(`\b(up|(?:minikcm|node|rest|leader|kubernetes|workqueue|process)_\w+)(\{[^}]*\})?`)
 
-func TestMonitoringBeyondUpstream(t *testing.T) {
+func TestMonitoring(t *testing.T) {
+	lab.BeyondUpstream(t)
 	c := scene.Private(t)
 	bin, folder := lab.OK(programs.FindPrometheus(t.Context(), os.Stderr))(t), filepath.Join(lab.Root(), "manifests", "monitoring")
 	if out, err := exec.Command(filepath.Join(bin, "promtool"), "test", "rules", filepath.Join(folder, "alerts_test.yaml")).CombinedOutput(); err != nil {

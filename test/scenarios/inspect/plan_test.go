@@ -9,7 +9,10 @@ import (
 )
 
 // Before 1.33, upstream leaves the label managed-by off Endpoints, and the plan rightly adds it.
-func TestPlanBeyondUpstreamWithUpstreamSince133(t *testing.T) {
+func TestPlan(t *testing.T) {
+	lab.BeyondUpstream(t)
+	lab.NeedsUpstream(t)
+	lab.Since(t, 33)
 	c := scene.Private(t)
 	c.StartScheduler()
 	c.Nodes.AddThree()

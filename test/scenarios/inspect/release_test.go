@@ -11,7 +11,8 @@ import (
 	"github.com/minikcm/minikcm/test/scene"
 )
 
-func TestAnUntestedReleaseIsNamedBeyondUpstream(t *testing.T) {
+func TestAnUntestedReleaseIsNamed(t *testing.T) {
+	lab.BeyondUpstream(t)
 	c := scene.Private(t)
 	r := reader{c: c}
 	for minor, want := range map[int]string{30: "1.30, older", 99: "1.99, newer"} {
@@ -36,7 +37,8 @@ func TestAnUntestedReleaseIsNamedBeyondUpstream(t *testing.T) {
 }
 
 // On an older release, this shows that a loop whose API is not served is quietly off.
-func TestATestedReleaseGetsNoComplaintBeyondUpstream(t *testing.T) {
+func TestATestedReleaseGetsNoComplaint(t *testing.T) {
+	lab.BeyondUpstream(t)
 	c := scene.Private(t)
 	manager := c.Manage(t)
 	ns := c.Namespace(t)

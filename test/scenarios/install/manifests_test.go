@@ -34,7 +34,8 @@ func run(t *testing.T, c *lab.Cluster, container corev1.Container, flags []strin
 	lab.Within(t, lab.Startup, "the probes pass", lab.All(passes(m, container.LivenessProbe), passes(m, container.ReadinessProbe)))
 }
 
-func TestManifestsBeyondUpstream(t *testing.T) {
+func TestManifests(t *testing.T) {
+	lab.BeyondUpstream(t)
 	c := lab.Private(t)
 	pods := c.Client.CoreV1().Pods("kube-system")
 

@@ -76,13 +76,15 @@ func TestDelegation(t *testing.T) {
 		lab.Eventually(t, "it is unknown", visitor.gets(m, "/metrics", 401))
 	})
 
-	t.Run("BeyondUpstream: a token is not logged at any level", func(t *testing.T) {
+	t.Run("a token is not logged at any level", func(t *testing.T) {
+		lab.BeyondUpstream(t)
 		m := start(t, c, "--v=10")
 		lab.Eventually(t, "it is let in", scraper.gets(m, "/metrics", 200))
 		lab.Must(t, lab.Want(!strings.Contains(m.Log(), scraper.token[len(scraper.token)-20:]), "the token is in the log"))
 	})
 
-	t.Run("BeyondUpstream: a look-up that is forbidden", func(t *testing.T) {
+	t.Run("a look-up that is forbidden", func(t *testing.T) {
+		lab.BeyondUpstream(t)
 		powerless := append(byLookup, "--authentication-kubeconfig="+c.Kubeconfig("powerless.conf", c.Addr(), "powerless"))
 		m := start(t, c, powerless...)
 		lab.Must(t, admin.gets(m, "/healthz", 401)())
@@ -93,7 +95,8 @@ func TestDelegation(t *testing.T) {
 		lab.Must(t, lab.All(admin.gets(m, "/healthz", 200), admin.gets(m, "/metrics", 403))())
 	})
 
-	t.Run("BeyondUpstream: a renewed kubeconfig is taken up", func(t *testing.T) {
+	t.Run("a renewed kubeconfig is taken up", func(t *testing.T) {
+		lab.BeyondUpstream(t)
 		renewed := lab.OK(os.ReadFile(c.Path("controller-manager.conf")))(t)
 		path := c.Write("renewed.conf", renewed)
 		c.Do(t, "default", "config", "set", "users.lab.token", "revoked", "--kubeconfig="+path)
@@ -106,7 +109,8 @@ func TestDelegation(t *testing.T) {
 	})
 }
 
-func TestNobodyNewIsLetInWithoutTheAPIServerBeyondUpstream(t *testing.T) {
+func TestNobodyNewIsLetInWithoutTheAPIServer(t *testing.T) {
+	lab.BeyondUpstream(t)
 	c, scraper := cluster(t)
 	anonymous, admin := caller{}, certified(c.CA, "admin", "system:masters")
 	newToken := caller{token: strings.TrimSpace(c.Do(t, "default", "create", "token", "scraper", "--duration=2h"))}

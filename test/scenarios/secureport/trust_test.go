@@ -41,7 +41,8 @@ func TestTrustIsWhatTheFilesAndFlagsSay(t *testing.T) {
 		}
 	})
 
-	t.Run("BeyondUpstream: the last CA of a file can be withdrawn too", func(t *testing.T) {
+	t.Run("the last CA of a file can be withdrawn too", func(t *testing.T) {
+		lab.BeyondUpstream(t)
 		m := start(t, c, "--client-ca-file="+c.Write("last.crt", retired.CertPEM))
 		for _, content := range [][]byte{commentedOut(retired.CertPEM), nil} {
 			c.Write("last.crt", retired.CertPEM)
@@ -89,7 +90,8 @@ func TestTrustIsWhatTheFilesAndFlagsSay(t *testing.T) {
 		}
 	})
 
-	t.Run("BeyondUpstream: a loop that lacks a right is alive, and only authorized callers learn why it is not ready", func(t *testing.T) {
+	t.Run("a loop that lacks a right is alive, and only authorized callers learn why it is not ready", func(t *testing.T) {
+		lab.BeyondUpstream(t)
 		const user, withheld = "manager-without-rights", "[-]serviceaccount-controller failed: reason withheld"
 		m := start(t, c, "--kubeconfig="+c.Kubeconfig(user+".conf", c.Addr(), user), "--authorization-always-allow-paths=/healthz,/readyz*")
 		for _, path := range []string{"/readyz?verbose", "/readyz/serviceaccount-controller?verbose"} {
@@ -99,7 +101,8 @@ func TestTrustIsWhatTheFilesAndFlagsSay(t *testing.T) {
 		lab.Must(t, anonymous.reads(m, "/healthz?verbose", 200, "[+]serviceaccount-controller ok")())
 	})
 
-	t.Run("BeyondUpstream: status sends a token only to a port that it has verified", func(t *testing.T) {
+	t.Run("status sends a token only to a port that it has verified", func(t *testing.T) {
+		lab.BeyondUpstream(t)
 		m := start(t, c, "--cert-dir="+c.Path("serving"))
 		config := lab.OK(clientcmd.LoadFromFile(c.Path("admin.conf")))(t)
 		config.AuthInfos["lab"] = &clientcmdapi.AuthInfo{Token: scraper.token}

@@ -9,82 +9,83 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/minikcm/minikcm/test/lab"
+	"github.com/minikcm/minikcm/test/scene"
 )
 
 func TestDaemonSetFollowsTheNodes(t *testing.T) {
-	c := private(t)
+	c := scene.PrivateWithScheduler(t)
 	c.Manage(t)
 
 	t.Run("BySelectorAndAffinityAsLabelsChange", func(t *testing.T) {
-		s := in(t, c)
-		s.kubectl("label", "node", "node-0", "node-1", "disk=ssd")
-		s.kubectl("label", "node", "node-1", "gpu=yes")
-		s.apply(daemonSet("picky", "v1", "", "nodeSelector: {disk: ssd}",
+		s := scene.Fresh(t, c)
+		s.Do("label", "node", "node-0", "node-1", "disk=ssd")
+		s.Do("label", "node", "node-1", "gpu=yes")
+		s.Apply(scene.DaemonSet("picky", "v1", "", "nodeSelector: {disk: ssd}",
 			"affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: gpu, operator: DoesNotExist}]}]}}}"))
-		s.settles("the nodes", "node-0", s.nodes("picky"))
-		s.kubectl("label", "node", "node-2", "disk=ssd")
-		s.reaches("the nodes", "node-0 node-2", s.nodes("picky"))
-		s.kubectl("label", "node", "node-0", "disk-")
-		s.reaches("the nodes", "node-2", s.nodes("picky"))
-		s.reaches("the status", "desired=1 current=1 updated=1 ready=1 available=1 unavailable=0 misscheduled=0", s.daemonSetCounts("picky"))
+		s.SettleValue("the nodes", "node-0", s.PodNodes("picky"))
+		s.Do("label", "node", "node-2", "disk=ssd")
+		s.AwaitValue("the nodes", "node-0 node-2", s.PodNodes("picky"))
+		s.Do("label", "node", "node-0", "disk-")
+		s.AwaitValue("the nodes", "node-2", s.PodNodes("picky"))
+		s.AwaitValue("the status", "desired=1 current=1 updated=1 ready=1 available=1 unavailable=0 misscheduled=0", s.DaemonSetCounts("picky"))
 	})
 
 	t.Run("NoScheduleKeepsNewPodsOffButLeavesRunningOnes", func(t *testing.T) {
-		s := in(t, c)
-		s.apply(daemonSet("early", "v1", ""))
-		s.reaches("the status", "desired=3 current=3 updated=3 ready=3 available=3 unavailable=0 misscheduled=0", s.daemonSetCounts("early"))
-		before := identities(s.pods("early"))
-		s.kubectl("taint", "node", "node-0", "reserved=db:NoSchedule")
-		s.kubectl("taint", "node", "node-1", "busy:PreferNoSchedule")
+		s := scene.Fresh(t, c)
+		s.Apply(scene.DaemonSet("early", "v1", ""))
+		s.AwaitValue("the status", "desired=3 current=3 updated=3 ready=3 available=3 unavailable=0 misscheduled=0", s.DaemonSetCounts("early"))
+		before := scene.Identities(s.Pods("early"))
+		s.Do("taint", "node", "node-0", "reserved=db:NoSchedule")
+		s.Do("taint", "node", "node-1", "busy:PreferNoSchedule")
 		time.Sleep(lab.Quiet) // Nothing shows when the manager has seen the taints.
-		s.apply(daemonSet("late", "v1", ""), daemonSet("tolerant", "v1", "", "tolerations: [{key: reserved, value: db}]"))
-		s.reaches("the nodes of tolerant", "node-0 node-1 node-2", s.nodes("tolerant"))
-		s.settles("the nodes of late", "node-1 node-2", s.nodes("late"))
-		s.reconciled("ds/early")
-		s.reaches("the status", "desired=2 current=2 updated=2 ready=2 available=2 unavailable=0 misscheduled=1", s.daemonSetCounts("early"))
-		s.is("the pods of early", before, identities(s.pods("early")))
+		s.Apply(scene.DaemonSet("late", "v1", ""), scene.DaemonSet("tolerant", "v1", "", "tolerations: [{key: reserved, value: db}]"))
+		s.AwaitValue("the nodes of tolerant", "node-0 node-1 node-2", s.PodNodes("tolerant"))
+		s.SettleValue("the nodes of late", "node-1 node-2", s.PodNodes("late"))
+		s.AwaitReconcile("ds/early")
+		s.AwaitValue("the status", "desired=2 current=2 updated=2 ready=2 available=2 unavailable=0 misscheduled=1", s.DaemonSetCounts("early"))
+		s.ExpectValue("the pods of early", before, scene.Identities(s.Pods("early")))
 
-		s.kubectl("taint", "node", "node-0", "reserved-")
-		s.reaches("the nodes of late", "node-0 node-1 node-2", s.nodes("late"))
-		s.kubectl("taint", "node", "node-2", "broken:NoExecute")
-		defer s.kubectl("taint", "node", "node-2", "broken-")
-		s.settles("the nodes of late", "node-0 node-1", s.nodes("late"))
+		s.Do("taint", "node", "node-0", "reserved-")
+		s.AwaitValue("the nodes of late", "node-0 node-1 node-2", s.PodNodes("late"))
+		s.Do("taint", "node", "node-2", "broken:NoExecute")
+		defer s.Do("taint", "node", "node-2", "broken-")
+		s.SettleValue("the nodes of late", "node-0 node-1", s.PodNodes("late"))
 	})
 
 	t.Run("OntoNewAndCordonedNodesAndOffDeletedOnes", func(t *testing.T) {
-		s := in(t, c)
-		s.kubectl("cordon", "node-0")
-		s.apply(daemonSet("agent", "v1", ""))
-		s.reaches("the nodes", "node-0 node-1 node-2", s.nodes("agent"))
+		s := scene.Fresh(t, c)
+		s.Do("cordon", "node-0")
+		s.Apply(scene.DaemonSet("agent", "v1", ""))
+		s.AwaitValue("the nodes", "node-0 node-1 node-2", s.PodNodes("agent"))
 		c.Nodes.Add("node-3", nil)
-		s.reaches("the status", "desired=4 current=4 updated=4 ready=4 available=4 unavailable=0 misscheduled=0", s.daemonSetCounts("agent"))
-		s.kubectl("delete", "node", "node-3")
+		s.AwaitValue("the status", "desired=4 current=4 updated=4 ready=4 available=4 unavailable=0 misscheduled=0", s.DaemonSetCounts("agent"))
+		s.Do("delete", "node", "node-3")
 		// Upstream may notice only when the pod collector removes the node's pod, a minute later.
 		lab.Within(t, 2*lab.Patience, "the status counts three nodes", func() error {
-			return same(s.daemonSetCounts("agent")(), "desired=3 current=3 updated=3 ready=3 available=3 unavailable=0 misscheduled=0")
+			return scene.Same(s.DaemonSetCounts("agent")(), "desired=3 current=3 updated=3 ready=3 available=3 unavailable=0 misscheduled=0")
 		})
 	})
 }
 
 func TestDaemonSetPodsArePinnedLabelledAndTolerant(t *testing.T) {
-	s := shared(t)
-	s.apply(daemonSet("agent", "v1", ""), daemonSet("network", "v1", "", "hostNetwork: true"))
-	s.rolledOut("ds/agent", "ds/network")
-	s.reaches("the nodes", "node-0 node-1 node-2", s.nodes("agent"))
-	ds, revision := s.daemonSet("agent"), s.revisions("agent")[0]
-	s.controlledBy(&revision, "DaemonSet", ds)
-	for _, pod := range s.pods("agent") {
-		s.controlledBy(&pod, "DaemonSet", ds)
-		s.is("the revision's name", "agent-"+pod.Labels["controller-revision-hash"], revision.Name)
-		s.is("the revision's hash label", pod.Labels["controller-revision-hash"], revision.Labels["controller-revision-hash"])
-		s.is("pod-template-generation", 1, pod.Labels["pod-template-generation"])
-		s.is("PodScheduled, which shows that the scheduler placed it", "True/", conditions(pod.Status.Conditions)["PodScheduled"])
+	s := scene.Shared(t)
+	s.Apply(scene.DaemonSet("agent", "v1", ""), scene.DaemonSet("network", "v1", "", "hostNetwork: true"))
+	s.AwaitRollout("ds/agent", "ds/network")
+	s.AwaitValue("the nodes", "node-0 node-1 node-2", s.PodNodes("agent"))
+	ds, revision := s.DaemonSet("agent"), s.Revisions("agent")[0]
+	s.ExpectController(&revision, "DaemonSet", ds)
+	for _, pod := range s.Pods("agent") {
+		s.ExpectController(&pod, "DaemonSet", ds)
+		s.ExpectValue("the revision's name", "agent-"+pod.Labels["controller-revision-hash"], revision.Name)
+		s.ExpectValue("the revision's hash label", pod.Labels["controller-revision-hash"], revision.Labels["controller-revision-hash"])
+		s.ExpectValue("pod-template-generation", 1, pod.Labels["pod-template-generation"])
+		s.ExpectValue("PodScheduled, which shows that the scheduler placed it", "True/", scene.Conditions(pod.Status.Conditions)["PodScheduled"])
 		node := pod.Spec.NodeName
 		pod.Spec.NodeName = ""
-		s.is("the node in its affinity", node, nodeOf(pod))
+		s.ExpectValue("the node in its affinity", node, scene.NodeOf(pod))
 	}
 	forever := func(app string) string {
-		return words(s.pods(app)[0].Spec.Tolerations, func(t corev1.Toleration) string {
+		return scene.Words(s.Pods(app)[0].Spec.Tolerations, func(t corev1.Toleration) string {
 			if t.TolerationSeconds != nil || t.Operator != corev1.TolerationOpExists {
 				return ""
 			}
@@ -92,59 +93,59 @@ func TestDaemonSetPodsArePinnedLabelledAndTolerant(t *testing.T) {
 		})
 	}
 	const pressure, rest = "disk-pressure:NoSchedule memory-pressure:NoSchedule ", "not-ready:NoExecute pid-pressure:NoSchedule unreachable:NoExecute unschedulable:NoSchedule"
-	s.is("the tolerations", pressure+rest, forever("agent"))
-	s.is("the tolerations with hostNetwork", pressure+"network-unavailable:NoSchedule "+rest, forever("network"))
+	s.ExpectValue("the tolerations", pressure+rest, forever("agent"))
+	s.ExpectValue("the tolerations with hostNetwork", pressure+"network-unavailable:NoSchedule "+rest, forever("network"))
 }
 
 func TestDaemonSetRollsOneNodeAtATime(t *testing.T) {
-	s := shared(t)
-	s.apply(daemonSet("agent", "v1", ""))
-	s.reaches("the status", "desired=3 current=3 updated=3 ready=3 available=3 unavailable=0 misscheduled=0", s.daemonSetCounts("agent"))
-	pods := s.alwaysServing("agent", 2)
-	s.alwaysPods("agent", "no node runs two pods", func(pods []corev1.Pod) error {
-		nodes := strings.Fields(words(where(pods, func(p corev1.Pod) bool { return p.Status.Phase != corev1.PodFailed }), nodeOf))
+	s := scene.Shared(t)
+	s.Apply(scene.DaemonSet("agent", "v1", ""))
+	s.AwaitValue("the status", "desired=3 current=3 updated=3 ready=3 available=3 unavailable=0 misscheduled=0", s.DaemonSetCounts("agent"))
+	pods := s.AlwaysServing("agent", 2)
+	s.AlwaysPods("agent", "no node runs two pods", func(pods []corev1.Pod) error {
+		nodes := strings.Fields(scene.Words(scene.Where(pods, func(p corev1.Pod) bool { return p.Status.Phase != corev1.PodFailed }), scene.NodeOf))
 		return lab.Want(len(slices.Compact(slices.Clone(nodes))) == len(nodes), "%v", nodes)
 	})
-	s.release("ds/agent", "v2")
-	s.reaches("the images", "v2 v2 v2", s.images("agent"))
-	s.reaches("the number of pods there have been", 6, pods)
-	s.is("the history", "1=v1 2=v2", s.history("agent")())
+	s.RollOut("ds/agent", "v2")
+	s.AwaitValue("the images", "v2 v2 v2", s.PodImages("agent"))
+	s.AwaitValue("the number of pods there have been", 6, pods)
+	s.ExpectValue("the history", "1=v1 2=v2", s.History("agent")())
 }
 
 func TestDaemonSetWithMaxSurgeKeepsEveryNodeServed(t *testing.T) {
-	s := shared(t)
-	s.apply(daemonSet("agent", "v1", "updateStrategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}"))
-	s.reaches("the status", "desired=3 current=3 updated=3 ready=3 available=3 unavailable=0 misscheduled=0", s.daemonSetCounts("agent"))
-	s.alwaysPods("agent", "every node has a ready pod", func(pods []corev1.Pod) error {
-		return same(slices.Compact(strings.Fields(words(where(pods, isServing), nodeOf))), "[node-0 node-1 node-2]")
+	s := scene.Shared(t)
+	s.Apply(scene.DaemonSet("agent", "v1", "updateStrategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}"))
+	s.AwaitValue("the status", "desired=3 current=3 updated=3 ready=3 available=3 unavailable=0 misscheduled=0", s.DaemonSetCounts("agent"))
+	s.AlwaysPods("agent", "every node has a ready pod", func(pods []corev1.Pod) error {
+		return scene.Same(slices.Compact(strings.Fields(scene.Words(scene.Where(pods, scene.IsServing), scene.NodeOf))), "[node-0 node-1 node-2]")
 	})
-	s.setImage("ds/agent", lab.ImageManual)
+	s.SetImage("ds/agent", lab.ImageManual)
 	for _, want := range []string{"lab/manual v1 v1 v1", "lab/manual lab/manual v1 v1", "lab/manual lab/manual lab/manual v1"} {
-		s.settles("the images", want, s.images("agent"))
-		for _, pod := range where(s.pods("agent"), runs(lab.ImageManual)) {
-			s.ready(pod.Name, true)
+		s.SettleValue("the images", want, s.PodImages("agent"))
+		for _, pod := range scene.Where(s.Pods("agent"), scene.Runs(lab.ImageManual)) {
+			s.Report(pod.Name, true)
 		}
 	}
-	s.rolledOut("ds/agent")
-	s.reaches("the number of pods", 3, s.podCount("agent"))
+	s.AwaitRollout("ds/agent")
+	s.AwaitValue("the number of pods", 3, s.PodCount("agent"))
 }
 
 func TestDaemonSetLosesOneNodeToRepeatedBadUpdatesAndUndoRestartsOnlyThat(t *testing.T) {
-	s := shared(t)
-	s.apply(daemonSet("agent", "v1", ""))
-	s.reaches("the status", "desired=3 current=3 updated=3 ready=3 available=3 unavailable=0 misscheduled=0", s.daemonSetCounts("agent"))
-	s.alwaysServing("agent", 2)
-	s.setImage("ds/agent", lab.ImageNeverReady)
-	s.reaches("the images", "lab/never-ready v1 v1", s.images("agent"))
-	healthy := identities(where(s.pods("agent"), runs("v1")))
+	s := scene.Shared(t)
+	s.Apply(scene.DaemonSet("agent", "v1", ""))
+	s.AwaitValue("the status", "desired=3 current=3 updated=3 ready=3 available=3 unavailable=0 misscheduled=0", s.DaemonSetCounts("agent"))
+	s.AlwaysServing("agent", 2)
+	s.SetImage("ds/agent", lab.ImageNeverReady)
+	s.AwaitValue("the images", "lab/never-ready v1 v1", s.PodImages("agent"))
+	healthy := scene.Identities(scene.Where(s.Pods("agent"), scene.Runs("v1")))
 	for _, attempt := range []string{"2", "3"} {
-		s.kubectl("set", "env", "ds/agent", "ATTEMPT="+attempt)
-		s.observed("ds/agent")
-		s.settles("the status", "desired=3 current=3 updated=1 ready=2 available=2 unavailable=1 misscheduled=0", s.daemonSetCounts("agent"))
+		s.Do("set", "env", "ds/agent", "ATTEMPT="+attempt)
+		s.AwaitObserved("ds/agent")
+		s.SettleValue("the status", "desired=3 current=3 updated=1 ready=2 available=2 unavailable=1 misscheduled=0", s.DaemonSetCounts("agent"))
 	}
-	s.kubectl("rollout", "undo", "ds/agent", "--to-revision=1")
-	s.rolledOut("ds/agent")
-	s.settles("the images", "v1 v1 v1", s.images("agent"))
-	s.is("the history", "2=lab/never-ready 3=lab/never-ready 4=lab/never-ready 5=v1", s.history("agent")())
-	s.is("the pods that were never updated", healthy, identities(where(s.pods("agent"), func(p corev1.Pod) bool { return strings.Contains(healthy, p.Name) })))
+	s.Do("rollout", "undo", "ds/agent", "--to-revision=1")
+	s.AwaitRollout("ds/agent")
+	s.SettleValue("the images", "v1 v1 v1", s.PodImages("agent"))
+	s.ExpectValue("the history", "2=lab/never-ready 3=lab/never-ready 4=lab/never-ready 5=v1", s.History("agent")())
+	s.ExpectValue("the pods that were never updated", healthy, scene.Identities(scene.Where(s.Pods("agent"), func(p corev1.Pod) bool { return strings.Contains(healthy, p.Name) })))
 }

@@ -23,55 +23,58 @@ const (
 func podOwners() []string {
 	const selected = "parallelism: 20, completions: 20, manualSelector: true, selector: {matchLabels: {app: batch}}"
 	return []string{
-		workload("ReplicaSet", "web", lab.ImageManual, "replicas: 20"),
-		statefulSet("db", lab.ImageManual, "replicas: 20, podManagementPolicy: Parallel"),
-		daemonSet("agent", lab.ImageManual, ""),
-		job("batch", lab.ImageManual, selected),
+		scene.Workload("ReplicaSet", "web", lab.ImageManual, "replicas: 20"),
+		scene.StatefulSet("db", lab.ImageManual, "replicas: 20, podManagementPolicy: Parallel"),
+		scene.DaemonSet("agent", lab.ImageManual, ""),
+		scene.Job("batch", lab.ImageManual, selected),
 	}
 }
 
 // warnings lists the Events of a reason, by the kind of their object.
-func (s space) warnings(reason string) view {
+func warnings(s scene.Scene, reason string) scene.View {
 	return func() any {
-		found := lab.OK(s.c.Client.CoreV1().Events(s.ns).List(s.Context(), metav1.ListOptions{FieldSelector: "reason=" + reason}))(s.T)
-		return words(found.Items, func(e corev1.Event) string { return e.InvolvedObject.Kind })
+		found := lab.OK(s.Client.CoreV1().Events(s.NS).List(s.T.Context(), metav1.ListOptions{FieldSelector: "reason=" + reason}))(s.T)
+		return scene.Words(found.Items, func(e corev1.Event) string { return e.InvolvedObject.Kind })
 	}
 }
 
 // createsSlowly requires the manager to create no more than some of a resource during the next two seconds.
-func (s space) createsSlowly(resource string, most int) {
-	s.Helper()
+func createsSlowly(s scene.Scene, resource string, most int) {
+	s.T.Helper()
 	since := time.Now()
 	lab.Stays(s.T, 2*time.Second, "few "+resource+" are created", func() error {
-		creates := slices.DeleteFunc(s.c.Requests(since), func(r lab.Request) bool {
-			return r.Verb != "create" || r.ObjectRef.Namespace != s.ns || r.ObjectRef.Resource != resource || r.ObjectRef.Subresource != ""
+		creates := slices.DeleteFunc(s.Requests(since), func(r lab.Request) bool {
+			return r.Verb != "create" || r.ObjectRef.Namespace != s.NS || r.ObjectRef.Resource != resource || r.ObjectRef.Subresource != ""
 		})
 		return lab.Want(len(creates) <= most, "%d creates", len(creates))
 	})
 }
 
-func TestPodsThatAWebhookRelabelsDoNotPileUpBeyondUpstream(t *testing.T) {
-	s := shared(t)
-	s.webhook("pods", samplePod, func() string { return relabel })
-	s.apply(podOwners()...)
-	s.reaches("the warnings", "DaemonSet Job ReplicaSet StatefulSet", s.warnings("WriteUndone"))
-	s.createsSlowly("pods", 16)
-	s.reaches("the strays, one for each owner", 4, func() any { return len(living(s.pods("other"))) })
-	s.is("the other warnings", "", s.warnings("FailedReconcile")())
+func TestPodsThatAWebhookRelabelsDoNotPileUp(t *testing.T) {
+	lab.BeyondUpstream(t)
+	s := scene.Shared(t)
+	mutate(s, "pods", samplePod, func() string { return relabel })
+	s.Apply(podOwners()...)
+	s.AwaitValue("the warnings", "DaemonSet Job ReplicaSet StatefulSet", warnings(s, "WriteUndone"))
+	createsSlowly(s, "pods", 16)
+	s.AwaitValue("the strays, one for each owner", 4, func() any { return len(scene.Living(s.Pods("other"))) })
+	s.ExpectValue("the other warnings", "", warnings(s, "FailedReconcile")())
 }
 
-func TestReplicaSetsThatAWebhookRelabelsDoNotPileUpBeyondUpstream(t *testing.T) {
-	s := shared(t)
-	s.webhook("replicasets", workload("ReplicaSet", "sample", "v1", ""), func() string { return relabel })
-	s.apply(deployment("web", "v1", "replicas: 1"))
-	s.reaches("the warnings", "Deployment", s.warnings("WriteUndone"))
-	s.createsSlowly("replicasets", 4)
-	s.reaches("the strays", 1, func() any { return len(s.replicaSets("other")) })
+func TestReplicaSetsThatAWebhookRelabelsDoNotPileUp(t *testing.T) {
+	lab.BeyondUpstream(t)
+	s := scene.Shared(t)
+	mutate(s, "replicasets", scene.Workload("ReplicaSet", "sample", "v1", ""), func() string { return relabel })
+	s.Apply(scene.Deployment("web", "v1", "replicas: 1"))
+	s.AwaitValue("the warnings", "Deployment", warnings(s, "WriteUndone"))
+	createsSlowly(s, "replicasets", 4)
+	s.AwaitValue("the strays", 1, func() any { return len(s.ReplicaSets("other")) })
 }
 
-func TestPodsThatAreDeletedAtOnceAreReplacedSlowlyBeyondUpstream(t *testing.T) {
-	s := shared(t)
-	pods := s.c.Client.CoreV1().Pods(s.ns)
+func TestPodsThatAreDeletedAtOnceAreReplacedSlowly(t *testing.T) {
+	lab.BeyondUpstream(t)
+	s := scene.Shared(t)
+	pods := s.Client.CoreV1().Pods(s.NS)
 	changes := lab.OK(pods.Watch(t.Context(), metav1.ListOptions{}))(t)
 	defer changes.Stop()
 	go func() {
@@ -81,27 +84,28 @@ func TestPodsThatAreDeletedAtOnceAreReplacedSlowlyBeyondUpstream(t *testing.T) {
 			}
 		}
 	}()
-	s.apply(workload("ReplicaSet", "web", lab.ImageManual, "replicas: 2"), statefulSet("db", lab.ImageManual, "replicas: 1"),
-		daemonSet("agent", lab.ImageManual, "", onNode0))
-	s.reaches("the warnings", "DaemonSet ReplicaSet StatefulSet", s.warnings("WriteUndone"))
-	s.createsSlowly("pods", 20)
+	s.Apply(scene.Workload("ReplicaSet", "web", lab.ImageManual, "replicas: 2"), scene.StatefulSet("db", lab.ImageManual, "replicas: 1"),
+		scene.DaemonSet("agent", lab.ImageManual, "", scene.OnNode0))
+	s.AwaitValue("the warnings", "DaemonSet ReplicaSet StatefulSet", warnings(s, "WriteUndone"))
+	createsSlowly(s, "pods", 20)
 	changes.Stop()
-	s.reaches("the pods, once they are left alone", 4, func() any { return len(living(s.pods(""))) })
+	s.AwaitValue("the pods, once they are left alone", 4, func() any { return len(scene.Living(s.Pods(""))) })
 }
 
-func TestDaemonSetMadeAgainReplacesPodsOfAnotherTemplateBeyondUpstream(t *testing.T) {
-	s := shared(t)
+func TestDaemonSetMadeAgainReplacesPodsOfAnotherTemplate(t *testing.T) {
+	lab.BeyondUpstream(t)
+	s := scene.Shared(t)
 	makeAgain := func(image string) {
 		scene.NextSecond()
-		s.kubectl("delete", "ds/agent", "--cascade=orphan")
-		s.apply(daemonSet("agent", image, "", onNode0))
-		s.rolledOut("ds/agent")
+		s.Do("delete", "ds/agent", "--cascade=orphan")
+		s.Apply(scene.DaemonSet("agent", image, "", scene.OnNode0))
+		s.AwaitRollout("ds/agent")
 	}
-	s.apply(daemonSet("agent", "v1", "", onNode0))
-	s.rolledOut("ds/agent")
-	before := fmt.Sprint(s.podIdentities("agent")())
+	s.Apply(scene.DaemonSet("agent", "v1", "", scene.OnNode0))
+	s.AwaitRollout("ds/agent")
+	before := fmt.Sprint(s.PodIdentities("agent")())
 	makeAgain("v1")
-	s.is("the pods of the same template", before, s.podIdentities("agent")())
+	s.ExpectValue("the pods of the same template", before, s.PodIdentities("agent")())
 	makeAgain("v2")
-	s.reaches("the images", "v2", s.images("agent"))
+	s.AwaitValue("the images", "v2", s.PodImages("agent"))
 }

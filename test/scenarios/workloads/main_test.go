@@ -1,4 +1,4 @@
-// Package workloads covers Deployments, StatefulSets, DaemonSets, Jobs and CronJobs.
+// Package workloads covers ReplicaSets, ReplicationControllers, Deployments, StatefulSets and DaemonSets.
 package workloads
 
 import (

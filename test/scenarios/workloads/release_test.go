@@ -13,7 +13,8 @@ import (
 	"github.com/minikcm/minikcm/test/scene"
 )
 
-func TestARevisionWaitsForTheServersReleaseBeyondUpstream(t *testing.T) {
+func TestARevisionWaitsForTheServersRelease(t *testing.T) {
+	lab.BeyondUpstream(t)
 	c := scene.Private(t)
 	proxy := c.NewProxy()
 	var asked atomic.Int32

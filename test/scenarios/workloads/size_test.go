@@ -9,7 +9,9 @@ import (
 	"github.com/minikcm/minikcm/test/scene"
 )
 
-func TestObjectWithNoRoomForItsStatusGetsAWarningBeyondUpstreamWithEtcd(t *testing.T) {
+func TestObjectWithNoRoomForItsStatusGetsAWarning(t *testing.T) {
+	lab.BeyondUpstream(t)
+	lab.NeedsEtcd(t)
 	c := scene.Private(t)
 	set := scene.Create(t, c, "default", `{apiVersion: apps/v1, kind: ReplicaSet, metadata: {name: full},
   spec: {selector: {matchLabels: {app: full}}, template: {metadata: {labels: {app: full}}, spec: {containers: [{name: app, image: app}]}}}}`)

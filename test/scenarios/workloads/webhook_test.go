@@ -12,12 +12,13 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/minikcm/minikcm/test/lab"
+	"github.com/minikcm/minikcm/test/scene"
 )
 
-// webhook passes each creation of a resource in this namespace through admit, which returns a JSON patch or "".
+// mutate passes each creation of a resource in this namespace through admit, which returns a JSON patch or "".
 // sample is a manifest of that resource, submitted as a dry run to learn when the webhook is in force.
-func (s space) webhook(resource, sample string, admit func() string) {
-	s.Helper()
+func mutate(s scene.Scene, resource, sample string, admit func() string) {
+	s.T.Helper()
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var review admissionv1.AdmissionReview
 		if json.NewDecoder(r.Body).Decode(&review) != nil {
@@ -31,10 +32,10 @@ func (s space) webhook(resource, sample string, admit func() string) {
 		}
 		_ = json.NewEncoder(w).Encode(review)
 	}))
-	server.TLS = &tls.Config{Certificates: []tls.Certificate{lab.OK(tls.X509KeyPair(s.c.CA.Issue("webhook")))(s.T)}}
+	server.TLS = &tls.Config{Certificates: []tls.Certificate{lab.OK(tls.X509KeyPair(s.CA.Issue("webhook")))(s.T)}}
 	server.StartTLS()
-	s.Cleanup(server.Close)
-	s.apply(fmt.Sprintf(`
+	s.T.Cleanup(server.Close)
+	s.Apply(fmt.Sprintf(`
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata: {name: %[1]s}
@@ -46,10 +47,10 @@ webhooks:
   clientConfig: {url: %[2]q, caBundle: %[3]s}
   namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}
   rules: [{operations: [CREATE], apiGroups: ["*"], apiVersions: [v1], resources: [%[4]s]}]
-`, s.ns, server.URL, lab.OK(json.Marshal(s.c.CA.CertPEM))(s.T), resource))
-	s.Cleanup(func() { s.kubectl("delete", "mutatingwebhookconfiguration", s.ns) })
-	s.eventually("the webhook is in force", func() error {
-		out, _ := s.c.Kubectl(sample, "create", "-n", s.ns, "--dry-run=server", "-f", "-")
+`, s.NS, server.URL, lab.OK(json.Marshal(s.CA.CertPEM))(s.T), resource))
+	s.T.Cleanup(func() { s.Do("delete", "mutatingwebhookconfiguration", s.NS) })
+	s.Eventually("the webhook is in force", func() error {
+		out, _ := s.Kubectl(sample, "create", "-n", s.NS, "--dry-run=server", "-f", "-")
 		return lab.Want(strings.Contains(out, "webhook-in-force"), "%s", out)
 	})
 }
