@@ -3,7 +3,6 @@ module github.com/minikcm/minikcm/examples/testbed
 go 1.26.0
 
 require (
-	github.com/coreos/go-systemd/v22 v22.8.0 // indirect
 	github.com/prometheus/client_golang v1.24.0 // indirect
 	github.com/robfig/cron/v3 v3.0.1 // indirect
 	github.com/spf13/cobra v1.10.2 // indirect
