@@ -149,3 +149,21 @@ func render(obj any, template string) (string, error) {
 	}
 	return strings.Join(strings.Fields(text.String()), " "), nil
 }
+
+// Exists is a check that an object has that name. Unlike Shows, it outlasts an API server that is down.
+func (s Scene) Exists(ref string) func() error {
+	api, _, name := s.Resolve(ref)
+	return func() error {
+		_, err := api.Get(s.T.Context(), name, metav1.GetOptions{})
+		return err
+	}
+}
+
+// Absent is a check that no object has that name.
+func (s Scene) Absent(ref string) func() error {
+	exists := s.Exists(ref)
+	return func() error {
+		err := exists()
+		return lab.Want(apierrors.IsNotFound(err), "%s, or the error %v", ref, err)
+	}
+}

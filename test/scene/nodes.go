@@ -18,6 +18,16 @@ func (s Scene) AddBareNodes(names ...string) {
 	}
 }
 
+// AwaitNodeSeen waits until the manager's informer shows every change made to a Node so far.
+// It takes the TTL annotation off, which the manager puts back once it has seen that.
+func (s Scene) AwaitNodeSeen(name string) {
+	s.T.Helper()
+	const ttl = "node.alpha.kubernetes.io/ttl"
+	s.Await("node/"+name, Annotation(ttl), "0")
+	s.Patch("node/"+name, "metadata: {annotations: {"+ttl+": null}}")
+	s.Await("node/"+name, Annotation(ttl), "0")
+}
+
 // Manage runs the manager under test until t ends, and returns a fresh namespace once it is at work.
 func Manage(t *testing.T, c *lab.Cluster, flags ...string) (*lab.Manager, string) {
 	t.Helper()

@@ -11,6 +11,12 @@ import (
 	"github.com/minikcm/minikcm/test/lab"
 )
 
+// Scale sets a workload's replicas.
+func (s Scene) Scale(ref string, replicas int32) {
+	s.T.Helper()
+	s.Patch(ref, fmt.Sprintf("spec: {replicas: %d}", replicas))
+}
+
 // SetImage changes the image of a workload's containers.
 func (s Scene) SetImage(object, image string) {
 	s.T.Helper()

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
-	"time"
 )
 
 const (
@@ -95,7 +94,7 @@ func (s Scene) Attach(volume, node string) {
 	s.Patch(s.Attachment(volume, node), "status: {attached: true}", "status")
 	s.Await("node/$NS-"+node, AttachedVolumes, UniqueName(volume))
 	s.Patch("node/$NS-"+node, fmt.Sprintf("status: {volumesInUse: [%q]}", UniqueName(volume)), "status")
-	time.Sleep(time.Second) // Nothing shows when the manager has seen the mount.
+	s.AwaitNodeSeen("$NS-" + node)
 }
 
 // Unmount plays the kubelet that unmounts every volume of a node of AddStorageNode.

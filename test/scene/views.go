@@ -129,3 +129,11 @@ func (s Scene) TrackedPods() any {
 	return Words(Where(s.Pods(""), func(p corev1.Pod) bool { return slices.Contains(p.Finalizers, batchv1.JobTrackingFinalizer) }),
 		func(p corev1.Pod) string { return p.Name })
 }
+
+// HasPods is a check on the number of an app's pods, whatever their state.
+func (s Scene) HasPods(app string, want int) func() error {
+	return func() error {
+		n := len(s.Pods(app))
+		return lab.Want(n == want, "%d pods of %s", n, app)
+	}
+}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"testing"
-	"time"
 
 	"github.com/minikcm/minikcm/test/lab"
 	"github.com/minikcm/minikcm/test/scene"
@@ -79,7 +78,9 @@ func TestJobUnderFaults(t *testing.T) {
 		s.Eventually("a pod creation is on its way", arrived)
 		s.Do("delete", "job/work")
 		s.Apply(scene.Job("work", scene.ImageSucceeds, ""))
-		time.Sleep(lab.Quiet) // Nothing shows when the manager has seen the new Job.
+		// A watch keeps its order, so an answer to a later Job shows that the manager has seen this one.
+		s.Apply(scene.Job("later", "v1", "suspend: true"))
+		s.AwaitValue("the state of the later Job", "Suspended/JobSuspended", s.JobState("later"))
 		letGo()
 		s.AwaitValue("the number of pods of the new Job", 1, func() any { return len(scene.Where(s.Pods("work"), scene.Runs(scene.ImageSucceeds))) })
 		s.AwaitValue("the state", scene.JobComplete(1), s.JobState("work"))

@@ -123,10 +123,13 @@ func TestEndpointsEndUpRightAfterAFlapOnAStaleCache(t *testing.T) {
 
 	resume := scene.Stall(t, proxy, "endpoints")
 	scene.Report(t, pod, false)
+	// EndpointSlices come from the same informer of pods, so they show when the manager has seen a change.
+	s := scene.At(t, c, ns)
+	s.AwaitEndpoints("web", "{.conditions.ready}", "false")
 	// The manager may act on the stale cache, or wait.
 	_ = lab.Poll(lab.Quiet, scene.HasEndpoints(t, c, ns, "web", "10.1.0.1:80 unready"))
 	scene.Report(t, pod, true)
-	time.Sleep(2 * time.Second) // Nothing shows when the manager has seen the second change.
+	s.AwaitEndpoints("web", "{.conditions.ready}", "true")
 	resume()
 	lab.Eventually(t, "the pod is ready again", ready)
 	lab.Stays(t, 2*time.Second, "the pod is ready again", ready)

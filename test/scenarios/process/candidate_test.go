@@ -13,6 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/minikcm/minikcm/test/lab"
+	"github.com/minikcm/minikcm/test/scene"
 )
 
 const (
@@ -84,15 +85,16 @@ func vacate(t *testing.T, c *lab.Cluster) {
 }
 
 // busy makes work for whoever leads, for longer than a lease lasts, while check must hold.
-func busy(t *testing.T, c *lab.Cluster, ns, what string, check func() error) {
+func busy(s scene.Scene, what string, check func() error) {
+	t := s.T
 	t.Helper()
 	var round int32
 	lab.Stays(t, leaseDuration+2*time.Second, what, func() error {
 		round++
-		scale(t, c, ns, "web", 1+round%3)
+		s.Scale("rs/web", 1+round%3)
 		return check()
 	})
-	scale(t, c, ns, "web", 4)
-	lab.Eventually(t, "the leader is at work", hasPods(t, c, ns, "web", 4))
+	s.Scale("rs/web", 4)
+	lab.Eventually(t, "the leader is at work", s.HasPods("web", 4))
 	lab.Must(t, check())
 }

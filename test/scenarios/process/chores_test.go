@@ -2,12 +2,9 @@ package process
 
 import (
 	"crypto/x509/pkix"
+	"fmt"
 	"slices"
 	"testing"
-	"time"
-
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/minikcm/minikcm/test/lab"
 	"github.com/minikcm/minikcm/test/scene"
@@ -21,24 +18,19 @@ func signingRequest(t *testing.T, c *lab.Cluster) func() error {
 // chores leaves one job for each of several loops, and returns a check per loop that it was done.
 // No job depends on another loop.
 func chores(t *testing.T, c *lab.Cluster) map[string]func() error {
-	ctx, core := t.Context(), c.Client.CoreV1()
-	ns, empty, pod := c.BareNamespace(t), c.BareNamespace(t), template("legacy")
-	_, _ = core.ServiceAccounts(ns).Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}, create)
-	lab.OK(c.Client.AppsV1().ReplicaSets(ns).Create(ctx, replicaSet("web", 1), create))(t)
-	lab.OK(core.ReplicationControllers(ns).Create(ctx, &corev1.ReplicationController{
-		ObjectMeta: metav1.ObjectMeta{Name: "legacy"}, Spec: corev1.ReplicationControllerSpec{Template: &pod},
-	}, create))(t)
-	lab.OK(core.Services(ns).Create(ctx, service("web", "web"), create))(t)
-	lab.OK(core.ConfigMaps(ns).Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
-		Name: "stray", OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: "absent", UID: "absent"}},
-	}}, create))(t)
+	s, empty := scene.At(t, c, c.BareNamespace(t)), scene.At(t, c, c.BareNamespace(t))
+	_ = s.TryCreate("sa/default", "") // A manager that is running may have been faster.
+	s.Create("rs/web", replicaSet("web", 1))
+	s.Create("rc/legacy", fmt.Sprintf("spec: {template: {%s}}", scene.PodBody{App: "legacy", Node: "-"}))
+	s.Create("svc/web", scene.WebService)
+	stray := scene.ConfigMap(t, c, s.NS, "stray", scene.OwnedBy("{apiVersion: v1, kind: ConfigMap, name: absent, uid: absent}"))
 	return map[string]func() error{
-		"replicaset":     hasPods(t, c, ns, "web", 1),
-		"replication":    hasPods(t, c, ns, "legacy", 1),
-		"endpoints":      func() error { return found(core.Endpoints(ns).Get(ctx, "web", get)) },
-		"gc":             func() error { return gone(core.ConfigMaps(ns).Get(ctx, "stray", get)) },
-		"serviceaccount": func() error { return found(core.ServiceAccounts(empty).Get(ctx, "default", get)) },
-		"rootca":         func() error { return found(core.ConfigMaps(empty).Get(ctx, "kube-root-ca.crt", get)) },
+		"replicaset":     s.HasPods("web", 1),
+		"replication":    s.HasPods("legacy", 1),
+		"endpoints":      s.Exists("endpoints/web"),
+		"gc":             stray.Gone,
+		"serviceaccount": empty.Exists("sa/default"),
+		"rootca":         empty.Exists("cm/kube-root-ca.crt"),
 		"signer":         signingRequest(t, c),
 	}
 }
@@ -52,7 +44,7 @@ func doneExcept(t *testing.T, jobs map[string]func() error, off ...string) {
 		}
 	}
 	if len(off) > 0 {
-		lab.Stays(t, 3*time.Second, "the other loops are off", func() error {
+		lab.Stays(t, lab.Quiet, "the other loops are off", func() error {
 			on := slices.DeleteFunc(slices.Clone(off), func(loop string) bool { return jobs[loop]() != nil })
 			return lab.Want(len(on) == 0, "the work of %v", on)
 		})

@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/minikcm/minikcm/test/lab"
@@ -19,13 +18,13 @@ func TestElectionLetsOneManagerWork(t *testing.T) {
 	succession := func(t *testing.T, first, second string) {
 		vacate(t, c)
 		leader := stand(t, c, first)
-		ns := atWork(t, c)
+		s := atWork(t, c)
 		before := lease(t, c)
 		lab.Must(t, lab.Want(ptr.Deref(before.LeaseDurationSeconds, 0) == int32(leaseDuration.Seconds()) && before.AcquireTime != nil, "%v", before.String()))
 
 		standby := stand(t, c, second)
 		c.Namespace(t)
-		busy(t, c, ns, "the standby is silent", standby.silent)
+		busy(s, "the standby is silent", standby.silent)
 		now := lease(t, c)
 		lab.Must(t, lab.Want(holder(t, c) == *before.HolderIdentity && now.RenewTime.After(before.RenewTime.Time) && now.AcquireTime.Equal(before.AcquireTime),
 			"%v, then %v", before.String(), now.String()))
@@ -35,8 +34,8 @@ func TestElectionLetsOneManagerWork(t *testing.T) {
 
 		leader.Kill()
 		last := lease(t, c)
-		scale(t, c, ns, "web", 6)
-		lab.Eventually(t, "the standby is at work", hasPods(t, c, ns, "web", 6))
+		s.Scale("rs/web", 6)
+		lab.Eventually(t, "the standby is at work", s.HasPods("web", 6))
 		now = lease(t, c)
 		lab.Must(t, lab.Want(*now.HolderIdentity != *last.HolderIdentity && ptr.Deref(now.LeaseTransitions, 0) == ptr.Deref(last.LeaseTransitions, 0)+1 &&
 			now.AcquireTime.Sub(last.RenewTime.Time) > leaseDuration-2*time.Second, "%v, then %v", last.String(), now.String()))
@@ -55,13 +54,13 @@ func TestElectionLetsOneManagerWork(t *testing.T) {
 	t.Run("a leader that cannot renew has stopped writing when its rival starts", func(t *testing.T) {
 		vacate(t, c)
 		leader := stand(t, c, lab.Subject(), "--leader-elect-renew-deadline=6s")
-		ns := atWork(t, c)
+		s := atWork(t, c)
 		stand(t, c, lab.Subject())
 		first := holder(t, c)
 		leader.cutOff.Store(true)
 		lab.Eventually(t, "the rival has the Lease", func() error { return lab.Want(holder(t, c) != first, "%s", first) })
 		leader.drain()
-		busy(t, c, ns, "the old leader is silent", leader.silent)
+		busy(s, "the old leader is silent", leader.silent)
 	})
 
 	// A clean stop hands over at once, however long the lease.
@@ -70,7 +69,7 @@ func TestElectionLetsOneManagerWork(t *testing.T) {
 		vacate(t, c)
 		long := []string{"--leader-elect-lease-duration=120s", "--leader-elect-renew-deadline=100s"}
 		leader := stand(t, c, lab.Subject(), long...)
-		ns := atWork(t, c)
+		s := atWork(t, c)
 		standby := stand(t, c, lab.Subject(), long...)
 		lab.Stays(t, 5*time.Second, "the standby is silent", standby.silent)
 		first := holder(t, c)
@@ -81,7 +80,7 @@ func TestElectionLetsOneManagerWork(t *testing.T) {
 			t.Errorf("exited=%v with status %d", exited, code)
 		}
 		lab.Must(t, lab.Want(holder(t, c) != first, "the Lease still held by %s", first))
-		lab.Must(t, c.Client.CoreV1().Pods(ns).Delete(t.Context(), podsOf(t, c, ns, "web")[0].Name, metav1.DeleteOptions{}))
-		lab.Eventually(t, "the standby has replaced the pod", hasPods(t, c, ns, "web", 1))
+		s.Delete("pod/" + s.Pods("web")[0].Name)
+		lab.Eventually(t, "the standby has replaced the pod", s.HasPods("web", 1))
 	})
 }

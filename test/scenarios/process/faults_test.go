@@ -74,18 +74,15 @@ func TestFaultsOfTheAPIServerAreOutlived(t *testing.T) {
 		lab.BeyondUpstream(t)
 		proxy := c.NewProxy()
 		c.Manage(t, fewLoops+",garbagecollector", proxy.Flag())
-		ns, sets := atWork(t, c), c.Client.AppsV1().ReplicaSets
+		s := atWork(t, c)
 		lab.Eventually(t, "the collector is at work", chores(t, c)["gc"])
-		old := podsOf(t, c, ns, "web")[0]
+		old := s.Pods("web")[0]
 		unwatched(t, proxy, func() {
-			lab.Must(t, sets(ns).Delete(t.Context(), "web", metav1.DeleteOptions{}))
-			lab.OK(sets(ns).Create(t.Context(), replicaSet("web", 2), create))(t)
+			s.Delete("rs/web")
+			s.Create("rs/web", replicaSet("web", 2))
 		})
-		lab.Eventually(t, "the new owner has its pods", func() error {
-			n := lab.OK(sets(ns).Get(t.Context(), "web", get))(t).Status.Replicas
-			return lab.Want(n == 2, "%d replicas", n)
-		})
-		lab.Eventually(t, "the old owner's pod is collected", func() error { return gone(c.Client.CoreV1().Pods(ns).Get(t.Context(), old.Name, get)) })
+		s.Await("rs/web", "{.status.replicas}", "2")
+		s.AwaitGone("pod/" + old.Name)
 	})
 }
 
@@ -155,17 +152,17 @@ func TestFaultsOnTheWireAreRetried(t *testing.T) {
 	})
 
 	t.Run("a loop whose service account is deleted gets new credentials", func(t *testing.T) {
-		ns := atWork(t, c)
+		s := atWork(t, c)
 		c.Do(t, "kube-system", "delete", "serviceaccount", "replicaset-controller")
 		// The API server remembers a good token for 10 s, so the loop is kept at work until it is refused.
 		var round int32
 		lab.Eventually(t, "the account exists again", func() error {
 			round++
-			scale(t, c, ns, "web", 1+round%2)
-			return found(c.Client.CoreV1().ServiceAccounts("kube-system").Get(t.Context(), "replicaset-controller", get))
+			s.Scale("rs/web", 1+round%2)
+			return s.In("kube-system").Exists("sa/replicaset-controller")()
 		})
-		scale(t, c, ns, "web", 3)
-		lab.Eventually(t, "the ReplicaSet has grown", hasPods(t, c, ns, "web", 3))
+		s.Scale("rs/web", 3)
+		lab.Eventually(t, "the ReplicaSet has grown", s.HasPods("web", 3))
 		running(t, m)
 	})
 }
@@ -223,10 +220,10 @@ func TestFaultsOfTheManagerLeaveNoTrace(t *testing.T) {
 		lab.BeyondUpstream(t)
 		proxy := c.NewProxy()
 		c.Manage(t, fewLoops, proxy.Flag())
-		ns := atWork(t, c)
+		s := atWork(t, c)
 		var refusals atomic.Int32
 		proxy.Intercept(func(w http.ResponseWriter, r *http.Request, forward func(http.ResponseWriter)) {
-			if r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, ns+"/pods") {
+			if r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, s.NS+"/pods") {
 				defer refusals.Add(1)
 				scene.Refuse(w, 403, metav1.StatusReasonForbidden)
 				return
@@ -235,15 +232,15 @@ func TestFaultsOfTheManagerLeaveNoTrace(t *testing.T) {
 		})
 		// Each edit provokes another failure, so that seconds do what would take a long outage.
 		for i := int32(0); i < 200 && refusals.Load() < 25; i++ {
-			scale(t, c, ns, "web", 2+i%2)
+			s.Scale("rs/web", 2+i%2)
 			time.Sleep(50 * time.Millisecond)
 		}
-		scale(t, c, ns, "web", 3)
-		lab.Stays(t, 5*time.Second, "creates are refused", hasPods(t, c, ns, "web", 1))
+		s.Scale("rs/web", 3)
+		lab.Stays(t, 5*time.Second, "creates are refused", s.HasPods("web", 1))
 		// The obstacle goes at the worst moment, just after a retry.
 		seen := refusals.Load()
 		lab.Within(t, 35*time.Second, "the loop tries again by itself", func() error { return lab.Want(refusals.Load() > seen, "no try after %d refusals", seen) })
 		proxy.Intercept(nil)
-		lab.Within(t, 35*time.Second, "the pods exist", hasPods(t, c, ns, "web", 3))
+		lab.Within(t, 35*time.Second, "the pods exist", s.HasPods("web", 3))
 	})
 }

@@ -16,7 +16,6 @@ import (
 	"testing"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/minikcm/minikcm/test/lab"
@@ -217,31 +216,23 @@ func TestFlagsChooseLoopsAndCredentials(t *testing.T) {
 	})
 
 	t.Run("each loop writes as its stock service account and is never forbidden", func(t *testing.T) {
-		ctx, core, since := t.Context(), c.Client.CoreV1(), time.Now()
+		since := time.Now()
 		jobs, doomed := chores(t, c), c.BareNamespace(t)
-		lab.OK(core.Secrets(doomed).Create(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "content"}}, create))(t)
-		lab.Must(t, core.Namespaces().Delete(ctx, doomed, metav1.DeleteOptions{}))
-		jobs["namespace"] = func() error { return gone(core.Namespaces().Get(ctx, doomed, get)) }
+		s := scene.At(t, c, c.BareNamespace(t))
+		s.In(doomed).Create("secret/content", "")
+		s.Delete("ns/" + doomed)
+		jobs["namespace"] = s.Absent("ns/" + doomed)
 
-		ns := c.BareNamespace(t)
-		lab.OK(core.ServiceAccounts(ns).Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}, create))(t)
+		s.Create("sa/default", "")
 		c.Nodes.Add("node", nil)
-		c.Do(t, ns, "taint", "nodes", "node", "drain=now:NoExecute")
-		evicted := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "evicted"}, Spec: template("").Spec}
-		evicted.Spec.NodeName = "node"
-		lab.OK(core.Pods(ns).Create(ctx, evicted, create))(t)
-		jobs["eviction"] = func() error { return gone(core.Pods(ns).Get(ctx, "evicted", get)) }
-		jobs["node"] = func() error {
-			taints := lab.OK(core.Nodes().Get(ctx, "node", get))(t).Spec.Taints
-			return lab.Want(len(taints) == 1, "%v", taints)
-		}
+		s.Do("taint", "nodes", "node", "drain=now:NoExecute")
+		s.AddPod("evicted", scene.PodBody{Node: "node"})
+		jobs["eviction"] = s.Absent("pod/evicted")
+		jobs["node"] = s.Shows("node/node", "{.spec.taints[*].key}", "drain")
 		// A pod that is being deleted and has no node is the pod collector's to end.
-		lab.OK(core.Pods(ns).Create(ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "unplaced", Finalizers: []string{"example.com/hold"}}, Spec: template("").Spec}, create))(t)
-		lab.Must(t, core.Pods(ns).Delete(ctx, "unplaced", metav1.DeleteOptions{}))
-		jobs["podgc"] = func() error {
-			phase := lab.OK(core.Pods(ns).Get(ctx, "unplaced", get))(t).Status.Phase
-			return lab.Want(phase == corev1.PodFailed, "phase %s", phase)
-		}
+		s.AddPod("unplaced", scene.PodBody{Node: "-", Meta: scene.Pinned})
+		s.Delete("pod/unplaced")
+		jobs["podgc"] = s.Shows("pod/unplaced", scene.Phase, "Failed")
 
 		c.Manage(t)
 		doneExcept(t, jobs)
@@ -279,12 +270,12 @@ func TestFlagsChooseLoopsAndCredentials(t *testing.T) {
 
 	t.Run("a request rate that is given is kept to", func(t *testing.T) {
 		c.Manage(t, fewLoops, "--kube-api-qps=4", "--kube-api-burst=4")
-		ns := atWork(t, c)
+		s := atWork(t, c)
 		began := time.Now()
-		scale(t, c, ns, "web", 45)
-		lab.Eventually(t, "all pods exist", hasPods(t, c, ns, "web", 45))
-		// 44 creates, less a burst of 4, take 10 s.
-		lab.Must(t, lab.Want(time.Since(began) > 8*time.Second, "44 pods created in %v", time.Since(began)))
+		s.Scale("rs/web", 25)
+		lab.Eventually(t, "all pods exist", s.HasPods("web", 25))
+		// 24 creates, less a burst of 4, take 5 s.
+		lab.Must(t, lab.Want(time.Since(began) > 4*time.Second, "24 pods created in %v", time.Since(began)))
 	})
 }
 

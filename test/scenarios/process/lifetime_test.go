@@ -12,8 +12,6 @@ import (
 	"testing"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/minikcm/minikcm/test/lab"
 	"github.com/minikcm/minikcm/test/scene"
 )
@@ -34,36 +32,36 @@ func TestAClustersLife(t *testing.T) {
 		root := c.Write("rotating-root.crt", c.CA.CertPEM)
 		flags := append([]string{fewLoops + ",root-ca-cert-publisher", "--root-ca-file=" + root}, patient...)
 		leader := c.Manage(t, flags...)
-		ns := atWork(t, c)
+		s := atWork(t, c)
 		proxy := c.NewProxy()
 		standby := c.Manage(t, append(flags, proxy.Flag())...)
 		lab.Eventually(t, "the standby is warm", caller{}.gets(standby.URL+"/readyz", 200))
 
 		resume := scene.Stall(t, proxy, "pods")
-		scale(t, c, ns, "web", 4)
-		lab.Eventually(t, "the leader has made the pods", hasPods(t, c, ns, "web", 4))
+		s.Scale("rs/web", 4)
+		lab.Eventually(t, "the leader has made the pods", s.HasPods("web", 4))
 		rotated := string(c.CA.CertPEM) + string(lab.NewCA("next").CertPEM)
 		lab.Must(t, os.WriteFile(root, []byte(rotated), 0o600))
 		leader.Signal(syscall.SIGTERM)
 		lab.Eventually(t, "the standby leads", logged(standby, "Leading"))
 		lab.Eventually(t, "both roots are published", func() error {
-			m, err := c.Client.CoreV1().ConfigMaps(ns).Get(t.Context(), "kube-root-ca.crt", get)
+			m, err := c.Client.CoreV1().ConfigMaps(s.NS).Get(t.Context(), "kube-root-ca.crt", get)
 			return lab.Want(err == nil && m.Data["ca.crt"] == rotated, "%v, %v", m, err)
 		})
-		lab.Stays(t, 3*time.Second, "no pod is made twice", hasPods(t, c, ns, "web", 4))
+		lab.Stays(t, 3*time.Second, "no pod is made twice", s.HasPods("web", 4))
 		resume()
-		scale(t, c, ns, "web", 5)
-		lab.Eventually(t, "the standby is at work", hasPods(t, c, ns, "web", 5))
+		s.Scale("rs/web", 5)
+		lab.Eventually(t, "the standby is at work", s.HasPods("web", 5))
 	})
 
 	t.Run("a create that lands after its retry makes no second pod", func(t *testing.T) {
 		proxy := c.NewProxy()
 		c.Manage(t, fewLoops, proxy.Flag())
-		ns := atWork(t, c)
+		s := atWork(t, c)
 		var first atomic.Bool
 		land, landed := make(chan struct{}), make(chan int, 1)
 		scene.Intercept(t, proxy, func(w http.ResponseWriter, r *http.Request, forward func(http.ResponseWriter)) {
-			if r.Method != http.MethodPost || !strings.HasSuffix(r.URL.Path, ns+"/pods") || first.Swap(true) {
+			if r.Method != http.MethodPost || !strings.HasSuffix(r.URL.Path, s.NS+"/pods") || first.Swap(true) {
 				forward(w)
 				return
 			}
@@ -78,8 +76,8 @@ func TestAClustersLife(t *testing.T) {
 				landed <- reply.Code
 			}()
 		})
-		scale(t, c, ns, "web", 2)
-		lab.Eventually(t, "the retry has made the pod", hasPods(t, c, ns, "web", 2))
+		s.Scale("rs/web", 2)
+		lab.Eventually(t, "the retry has made the pod", s.HasPods("web", 2))
 		close(land)
 		if code := <-landed; code != http.StatusConflict {
 			t.Errorf("the late create was answered with %d", code)
@@ -88,9 +86,9 @@ func TestAClustersLife(t *testing.T) {
 
 	t.Run("JSON works in place of protobuf", func(t *testing.T) {
 		c.Manage(t, fewLoops+",garbagecollector", "--kube-api-content-type=application/json")
-		ns := atWork(t, c)
-		lab.Must(t, c.Client.AppsV1().ReplicaSets(ns).Delete(t.Context(), "web", metav1.DeleteOptions{}))
-		lab.Eventually(t, "the pod is collected", hasPods(t, c, ns, "web", 0))
+		s := atWork(t, c)
+		s.Delete("rs/web")
+		lab.Eventually(t, "the pod is collected", s.HasPods("web", 0))
 	})
 }
 

@@ -1,6 +1,7 @@
 package process
 
 import (
+	"fmt"
 	"runtime"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/minikcm/minikcm/test/lab"
+	"github.com/minikcm/minikcm/test/scene"
 )
 
 // fewLoops is enough to show that a manager is at work, and starts quickly.
@@ -45,12 +47,17 @@ func running(t *testing.T, m *lab.Manager) {
 }
 
 // atWork waits for a manager to serve a new namespace and a ReplicaSet "web" of one pod in it.
-func atWork(t *testing.T, c *lab.Cluster) (ns string) {
+func atWork(t *testing.T, c *lab.Cluster) scene.Scene {
 	t.Helper()
-	ns = c.Namespace(t)
-	lab.OK(c.Client.AppsV1().ReplicaSets(ns).Create(t.Context(), replicaSet("web", 1), create))(t)
-	lab.Within(t, lab.Startup, "the manager is at work", hasPods(t, c, ns, "web", 1))
-	return ns
+	s := scene.Fresh(t, c)
+	s.Create("rs/web", replicaSet("web", 1))
+	lab.Within(t, lab.Startup, "the manager is at work", s.HasPods("web", 1))
+	return s
+}
+
+// replicaSet is the body of a ReplicaSet whose pods have no node yet.
+func replicaSet(app string, replicas int32) string {
+	return fmt.Sprintf("spec: {replicas: %d, selector: {matchLabels: {app: %s}}, template: {%s}}", replicas, app, scene.PodBody{App: app, Node: "-"})
 }
 
 // work lists the writes since a moment, leaving out leader election and credentials.

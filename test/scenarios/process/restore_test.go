@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/minikcm/minikcm/test/lab"
+	"github.com/minikcm/minikcm/test/scene"
 )
 
 // A restore takes resourceVersions back. Every manager notices, and starts afresh without being restarted.
@@ -19,27 +20,27 @@ func TestRestoreOfEtcdIsNoticed(t *testing.T) {
 	c := group(t)
 
 	// travel restores etcd behind the managers' backs, and returns a namespace whose ReplicaSet "web" then has three pods.
-	travel := func(t *testing.T, managers ...*lab.Manager) string {
-		ns := atWork(t, c)
-		original := podsOf(t, c, ns, "web")[0]
+	travel := func(t *testing.T, managers ...*lab.Manager) scene.Scene {
+		s := atWork(t, c)
+		original := s.Pods("web")[0]
 		restore := c.Snapshot()
 		for i := range 1000 {
 			later := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("later-", i)}}
-			lab.OK(c.Client.CoreV1().ConfigMaps(ns).Create(t.Context(), later, create))(t)
+			lab.OK(c.Client.CoreV1().ConfigMaps(s.NS).Create(t.Context(), later, create))(t)
 		}
-		scale(t, c, ns, "web", 5)
-		lab.Eventually(t, "the future has five pods", hasPods(t, c, ns, "web", 5))
+		s.Scale("rs/web", 5)
+		lab.Eventually(t, "the future has five pods", s.HasPods("web", 5))
 		restore(managers...)
 
-		scale(t, c, ns, "web", 3)
-		lab.Within(t, lab.Startup, "the restored cluster is served", hasPods(t, c, ns, "web", 3))
-		lab.Stays(t, 3*time.Second, "no pod is made twice", hasPods(t, c, ns, "web", 3))
-		lab.Must(t, found(c.Client.CoreV1().Pods(ns).Get(t.Context(), original.Name, get)))
+		s.Scale("rs/web", 3)
+		lab.Within(t, lab.Startup, "the restored cluster is served", s.HasPods("web", 3))
+		lab.Stays(t, 3*time.Second, "no pod is made twice", s.HasPods("web", 3))
+		lab.Must(t, s.Exists("pod/"+original.Name)())
 		for _, m := range managers {
 			lab.Eventually(t, "the manager has started afresh", logged(m, "starting afresh"))
 			running(t, m)
 		}
-		return ns
+		return s
 	}
 
 	t.Run("without leader election", func(t *testing.T) { travel(t, c.Manage(t, fewLoops)) })
@@ -50,13 +51,13 @@ func TestRestoreOfEtcdIsNoticed(t *testing.T) {
 		c.Namespace(t)
 		standby := c.Manage(t, flags...)
 		lab.Eventually(t, "the standby is warm", caller{}.gets(standby.URL+"/readyz", 200))
-		ns := travel(t, leader, standby)
+		s := travel(t, leader, standby)
 
 		leader.Signal(syscall.SIGTERM)
 		lab.Eventually(t, "the standby leads", logged(standby, "Leading"))
-		scale(t, c, ns, "web", 4)
-		lab.Eventually(t, "it works from the restored state", hasPods(t, c, ns, "web", 4))
-		lab.Stays(t, 2*time.Second, "no pod is made twice", hasPods(t, c, ns, "web", 4))
+		s.Scale("rs/web", 4)
+		lab.Eventually(t, "it works from the restored state", s.HasPods("web", 4))
+		lab.Stays(t, 2*time.Second, "no pod is made twice", s.HasPods("web", 4))
 	})
 }
 

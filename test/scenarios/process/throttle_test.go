@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/minikcm/minikcm/test/lab"
 	"github.com/minikcm/minikcm/test/scene"
@@ -22,9 +21,9 @@ func TestNodeHealthAndTheLeaseOvertakeABulkDelete(t *testing.T) {
 	c.Nodes.AddThree()
 	proxy := c.NewProxy()
 	c.Manage(t, proxy.Flag(), "--leader-elect=true", "--node-monitor-grace-period=8s")
-	ns := atWork(t, c)
-	scale(t, c, ns, "web", 100)
-	lab.Eventually(t, "the pods exist", hasPods(t, c, ns, "web", 100))
+	s := atWork(t, c)
+	s.Scale("rs/web", 100)
+	lab.Eventually(t, "the pods exist", s.HasPods("web", 100))
 
 	var throttled atomic.Int32
 	released, release := context.WithCancel(t.Context())
@@ -39,7 +38,7 @@ func TestNodeHealthAndTheLeaseOvertakeABulkDelete(t *testing.T) {
 		}
 		forward(w)
 	})
-	lab.Must(t, c.Client.AppsV1().ReplicaSets(ns).Delete(t.Context(), "web", metav1.DeleteOptions{}))
+	s.Delete("rs/web")
 	lab.Eventually(t, "deletes are stuck", func() error { return lab.Want(throttled.Load() > 20, "%d deletes", throttled.Load()) })
 
 	before := lease(t, c)
@@ -50,7 +49,7 @@ func TestNodeHealthAndTheLeaseOvertakeABulkDelete(t *testing.T) {
 	})
 	after := lease(t, c)
 	lab.Must(t, lab.Want(after.RenewTime.After(before.RenewTime.Time) && after.AcquireTime.Equal(before.AcquireTime), "%v, then %v", &before, &after))
-	lab.Must(t, hasPods(t, c, ns, "web", 100)())
+	lab.Must(t, s.HasPods("web", 100)())
 	release()
-	lab.Eventually(t, "the pods go", hasPods(t, c, ns, "web", 0))
+	lab.Eventually(t, "the pods go", s.HasPods("web", 0))
 }

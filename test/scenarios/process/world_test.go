@@ -8,13 +8,13 @@ import (
 	"testing"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
 	"github.com/minikcm/minikcm/test/lab"
+	"github.com/minikcm/minikcm/test/scene"
 )
 
 // recovery is how long a manager may take to catch up after faults, its back-offs included.
@@ -59,19 +59,17 @@ func newWorld(t *testing.T, c *lab.Cluster, seed uint64) *world {
 		w.setService(w.home, name, name)
 	}
 	lab.Within(t, lab.Startup, "the first objects are served", w.converged)
-	for _, pod := range podsOf(t, c, w.home, "prey") {
+	for _, pod := range w.in(w.home).Pods("prey") {
 		w.victims = append(w.victims, pod.Name)
 	}
 	// A live owner of a kind that only the garbage collector watches.
-	owner := lab.OK(c.Client.CoreV1().PodTemplates(w.home).Create(t.Context(), &corev1.PodTemplate{
-		ObjectMeta: metav1.ObjectMeta{Name: "owner"}, Template: template("none"),
-	}, create))(t)
-	lab.OK(c.Client.CoreV1().ConfigMaps(w.home).Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
-		Name: "owned", OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "PodTemplate", Name: owner.Name, UID: owner.UID}},
-	}}, create))(t)
+	owner := scene.Create(t, c, w.home, "{apiVersion: v1, kind: PodTemplate, metadata: {name: owner}, template: {%s}}", scene.PodBody{})
+	scene.ConfigMap(t, c, w.home, "owned", scene.OwnedBy(owner.Ref()))
 	w.keep = w.kept()
 	return w
 }
+
+func (w *world) in(ns string) scene.Scene { return scene.At(w.t, w.c, ns) }
 
 func (w *world) kept() []types.UID {
 	ctx, core := w.t.Context(), w.c.Client.CoreV1()
@@ -79,7 +77,7 @@ func (w *world) kept() []types.UID {
 		lab.OK(core.ConfigMaps(w.home).Get(ctx, "owned", get))(w.t).UID,
 		lab.OK(core.Endpoints(w.home).Get(ctx, "steady", get))(w.t).UID,
 	}
-	for _, pod := range podsOf(w.t, w.c, w.home, "steady") {
+	for _, pod := range w.in(w.home).Pods("steady") {
 		uids = append(uids, pod.UID)
 	}
 	return uids
@@ -91,15 +89,15 @@ func (w *world) addSpace(ns string) string {
 }
 
 func (w *world) dropSpace(ns string) {
-	lab.Must(w.t, w.c.Client.CoreV1().Namespaces().Delete(w.t.Context(), ns, metav1.DeleteOptions{}))
+	w.in(ns).Delete("ns/" + ns)
 	delete(w.spaces, ns)
 	w.order, w.doomed = slices.DeleteFunc(w.order, func(name string) bool { return name == ns }), append(w.doomed, ns)
 }
 
 func (w *world) setReplicas(ns, name string, replicas int32) {
 	if _, exists := w.spaces[ns].sets[name]; exists {
-		scale(w.t, w.c, ns, name, replicas)
-	} else if _, err := w.c.Client.AppsV1().ReplicaSets(ns).Create(w.t.Context(), replicaSet(name, replicas), create); apierrors.IsAlreadyExists(err) {
+		w.in(ns).Scale("rs/"+name, replicas)
+	} else if err := w.in(ns).TryCreate("rs/"+name, replicaSet(name, replicas)); apierrors.IsAlreadyExists(err) {
 		return // its namesake is still being deleted in the foreground
 	} else {
 		lab.Must(w.t, err)
@@ -116,18 +114,18 @@ func (w *world) dropSet(ns, name string, how metav1.DeletionPropagation) {
 }
 
 func (w *world) setService(ns, name, app string) {
-	services := w.c.Client.CoreV1().Services(ns)
+	spec := "spec: {selector: {app: " + app + "}, ports: [{port: 80}]}"
 	if _, exists := w.spaces[ns].services[name]; exists {
-		lab.OK(services.Patch(w.t.Context(), name, types.MergePatchType, fmt.Appendf(nil, `{"spec":{"selector":{"app":%q}}}`, app), metav1.PatchOptions{}))(w.t)
+		w.in(ns).Patch("svc/"+name, spec)
 	} else {
-		lab.OK(services.Create(w.t.Context(), service(name, app), create))(w.t)
+		w.in(ns).Create("svc/"+name, spec)
 	}
 	w.spaces[ns].services[name] = app
 }
 
 func (w *world) dropService(ns, name string) {
 	if _, exists := w.spaces[ns].services[name]; exists {
-		lab.Must(w.t, w.c.Client.CoreV1().Services(ns).Delete(w.t.Context(), name, metav1.DeleteOptions{}))
+		w.in(ns).Delete("svc/" + name)
 		delete(w.spaces[ns].services, name)
 	}
 }
@@ -173,15 +171,12 @@ func (w *world) churn(n int) {
 func (w *world) converged() error {
 	t, ctx, core, all := w.t, w.t.Context(), w.c.Client.CoreV1(), metav1.ListOptions{}
 	for _, ns := range w.doomed {
-		if gone(core.Namespaces().Get(ctx, ns, get)) != nil {
+		if w.in(ns).Absent("ns/"+ns)() != nil {
 			return fmt.Errorf("the deleted namespace %s is still there", ns)
 		}
 	}
 	for ns, want := range w.spaces {
-		if err := found(core.ServiceAccounts(ns).Get(ctx, "default", get)); err != nil {
-			return err
-		}
-		if err := found(core.ConfigMaps(ns).Get(ctx, "kube-root-ca.crt", get)); err != nil {
+		if err := lab.All(w.in(ns).Exists("sa/default"), w.in(ns).Exists("cm/kube-root-ca.crt"))(); err != nil {
 			return err
 		}
 		sets, names := map[string]int32{}, map[types.UID]string{}

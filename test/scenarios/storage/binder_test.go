@@ -59,9 +59,9 @@ func TestBinderBindsALateBindingClaimOnceItsPodIsScheduled(t *testing.T) {
 	lab.NeedsScheduler(t)
 	s := scene.Shared(t)
 	s.Create("sc/$NS", "provisioner: $NS.example, volumeBindingMode: WaitForFirstConsumer")
-	time.Sleep(time.Second) // Nothing shows when the manager has seen the class.
-	s.AddAvailablePV("local", scene.Disk{Spec: "nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [node-1]}]}]}}"})
 	s.AddPVC("static", scene.Disk{})
+	s.AwaitEvent("static", "WaitForFirstConsumer")
+	s.AddAvailablePV("local", scene.Disk{Spec: "nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [node-1]}]}]}}"})
 	s.AddPVC("dynamic", scene.Disk{Size: "5Gi"})
 	s.Keep("pvc/static", scene.Binding, "Pending")
 	s.Expect("pvc/dynamic", provisioner, "")

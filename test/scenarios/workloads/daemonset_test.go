@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -37,7 +36,7 @@ func TestDaemonSetFollowsTheNodes(t *testing.T) {
 		before := scene.Identities(s.Pods("early"))
 		s.Do("taint", "node", "node-0", "reserved=db:NoSchedule")
 		s.Do("taint", "node", "node-1", "busy:PreferNoSchedule")
-		time.Sleep(lab.Quiet) // Nothing shows when the manager has seen the taints.
+		s.AwaitNodeSeen("node-1")
 		s.Apply(scene.DaemonSet("late", "v1", ""), scene.DaemonSet("tolerant", "v1", "", "tolerations: [{key: reserved, value: db}]"))
 		s.AwaitValue("the nodes of tolerant", "node-0 node-1 node-2", s.PodNodes("tolerant"))
 		s.SettleValue("the nodes of late", "node-1 node-2", s.PodNodes("late"))
