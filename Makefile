@@ -1,14 +1,18 @@
 # Needs only Go and make. It keeps to what macOS's GNU Make 3.81 understands.
 
 .DEFAULT_GOAL := build
-.PHONY: build demo test unit examples scenarios torture sabotage parity bench extremes soak fuzz lint vet api api-baseline help clean
+.PHONY: build demo test unit examples scenarios programs torture torture-slice sabotage parity bench extremes soak fuzz lint vet api api-baseline help clean
 
 # One configuration for every target, so that they share Go's build cache. The target vet does the vetting.
 export CGO_ENABLED := 0
 export GOFLAGS := $(filter-out -trimpath -vet=off,$(shell go env GOFLAGS 2>/dev/null)) -trimpath -vet=off
 export GOWORK := off
+# Otherwise each package's tests sleep for a second as they exit under the race detector.
+export GORACE ?= atexit_sleep_ms=0
 
 MODULES ?= $(patsubst %/go.mod,%,$(shell find . -name go.mod -not -path './.*' -not -path './dist/*' -not -path '*/testdata/*' | sort))
+# Scenarios mostly wait, so JOBS suites run at once, each with PARALLEL scenarios. A scenario's own cluster takes about 400 MB.
+JOBS ?= 3
 PARALLEL ?= 8
 FUZZTIME ?= 15s
 LINT_VERSION := 2.12.2
@@ -22,7 +26,9 @@ PROMISED := github.com/minikcm/minikcm $(addprefix github.com/minikcm/minikcm/,c
 only = $(if $(value RUN),-run '$(value RUN)')
 unexport RUN
 race = $(shell echo 'int main(void) { return 0; }' | $$(go env CC) -x c -o /dev/null - 2>/dev/null && echo -race)
-run_scenarios = go -C test test -count=1 -p 1 -parallel $(PARALLEL) -timeout 30m $(only) $(ARGS) ./scenarios/$(or $(SUITE),...)
+# The longest suites come first, so that they do not run alone at the end.
+suites = $(addprefix ./scenarios/,$(or $(SUITE),process takeover nodes ...))
+run_scenarios = go -C test test -count=1 -p $(JOBS) -parallel $(PARALLEL) -timeout 30m $(only) $(short) $(ARGS) $(suites)
 
 # Runs a command in each of some modules, and fails at the end if it failed in any.
 in_modules = failed=; for module in $(1); do echo "== $@ $$module"; (cd "$$module" && $(2)) || failed=1; done; test -z "$$failed"
@@ -34,36 +40,38 @@ demo: build ## Tour a real local cluster that minikcm runs, then try it yourself
 	go -C test build -o ../bin/demo ./demo
 	@cd test && exec ../bin/demo $(ARGS)
 
-test: ## Run the unit tests, the examples, the scenarios and a slice of the torture (SUITE=core, RUN=pattern, ARGS=-v)
-	@$(if $(SUITE),true,$(MAKE) --no-print-directory unit examples)
-	@$(MAKE) --no-print-directory scenarios
-	@$(if $(SUITE)$(value RUN),true,$(MAKE) --no-print-directory torture SEED=1 RUN='EveryWrite|StaleViews|Failover|UnlistableKind' ARGS=-short)
+test: ## Run the unit tests, the examples, all but the slow scenarios and a slice of the torture (SUITE=jobs, RUN=pattern, ARGS=-v)
+	@$(if $(SUITE),true,$(MAKE) --no-print-directory unit)
+	@$(MAKE) --no-print-directory --keep-going -j 2 short=-short scenarios $(if $(SUITE),,examples $(if $(value RUN),,torture-slice))
 
 # The harness is left out of the race detector, for which it would compile all of client-go once more.
 unit: ## Run the unit tests, with the race detector if there is a C compiler (RUN=pattern)
 	@$(if $(race),true,echo "No C compiler was found, so the race detector is left out.")
-	@$(call in_modules,$(filter-out ./test ./examples/%,$(MODULES)),$(if $(race),CGO_ENABLED=1 go test -race,go test) $(only) $(ARGS) ./...)
+	@$(call in_modules,$(filter-out ./test ./examples%,$(MODULES)),$(if $(race),CGO_ENABLED=1 go test -race,go test) $(only) $(ARGS) ./...)
 	@$(call in_modules,$(filter ./test,$(MODULES)),go test $(only) $(ARGS) $$(go list ./... | grep -v -e /scenarios/ -e '/torture$$'))
 
-examples: ## Run the examples' tests, on a real API server (RUN, ARGS)
-	@KUBEBUILDER_ASSETS=$$(go -C test run ./setup) && export KUBEBUILDER_ASSETS && \
-		{ $(call in_modules,$(filter ./examples/%,$(MODULES)),go test -count=1 -timeout 30m $(only) $(ARGS) ./...); }
-
-scenarios: build ## Run only the scenarios, on a real API server (SUITE, RUN, ARGS, KUBERNETES=1.31, STORE=kine)
+# Installs etcd and the Kubernetes programs on first use.
+programs:
 	@go -C test run ./setup >/dev/null
-	@echo "Each suite takes a few minutes, and reports when it ends. ARGS=-v shows every scenario."
+
+examples: programs ## Run the examples' tests, on a real API server (RUN, ARGS)
+	@KUBEBUILDER_ASSETS=$$(go -C test run ./setup) && export KUBEBUILDER_ASSETS && \
+		{ $(call in_modules,$(filter ./examples%,$(MODULES)),go test -count=1 -timeout 30m $(only) $(ARGS) ./...); }
+
+scenarios: build programs ## Run every scenario, the slow ones too, on a real API server (SUITE, RUN, ARGS, KUBERNETES=1.31, STORE=kine)
+	@echo "The suites take a few minutes, and report in order. ARGS=-v shows every scenario."
 	$(run_scenarios)
 
-torture: build ## Try hard to break the manager (SEED=1 replays a run; RUN, ARGS)
-	@go -C test run ./setup >/dev/null
+torture: build programs ## Try hard to break the manager (SEED=1 replays a run; RUN, ARGS)
 	cd test/torture && go test -v -count=1 -parallel 5 -timeout 45m $(only) $(ARGS) -seed $(or $(SEED),0)
 
-sabotage: build ## Take out one safeguard at a time, and see the torture notice (ARGS=name)
-	@go -C test run ./setup >/dev/null
+torture-slice: build programs
+	go -C test/torture test -count=1 -short -parallel 5 -run 'EveryWrite|StaleViews|Failover|UnlistableKind' -seed 1
+
+sabotage: build programs ## Take out one safeguard at a time, and see the torture notice (ARGS=name)
 	go -C test run ./torture/sabotage $(ARGS)
 
-parity: ## Run the scenarios on upstream's kube-controller-manager (SUITE, RUN, ARGS)
-	@go -C test run ./setup >/dev/null
+parity: programs ## Run the scenarios on upstream's kube-controller-manager (SUITE, RUN, ARGS)
 	MANAGER=upstream $(run_scenarios)
 
 bench: build ## Measure minikcm beside upstream (ARGS="-pods 1000 -steps footprint")

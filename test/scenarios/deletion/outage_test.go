@@ -15,6 +15,7 @@ import (
 
 // A kind's list fails as the outage begins and once as it ends. Those two failures are not ten seconds of that kind failing.
 func TestGarbageCollectorGivesUpOnNoKindOverAnOutage(t *testing.T) {
+	lab.Slow(t)
 	lab.BeyondUpstream(t)
 	c := scene.Private(t)
 	proxy := c.NewProxy()
@@ -47,6 +48,7 @@ func TestGarbageCollectorGivesUpOnNoKindOverAnOutage(t *testing.T) {
 }
 
 func TestGarbageCollectorAsksForNoOwnerThatIsStillBeingListed(t *testing.T) {
+	lab.Slow(t)
 	lab.BeyondUpstream(t)
 	c := scene.Private(t)
 	owner := scene.Named(t, c, "default", "v1", "ServiceAccount", "owner")

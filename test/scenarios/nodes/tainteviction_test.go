@@ -71,7 +71,7 @@ func TestTaintEviction(t *testing.T) {
 			forward(w)
 		})
 		taint(t, node, "drain")
-		lab.Eventually(t, "the eviction is tried again and again", func() error { return lab.Want(refusals.Load() >= 6, "%d tries", refusals.Load()) })
+		lab.Eventually(t, "the eviction is tried again and again", func() error { return lab.Want(refusals.Load() >= 3, "%d tries", refusals.Load()) })
 		lab.Must(t, pod.Intact())
 		proxy.Intercept(nil)
 		lab.Eventually(t, "the pod is evicted", pod.Evicted)

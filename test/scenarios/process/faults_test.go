@@ -194,6 +194,7 @@ func TestFaultsOfTheManagerLeaveNoTrace(t *testing.T) {
 	})
 
 	t.Run("a soak under every fault at once", func(t *testing.T) {
+		lab.Slow(t)
 		proxy := c.NewProxy()
 		m := c.Manage(t, steadyNodes, proxy.Flag())
 		w := newWorld(t, c, 7)
@@ -217,6 +218,7 @@ func TestFaultsOfTheManagerLeaveNoTrace(t *testing.T) {
 
 	// However often a loop has failed, it tries again within about half a minute.
 	t.Run("recovery is prompt after many refused creates", func(t *testing.T) {
+		lab.Slow(t)
 		lab.BeyondUpstream(t)
 		proxy := c.NewProxy()
 		c.Manage(t, fewLoops, proxy.Flag())

@@ -33,6 +33,7 @@ var busyAccounts = []string{
 
 // Since no write succeeds, neither manager changes what the other sees. So both run at once, on the same objects and under the same load.
 func TestNoLoopAsksMoreOfAFrozenNamespace(t *testing.T) {
+	lab.Slow(t)
 	lab.BeyondUpstream(t)
 	lab.NeedsUpstream(t)
 	c := group(t)

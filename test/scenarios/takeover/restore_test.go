@@ -10,6 +10,7 @@ import (
 // A backup has the workloads' manifests and their pods, but no status, ControllerRevisions or ReplicaSets.
 // One manager made the pods, the other meets them after the restore, and then the first takes over again.
 func TestRestoreWithoutRevisions(t *testing.T) {
+	lab.Slow(t)
 	lab.NeedsUpstream(t)
 	c := scene.PrivateWithScheduler(t)
 	all := []string{"deploy/web", "sts/db", "ds/agent"}

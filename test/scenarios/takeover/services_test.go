@@ -47,7 +47,7 @@ func TestAFailureIsRewordedOnlyWhenItsCauseChanges(t *testing.T) {
 	}
 }
 
-func TestNetworkIdentityAndPolicyObjectsAreKeptAsTheyWere(t *testing.T) {
+func TestServicesTokensAndPoliciesAreKeptAsTheyWere(t *testing.T) {
 	lab.NeedsUpstream(t)
 	s := scene.At(t, scene.Private(t), "default")
 	s.Nodes.AddThree()
