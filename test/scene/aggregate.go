@@ -30,7 +30,8 @@ func Aggregate[Item any](t *testing.T, c *lab.Cluster, groupVersion, resource, p
 		})
 	}
 	handle("", "v1", "APIResourceList", func(*http.Request) map[string]any {
-		return map[string]any{"groupVersion": groupVersion, "resources": []metav1.APIResource{{Name: resource, Kind: listKind, Namespaced: true, Verbs: []string{"get"}}}}
+		return map[string]any{"groupVersion": groupVersion,
+			"resources": []metav1.APIResource{{Name: resource, Kind: listKind, Namespaced: true, Verbs: []string{"get"}}}}
 	})
 	handle("/namespaces/{ns}/"+path, groupVersion, listKind, func(r *http.Request) map[string]any { return map[string]any{"items": items(r)} })
 

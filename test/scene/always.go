@@ -99,11 +99,12 @@ func (s Scene) NeverMoreActive(app string, most int) (everSeen View) {
 
 // NeverMoreReplicas limits the sum of the replicas of an app's ReplicaSets at every moment.
 func (s Scene) NeverMoreReplicas(app string, most int32) (everSeen View) {
-	return s.AlwaysReplicaSets(app, fmt.Sprintf("the ReplicaSets of %s ask for at most %d pods", app, most), func(all []appsv1.ReplicaSet) error {
-		var n int32
-		for _, rs := range all {
-			n += *rs.Spec.Replicas
-		}
-		return lab.Want(n <= most, "%d", n)
-	})
+	return s.AlwaysReplicaSets(app, fmt.Sprintf("the ReplicaSets of %s ask for at most %d pods", app, most),
+		func(all []appsv1.ReplicaSet) error {
+			var n int32
+			for _, rs := range all {
+				n += *rs.Spec.Replicas
+			}
+			return lab.Want(n <= most, "%d", n)
+		})
 }

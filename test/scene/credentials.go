@@ -41,7 +41,8 @@ func (s Scene) AwaitAuthenticates(secret, account string) {
 	config := rest.AnonymousClientConfig(s.Config)
 	config.BearerToken = s.SecretValue(secret, "token")
 	lab.Eventually(s.T, "the token authenticates", func() error {
-		me, err := kubernetes.NewForConfigOrDie(config).AuthenticationV1().SelfSubjectReviews().Create(s.T.Context(), &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
+		me, err := kubernetes.NewForConfigOrDie(config).AuthenticationV1().SelfSubjectReviews().Create(s.T.Context(),
+			&authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
 		if err != nil {
 			return err
 		}
@@ -53,7 +54,8 @@ func (s Scene) AwaitAuthenticates(secret, account string) {
 // AddBootstrapToken creates the Secret of a bootstrap token; more is further data.
 func (s Scene) AddBootstrapToken(id, secret, more string) {
 	s.T.Helper()
-	s.Create("secret/bootstrap-token-"+id, fmt.Sprintf("type: bootstrap.kubernetes.io/token, stringData: {token-id: %s, token-secret: %s, %s}", id, secret, more))
+	s.Create("secret/bootstrap-token-"+id,
+		fmt.Sprintf("type: bootstrap.kubernetes.io/token, stringData: {token-id: %s, token-secret: %s, %s}", id, secret, more))
 }
 
 // ForSigning is the data that lets a bootstrap token sign cluster-info.

@@ -63,7 +63,8 @@ func (r Request) Submit(t *testing.T, c *lab.Cluster, client kubernetes.Interfac
 	t.Helper()
 	key := lab.OK(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))(t)
 	der := lab.OK(x509.CreateCertificateRequest(rand.Reader, &r.CertificateRequest, key))(t)
-	spec := certv1.CertificateSigningRequestSpec{SignerName: r.Signer, Usages: r.Usages, Request: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE REQUEST", Bytes: der})}
+	spec := certv1.CertificateSigningRequestSpec{SignerName: r.Signer, Usages: r.Usages,
+		Request: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE REQUEST", Bytes: der})}
 	if r.Seconds > 0 {
 		spec.ExpirationSeconds = ptr.To(r.Seconds)
 	}
@@ -98,7 +99,8 @@ func (r CSR) Decide(t *testing.T, verdict certv1.RequestConditionType, ago time.
 // Unsigned checks that there is no certificate, and that the conditions are exactly these, as type:reason.
 func (r CSR) Unsigned(t *testing.T, conditions ...string) func() error {
 	return func() error {
-		return lab.Want(len(Read[certv1.CertificateSigningRequest](t, r.Object).Status.Certificate) == 0 && slices.Equal(r.Conditions(t), conditions),
+		return lab.Want(len(Read[certv1.CertificateSigningRequest](t, r.Object).Status.Certificate) == 0 && slices.Equal(r.Conditions(t),
+			conditions),
 			"a certificate, or the conditions %q", r.Conditions(t))
 	}
 }

@@ -37,7 +37,8 @@ func DaemonSet(name, image, spec string, podSpec ...string) string {
 
 // Job is a manifest of a Job whose pods are labelled app=name and never restart.
 func Job(name, image, spec string) string {
-	return fmt.Sprintf("---\napiVersion: batch/v1\nkind: Job\nmetadata: {name: %s}\nspec: {%s, %s}\n", name, podTemplate(name, image, "restartPolicy: Never"), spec)
+	return fmt.Sprintf("---\napiVersion: batch/v1\nkind: Job\nmetadata: {name: %s}\nspec: {%s, %s}\n", name,
+		podTemplate(name, image, "restartPolicy: Never"), spec)
 }
 
 // CronJob is a manifest of a CronJob whose Jobs and pods are labelled app=name.

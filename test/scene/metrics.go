@@ -22,7 +22,8 @@ type jsonObject = map[string]any
 func ServeMetrics(s Scene) *Metrics {
 	m := &Metrics{pods: s.Nodes.Pods.GetStore().List}
 	list := func(groupVersion, resource, path, kind string, items func(r *http.Request, now string) []jsonObject) {
-		Aggregate(s.T, s.Cluster, groupVersion, resource, path, kind, func(r *http.Request) []jsonObject { return items(r, time.Now().UTC().Format(time.RFC3339)) })
+		Aggregate(s.T, s.Cluster, groupVersion, resource, path, kind,
+			func(r *http.Request) []jsonObject { return items(r, time.Now().UTC().Format(time.RFC3339)) })
 	}
 	const resource, custom, external = "metrics.k8s.io/v1beta1", "custom.metrics.k8s.io/v1beta2", "external.metrics.k8s.io/v1beta1"
 	list(resource, "pods", "pods", "PodMetricsList", func(r *http.Request, now string) (items []jsonObject) {
@@ -34,7 +35,8 @@ func ServeMetrics(s Scene) *Metrics {
 				}
 			}
 			if containers != nil {
-				items = append(items, jsonObject{"metadata": jsonObject{"namespace": p.Namespace, "name": p.Name, "labels": p.Labels}, "timestamp": now, "window": "0s", "containers": containers})
+				items = append(items, jsonObject{"metadata": jsonObject{"namespace": p.Namespace, "name": p.Name, "labels": p.Labels},
+					"timestamp": now, "window": "0s", "containers": containers})
 			}
 		}
 		return items
@@ -42,7 +44,8 @@ func ServeMetrics(s Scene) *Metrics {
 	list(custom, "pods/requests", "{resource}/{name}/{metric}", "MetricValueList", func(r *http.Request, now string) (items []jsonObject) {
 		add := func(kind, name string) {
 			if v, ok := m.value(r, r.PathValue("metric"), name); ok {
-				items = append(items, jsonObject{"describedObject": jsonObject{"apiVersion": "/v1", "kind": kind, "namespace": r.PathValue("ns"), "name": name},
+				items = append(items, jsonObject{"describedObject": jsonObject{"apiVersion": "/v1", "kind": kind,
+					"namespace": r.PathValue("ns"), "name": name},
 					"metric": jsonObject{"name": r.PathValue("metric")}, "timestamp": now, "value": v})
 			}
 		}
@@ -59,7 +62,8 @@ func ServeMetrics(s Scene) *Metrics {
 		selector, _ := labels.Parse(r.URL.Query().Get("labelSelector"))
 		for _, shard := range []string{"a", "b", "c"} {
 			if v, ok := m.value(r, r.PathValue("metric"), shard); ok && selector.Matches(labels.Set{"shard": shard}) {
-				items = append(items, jsonObject{"metricName": r.PathValue("metric"), "metricLabels": jsonObject{"shard": shard}, "timestamp": now, "value": v})
+				items = append(items, jsonObject{"metricName": r.PathValue("metric"), "metricLabels": jsonObject{"shard": shard},
+					"timestamp": now, "value": v})
 			}
 		}
 		return items
@@ -108,7 +112,8 @@ func (s Scene) AddFleet(n int) {
 func (s Scene) AddHPA(ref, spec string) {
 	s.T.Helper()
 	_, gvk, name := s.Resolve(ref)
-	s.Create("hpa/"+name, fmt.Sprintf("spec: {scaleTargetRef: {apiVersion: %s, kind: %s, name: %s}, %s}", gvk.GroupVersion(), gvk.Kind, name, spec))
+	s.Create("hpa/"+name, fmt.Sprintf("spec: {scaleTargetRef: {apiVersion: %s, kind: %s, name: %s}, %s}", gvk.GroupVersion(), gvk.Kind,
+		name, spec))
 }
 
 // FastAutoscaling has each HPA reconciled once a second.

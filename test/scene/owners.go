@@ -13,7 +13,8 @@ import (
 
 // Ref is an owner reference to the object, with extra fields, as YAML.
 func (o Object) Ref(extra ...string) string {
-	return fmt.Sprintf("{apiVersion: %s, kind: %s, name: %s, uid: %q, %s}", o.GetAPIVersion(), o.GetKind(), o.GetName(), o.GetUID(), strings.Join(extra, ", "))
+	return fmt.Sprintf("{apiVersion: %s, kind: %s, name: %s, uid: %q, %s}", o.GetAPIVersion(), o.GetKind(), o.GetName(), o.GetUID(),
+		strings.Join(extra, ", "))
 }
 
 // Blocking is the field of an owner reference that holds up foreground deletion.

@@ -26,5 +26,6 @@ func (s Scene) AddPod(name string, p PodBody) {
 // AddWorkload creates a Deployment or StatefulSet.
 func (s Scene) AddWorkload(ref string, replicas int, p PodBody, spec string) {
 	s.T.Helper()
-	s.Create(ref, fmt.Sprintf("spec: {replicas: %d, selector: {matchLabels: {app: %s}}, template: {%s}, %s}", replicas, cmp.Or(p.App, "web"), p, spec))
+	s.Create(ref, fmt.Sprintf("spec: {replicas: %d, selector: {matchLabels: {app: %s}}, template: {%s}, %s}", replicas,
+		cmp.Or(p.App, "web"), p, spec))
 }

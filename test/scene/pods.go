@@ -12,7 +12,8 @@ import (
 // NewPod takes extra metadata and spec fields as YAML.
 func NewPod(t *testing.T, c *lab.Cluster, ns, name, image, metadata, spec string) Object {
 	t.Helper()
-	return Create(t, c, ns, "{apiVersion: v1, kind: Pod, metadata: {name: %s, %s}, spec: {containers: [{name: app, image: %q}], %s}}", name, metadata, image, spec)
+	return Create(t, c, ns, "{apiVersion: v1, kind: Pod, metadata: {name: %s, %s}, spec: {containers: [{name: app, image: %q}], %s}}",
+		name, metadata, image, spec)
 }
 
 // ListPods lists the pods that a label selector matches.
@@ -35,14 +36,9 @@ func PodCondition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondi
 func PodIsReady(t *testing.T, pod Object, want bool) func() error {
 	return func() error {
 		p := Read[corev1.Pod](t, pod)
-		return lab.Want(p.Status.Phase == corev1.PodRunning && lab.PodReady(p) == want, "%s %s with %+v", p.Name, p.Status.Phase, PodCondition(p, corev1.PodReady))
+		return lab.Want(p.Status.Phase == corev1.PodRunning && lab.PodReady(p) == want, "%s %s with %+v", p.Name, p.Status.Phase,
+			PodCondition(p, corev1.PodReady))
 	}
-}
-
-// Pod finds an existing pod.
-func Pod(t *testing.T, c *lab.Cluster, ns, name string) Object {
-	t.Helper()
-	return Lookup(t, c, ns, "pods", name)
 }
 
 // Report posts the status of a running lab.ImageManual pod, with these addresses if any are given.

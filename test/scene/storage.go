@@ -34,7 +34,8 @@ func (d Disk) Common() string {
 // AddPV creates the CSI volume pv/$NS-name.
 func (s Scene) AddPV(name string, d Disk) {
 	s.T.Helper()
-	s.Create("pv/$NS-"+name, fmt.Sprintf("%s, capacity: {storage: %s}, csi: {driver: $NS.example, volumeHandle: %q}, %s}", d.Common(), cmp.Or(d.Size, "1Gi"), name, d.Spec))
+	s.Create("pv/$NS-"+name, fmt.Sprintf("%s, capacity: {storage: %s}, csi: {driver: $NS.example, volumeHandle: %q}, %s}", d.Common(),
+		cmp.Or(d.Size, "1Gi"), name, d.Spec))
 }
 
 // AddAvailablePV creates a volume and waits until the manager has seen it.
@@ -90,7 +91,8 @@ func UniqueName(volume string) string { return "kubernetes.io/csi/$NS.example^" 
 // Attach plays the CSI attacher, then the kubelet that mounts the volume.
 func (s Scene) Attach(volume, node string) {
 	s.T.Helper()
-	s.Await(s.Attachment(volume, node), "{.spec.attacher} {.spec.nodeName} {.spec.source.persistentVolumeName}", "$NS.example $NS-"+node+" $NS-"+volume)
+	s.Await(s.Attachment(volume, node), "{.spec.attacher} {.spec.nodeName} {.spec.source.persistentVolumeName}",
+		"$NS.example $NS-"+node+" $NS-"+volume)
 	s.Patch(s.Attachment(volume, node), "status: {attached: true}", "status")
 	s.Await("node/$NS-"+node, AttachedVolumes, UniqueName(volume))
 	s.Patch("node/$NS-"+node, fmt.Sprintf("status: {volumesInUse: [%q]}", UniqueName(volume)), "status")

@@ -86,7 +86,8 @@ func (s Scene) DeploymentCondition(name, condition string) View {
 func (s Scene) DeploymentCounts(name string) View {
 	return func() any {
 		st := s.Deployment(name).Status
-		return fmt.Sprintf("replicas=%d updated=%d ready=%d available=%d unavailable=%d", st.Replicas, st.UpdatedReplicas, st.ReadyReplicas, st.AvailableReplicas, st.UnavailableReplicas)
+		return fmt.Sprintf("replicas=%d updated=%d ready=%d available=%d unavailable=%d", st.Replicas, st.UpdatedReplicas,
+			st.ReadyReplicas, st.AvailableReplicas, st.UnavailableReplicas)
 	}
 }
 
@@ -94,7 +95,8 @@ func (s Scene) DeploymentCounts(name string) View {
 func (s Scene) StatefulSetCounts(name string) View {
 	return func() any {
 		st := s.StatefulSet(name).Status
-		return fmt.Sprintf("replicas=%d current=%d updated=%d ready=%d available=%d", st.Replicas, st.CurrentReplicas, st.UpdatedReplicas, st.ReadyReplicas, st.AvailableReplicas)
+		return fmt.Sprintf("replicas=%d current=%d updated=%d ready=%d available=%d", st.Replicas, st.CurrentReplicas, st.UpdatedReplicas,
+			st.ReadyReplicas, st.AvailableReplicas)
 	}
 }
 
@@ -111,7 +113,8 @@ func (s Scene) DaemonSetCounts(name string) View {
 func (s Scene) JobState(name string) View {
 	return func() any {
 		st := s.Job(name).Status
-		counts := map[string]int32{"active": st.Active, "succeeded": st.Succeeded, "failed": st.Failed, "terminating": ptr.Deref(st.Terminating, 0)}
+		counts := map[string]int32{"active": st.Active, "succeeded": st.Succeeded, "failed": st.Failed,
+			"terminating": ptr.Deref(st.Terminating, 0)}
 		maps.DeleteFunc(counts, func(_ string, n int32) bool { return n == 0 })
 		return strings.TrimSpace(Words(slices.Collect(maps.Keys(counts)), func(k string) string { return fmt.Sprint(k, "=", counts[k]) }) + " " +
 			Words(Where(st.Conditions, func(c batchv1.JobCondition) bool { return c.Status == corev1.ConditionTrue }),

@@ -46,7 +46,8 @@ func TestGarbageCollectorDeletesBlockingDependentsBeforeAForegroundOwner(t *test
 	lab.Eventually(t, "the deletion reaches the bottom", waiting)
 	lab.Stays(t, lab.Quiet, "each owner waits", waiting)
 	grandchild.Unpin(t)
-	lab.Eventually(t, "the owner goes without waiting for the rest", lab.All(owner.Gone, child.Gone, loose.Terminating, shared.Intact, scene.HasOwners(t, shared, other)))
+	lab.Eventually(t, "the owner goes without waiting for the rest",
+		lab.All(owner.Gone, child.Gone, loose.Terminating, shared.Intact, scene.HasOwners(t, shared, other)))
 }
 
 func TestGarbageCollectorOrphansDependentsOnRequest(t *testing.T) {
@@ -58,7 +59,8 @@ func TestGarbageCollectorOrphansDependentsOnRequest(t *testing.T) {
 	collectorAtWork(t, c, ns)
 	owner.Delete(t, scene.Orphan)
 	lab.Eventually(t, "the owner is gone", owner.Gone)
-	lab.Stays(t, 2*time.Second, "the dependents have lost that one reference", lab.All(only.Intact, scene.HasOwners(t, only), scene.HasOwners(t, shared, other), scene.HasOwners(t, grandchild, only)))
+	lab.Stays(t, 2*time.Second, "the dependents have lost that one reference",
+		lab.All(only.Intact, scene.HasOwners(t, only), scene.HasOwners(t, shared, other), scene.HasOwners(t, grandchild, only)))
 }
 
 func TestGarbageCollectorIsNotBlockedByACycle(t *testing.T) {
@@ -81,14 +83,16 @@ func TestGarbageCollectorKeepsToTheScopeOfAReference(t *testing.T) {
 	global := scene.Named(t, c, "", rbac, "ClusterRole", ns+"-dependent", scene.OwnedBy(owner.Ref()))
 	collectorAtWork(t, c, ns)
 	copied := scene.ConfigMap(t, c, c.Namespace(t), "child", scene.OwnedBy(owner.Ref()))
-	lab.Eventually(t, "the copy in another namespace counts as ownerless", lab.All(copied.Gone, scene.HasEvent(t, c, copied, "OwnerRefInvalidNamespace")))
+	lab.Eventually(t, "the copy in another namespace counts as ownerless",
+		lab.All(copied.Gone, scene.HasEvent(t, c, copied, "OwnerRefInvalidNamespace")))
 	lab.Stays(t, 2*time.Second, "the real dependent is safe", lab.All(owner.Intact, child.Intact))
 
 	globalOwner := scene.Named(t, c, "", rbac, "ClusterRole", ns+"-owner")
 	local := scene.ConfigMap(t, c, ns, "local", scene.OwnedBy(globalOwner.Ref()))
 	owner.Delete(t, scene.Background)
 	lab.Eventually(t, "the real dependent is collected", child.Gone)
-	lab.Stays(t, 2*time.Second, "a cluster-scoped owner counts, a namespaced owner of a cluster-scoped object does not", lab.All(local.Intact, global.Intact))
+	lab.Stays(t, 2*time.Second, "a cluster-scoped owner counts, a namespaced owner of a cluster-scoped object does not",
+		lab.All(local.Intact, global.Intact))
 	globalOwner.Delete(t, scene.Background)
 	lab.Eventually(t, "the dependent of the cluster-scoped owner is collected", local.Gone)
 }
@@ -184,13 +188,15 @@ func TestGarbageCollectorAtStart(t *testing.T) {
 		var owners, dependents []scene.Object
 		for i, policy := range []metav1.DeletionPropagation{scene.Background, scene.Foreground, scene.Orphan} {
 			owner := scene.ConfigMap(t, c, ns, fmt.Sprint("owner-", i))
-			owners, dependents = append(owners, owner), append(dependents, scene.Named(t, c, ns, "v1", "Secret", owner.GetName(), scene.OwnedBy(owner.Ref(scene.Blocking))))
+			owners, dependents = append(owners, owner), append(dependents,
+				scene.Named(t, c, ns, "v1", "Secret", owner.GetName(), scene.OwnedBy(owner.Ref(scene.Blocking))))
 			owner.Delete(t, policy)
 		}
 		namesake := scene.ConfigMap(t, c, ns, "owner-0")
 		scene.Manage(t, c)
 		lab.Eventually(t, "each deletion is carried out", lab.All(dependents[0].Gone, dependents[1].Gone, owners[1].Gone, owners[2].Gone))
-		lab.Stays(t, 2*time.Second, "the orphan and the new owner of an old name remain", lab.All(dependents[2].Intact, scene.HasOwners(t, dependents[2]), namesake.Intact))
+		lab.Stays(t, 2*time.Second, "the orphan and the new owner of an old name remain",
+			lab.All(dependents[2].Intact, scene.HasOwners(t, dependents[2]), namesake.Intact))
 	})
 
 	t.Run("works around a kind that cannot be listed", func(t *testing.T) {

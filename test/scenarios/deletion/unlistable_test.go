@@ -30,7 +30,8 @@ func TestGarbageCollectorBesideKindsThatCannotBeListed(t *testing.T) {
 		scene.MakeUnlistable(t, c, crd)
 		orphaning.Delete(t, scene.Orphan)
 		for _, owner := range []scene.Object{orphaning, waiting} {
-			lab.Eventually(t, "the owner waits, and says why", lab.All(owner.Terminating, scene.HasEvent(t, c, owner, "DependentsCannotBeListed")))
+			lab.Eventually(t, "the owner waits, and says why",
+				lab.All(owner.Terminating, scene.HasEvent(t, c, owner, "DependentsCannotBeListed")))
 		}
 
 		bystander := scene.ConfigMap(t, c, c.Namespace(t), "bystander")

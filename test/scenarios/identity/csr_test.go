@@ -38,8 +38,10 @@ func TestCSRApproverApprovesOnlyEntitledKubeletClientRequests(t *testing.T) {
 	pending := []scene.CSR{
 		good.Submit(t, c, user(t, c, ns+"-nobody", nil, mayAsk)),
 		good.Submit(t, c, user(t, c, ns+"-someone-else", nil, mayRenew, mayAsk)),
-		scene.Ask(scene.KubeletSigner, pkix.Name{CommonName: subject.CommonName, Organization: []string{"system:nodes", "admins"}}, scene.ClientUsages).Submit(t, c, joiner),
-		scene.Ask(scene.KubeletSigner, pkix.Name{CommonName: "admin", Organization: subject.Organization}, scene.ClientUsages).Submit(t, c, joiner),
+		scene.Ask(scene.KubeletSigner, pkix.Name{CommonName: subject.CommonName, Organization: []string{"system:nodes", "admins"}},
+			scene.ClientUsages).Submit(t, c, joiner),
+		scene.Ask(scene.KubeletSigner, pkix.Name{CommonName: "admin", Organization: subject.Organization}, scene.ClientUsages).Submit(t, c,
+			joiner),
 		scene.Ask(scene.KubeletSigner, subject, scene.ClientUsages, "node.example.com").Submit(t, c, joiner),
 		scene.Ask(scene.KubeletSigner, subject, append(scene.ClientUsages, certv1.UsageServerAuth)).Submit(t, c, joiner),
 		scene.Ask(scene.ClientSigner, subject, scene.ClientUsages).Submit(t, c, joiner),
@@ -61,7 +63,8 @@ func TestCSRApproverApprovesOnlyEntitledKubeletClientRequests(t *testing.T) {
 
 func TestCSRSignerIssuesWhatWasApproved(t *testing.T) {
 	c, ns := lab.Shared(t)
-	person := scene.Ask(scene.ClientSigner, pkix.Name{CommonName: "builder", Organization: []string{"ci"}}, append(scene.ClientUsages, certv1.UsageKeyEncipherment))
+	person := scene.Ask(scene.ClientSigner, pkix.Name{CommonName: "builder", Organization: []string{"ci"}},
+		append(scene.ClientUsages, certv1.UsageKeyEncipherment))
 	person.Seconds = 3600
 	serving := scene.Ask(scene.ServingSigner, scene.NodeSubject(ns), scene.ServerUsages, "node.example.com")
 	serving.IPAddresses, serving.Seconds = []net.IP{net.ParseIP("192.0.2.9")}, int32(2*year/time.Second)
@@ -73,7 +76,8 @@ func TestCSRSignerIssuesWhatWasApproved(t *testing.T) {
 	}{
 		{person, x509.KeyUsageDigitalSignature | x509.KeyUsageKeyEncipherment, x509.ExtKeyUsageClientAuth, time.Hour},
 		{serving, x509.KeyUsageDigitalSignature, x509.ExtKeyUsageServerAuth, year},
-		{scene.Ask(scene.KubeletSigner, scene.NodeSubject(ns), scene.ClientUsages), x509.KeyUsageDigitalSignature, x509.ExtKeyUsageClientAuth, year},
+		{scene.Ask(scene.KubeletSigner, scene.NodeSubject(ns), scene.ClientUsages), x509.KeyUsageDigitalSignature,
+			x509.ExtKeyUsageClientAuth, year},
 	} {
 		got := want.Approved(t, c).Issued(t, c.CA.Cert)
 		if got.Subject.String() != want.Subject.String() || !slices.Equal(got.DNSNames, want.DNSNames) || !slices.EqualFunc(got.IPAddresses, want.IPAddresses, net.IP.Equal) {
@@ -107,7 +111,8 @@ func TestCSRSignerRefusesWhatItsRulesForbid(t *testing.T) {
 	if authority.Approved(t, c).Issued(t, c.CA.Cert).IsCA {
 		t.Error("a CA certificate was issued")
 	}
-	lab.Stays(t, 2*time.Second, "denied and foreign requests are left alone", lab.All(denied.Unsigned(t, "Denied:ByHand"), foreign.Unsigned(t, "Approved:ByHand")))
+	lab.Stays(t, 2*time.Second, "denied and foreign requests are left alone",
+		lab.All(denied.Unsigned(t, "Denied:ByHand"), foreign.Unsigned(t, "Approved:ByHand")))
 }
 
 func TestCSR(t *testing.T) {
@@ -140,9 +145,11 @@ func TestCSR(t *testing.T) {
 			scene.Edit(t, r.Object, func(r *certv1.CertificateSigningRequest) { _, r.Status.Certificate = expiring(validFor) }, "status")
 			return r
 		}
-		kept := lab.All(submit().Intact, issued(30*time.Minute, year).Intact, submit().Decide(t, certv1.CertificateDenied, 30*time.Minute).Intact,
+		kept := lab.All(submit().Intact, issued(30*time.Minute, year).Intact,
+			submit().Decide(t, certv1.CertificateDenied, 30*time.Minute).Intact,
 			submit().Decide(t, certv1.CertificateApproved, 2*time.Hour).Intact)
-		removed := lab.All(issued(2*time.Hour, year).Gone, issued(0, -time.Minute).Gone, submit().Decide(t, certv1.CertificateDenied, 2*time.Hour).Gone)
+		removed := lab.All(issued(2*time.Hour, year).Gone, issued(0, -time.Minute).Gone,
+			submit().Decide(t, certv1.CertificateDenied, 2*time.Hour).Gone)
 		scene.Manage(t, c)
 		lab.Eventually(t, "old and expired requests are gone", removed)
 		lab.Stays(t, 2*time.Second, "the others remain", kept)

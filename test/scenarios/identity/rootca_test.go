@@ -17,7 +17,8 @@ func TestRootCAIsPublishedAndRepaired(t *testing.T) {
 		if err != nil {
 			return err
 		}
-		return lab.Want(maps.Equal(cm.Data, map[string]string{"ca.crt": string(c.CA.CertPEM)}) && cm.Annotations["kubernetes.io/description"] != "", "%v", cm)
+		return lab.Want(maps.Equal(cm.Data,
+			map[string]string{"ca.crt": string(c.CA.CertPEM)}) && cm.Annotations["kubernetes.io/description"] != "", "%v", cm)
 	}
 	lab.Eventually(t, "the authority is published", published)
 	cm := scene.Lookup(t, c, ns, "configmaps", "kube-root-ca.crt")

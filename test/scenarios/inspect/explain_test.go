@@ -93,7 +93,8 @@ func TestExplainNamesTheCause(t *testing.T) {
 		scene.NewPod(t, c, ns, "tenant", "web", "", "nodeName: ill")
 		c.Nodes.SetCondition("ill", corev1.NodeReady, corev1.ConditionFalse)
 		r.explains(t, ns, "no/ill", "last heartbeat", "nodes are unhealthy", "evict the pod "+ns+"/tenant in ")
-		lab.Eventually(t, "the plan has the eviction", r.says("plan -n "+ns+" --controllers=taint-eviction-controller", 0, "Due later", "pod/tenant"))
+		lab.Eventually(t, "the plan has the eviction",
+			r.says("plan -n "+ns+" --controllers=taint-eviction-controller", 0, "Due later", "pod/tenant"))
 	})
 
 	in("a claim, a budget, an autoscaler and a CronJob", func(t *testing.T, ns string) {
@@ -123,7 +124,7 @@ func TestExplainNamesTheCause(t *testing.T) {
 	in("bad input", func(t *testing.T, ns string) {
 		create(t, ns, workload("Deployment", "shop", lab.ImageManual, "", ""))
 		lab.Eventually(t, "there is a pod", func() error { return lab.Want(len(scene.ListPods(t, c, ns, "")) == 1, "none") })
-		scene.Edit(t, scene.Pod(t, c, ns, scene.ListPods(t, c, ns, "")[0].Name), func(p *corev1.Pod) {
+		scene.Edit(t, scene.Lookup(t, c, ns, "pods", scene.ListPods(t, c, ns, "")[0].Name), func(p *corev1.Pod) {
 			p.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionFalse, Message: "\x1b[2J\a\u009b"}}
 		}, "status")
 		r.explains(t, ns, "deploy/shop", `\x1b[2J`)

@@ -101,6 +101,7 @@ func answers(address, query string, atLeast int) func() error {
 		if err := json.NewDecoder(response.Body).Decode(&answer); err != nil {
 			return err
 		}
-		return lab.Want(answer.Status == "success" && len(answer.Data.Result) >= atLeast, "%d series for %s %s", len(answer.Data.Result), query, answer.Error)
+		return lab.Want(answer.Status == "success" && len(answer.Data.Result) >= atLeast, "%d series for %s %s", len(answer.Data.Result),
+			query, answer.Error)
 	}
 }

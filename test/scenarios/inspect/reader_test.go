@@ -70,7 +70,8 @@ func (r reader) says(command string, status int, phrases ...string) func() error
 				return fmt.Errorf("minikcm %s lacks %q:\n%s", command, phrase, output)
 			}
 		}
-		return lab.Want(got == status && !strings.ContainsAny(output, "\x1b\a\u009b"), "the status %d, or a control character, in:\n%q", got, output)
+		return lab.Want(got == status && !strings.ContainsAny(output, "\x1b\a\u009b"), "the status %d, or a control character, in:\n%q",
+			got, output)
 	}
 }
 

@@ -56,7 +56,8 @@ metadata: {name: stock}
 spec: {serviceAccountName: runner, containers: [{name: kube-controller-manager, image: stock-image, command: [kube-controller-manager, --v=2]}]}`)
 		const spec = "--output=jsonpath={.spec}"
 		want := strings.Replace(c.Do(t, "default", "get", "pod", "stock", spec), "stock-image", "localhost/minikcm:local", 1)
-		got := c.Do(t, "default", "patch", "pod", "stock", spec, "--patch-file", shipped("manifests/kubeadm/patches/kube-controller-manager+strategic.yaml"))
+		got := c.Do(t, "default", "patch", "pod", "stock", spec, "--patch-file",
+			shipped("manifests/kubeadm/patches/kube-controller-manager+strategic.yaml"))
 		lab.Must(t, lab.Want(got == want, "got %s, want %s", got, want))
 	})
 

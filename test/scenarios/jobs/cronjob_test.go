@@ -32,7 +32,8 @@ func TestCronJobRunsOnlyTheLatestMissedTimeInItsTimeZone(t *testing.T) {
 	s.ExpectController(run, "CronJob", cj)
 	s.ExpectValue("lastScheduleTime", at, cj.Status.LastScheduleTime.UTC())
 	s.ExpectValue("the template's annotation", "data", run.Annotations["team"])
-	s.ExpectValue("the scheduled-timestamp annotation", at, lab.OK(time.Parse(time.RFC3339, run.Annotations[batchv1.CronJobScheduledTimestampAnnotation]))(t).UTC())
+	s.ExpectValue("the scheduled-timestamp annotation", at,
+		lab.OK(time.Parse(time.RFC3339, run.Annotations[batchv1.CronJobScheduledTimestampAnnotation]))(t).UTC())
 
 	s.Exit(s.AwaitActive("report", 1)[0].Name, 0)
 	s.AwaitValue("status.active", "", s.ActiveRuns("report"))
@@ -78,7 +79,8 @@ func TestCronJobSkipsARunWhileSuspendedOrPastItsStartingDeadline(t *testing.T) {
 
 func TestCronJobKeepsTheNewestOfItsHistoryManualRunsIncluded(t *testing.T) {
 	s := scene.Shared(t)
-	s.Apply(scene.CronJob("report", lab.ImageManual, scene.Daily(scene.Ago(time.Hour)), scene.UTC+"successfulJobsHistoryLimit: 2, failedJobsHistoryLimit: 1"))
+	s.Apply(scene.CronJob("report", lab.ImageManual, scene.Daily(scene.Ago(time.Hour)),
+		scene.UTC+"successfulJobsHistoryLimit: 2, failedJobsHistoryLimit: 1"))
 	for i, name := range []string{"running", "good-z", "bad-z", "good-y", "bad-y", "good-x"} {
 		s.Do("create", "job", name, "--from=cronjob/report")
 		s.AwaitValue("the state of "+name, "active=1", s.JobState(name))

@@ -82,7 +82,8 @@ func TestJobUnderFaults(t *testing.T) {
 		s.Apply(scene.Job("later", "v1", "suspend: true"))
 		s.AwaitValue("the state of the later Job", "Suspended/JobSuspended", s.JobState("later"))
 		letGo()
-		s.AwaitValue("the number of pods of the new Job", 1, func() any { return len(scene.Where(s.Pods("work"), scene.Runs(scene.ImageSucceeds))) })
+		s.AwaitValue("the number of pods of the new Job", 1,
+			func() any { return len(scene.Where(s.Pods("work"), scene.Runs(scene.ImageSucceeds))) })
 		s.AwaitValue("the state", scene.JobComplete(1), s.JobState("work"))
 		s.AwaitValue("the pods, the stray one having been collected", scene.ImageSucceeds, s.PodImages("work"))
 	})

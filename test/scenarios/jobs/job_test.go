@@ -38,8 +38,9 @@ func TestJobAdoptsAnOrphanAndReleasesAStray(t *testing.T) {
 
 func TestJobFailsAnIndexByRuleAndThenStopsTheRest(t *testing.T) {
 	s := scene.Shared(t)
-	s.Apply(scene.Job("work", lab.ImageManual, "completionMode: Indexed, completions: 3, parallelism: 2, backoffLimitPerIndex: 3, maxFailedIndexes: 0, "+
-		"podFailurePolicy: {rules: [{action: FailIndex, onExitCodes: {operator: In, values: [42]}}]}"))
+	s.Apply(scene.Job("work", lab.ImageManual,
+		"completionMode: Indexed, completions: 3, parallelism: 2, backoffLimitPerIndex: 3, maxFailedIndexes: 0, "+
+			"podFailurePolicy: {rules: [{action: FailIndex, onExitCodes: {operator: In, values: [42]}}]}"))
 	s.Exit(s.AwaitActive("work", 2)[1].Name, 42)
 	s.AwaitValue("the state", "failed=2 Failed/MaxFailedIndexesExceeded FailureTarget/MaxFailedIndexesExceeded", s.JobState("work"))
 	s.ExpectValue("failedIndexes", "1", ptr.Deref(s.Job("work").Status.FailedIndexes, ""))
@@ -80,7 +81,8 @@ func TestJobIndexedGivesEachIndexOnePod(t *testing.T) {
 		s.ExpectValue("the name starts with the index", true, strings.HasPrefix(pod.Name, "work-"+i+"-"))
 		s.ExpectValue("the host name", "work-"+i, pod.Spec.Hostname)
 		s.ExpectValue("the index label", i, pod.Labels["batch.kubernetes.io/job-completion-index"])
-		s.ExpectValue("the environment", "JOB_COMPLETION_INDEX", scene.Words(pod.Spec.Containers[0].Env, func(e corev1.EnvVar) string { return e.Name }))
+		s.ExpectValue("the environment", "JOB_COMPLETION_INDEX",
+			scene.Words(pod.Spec.Containers[0].Env, func(e corev1.EnvVar) string { return e.Name }))
 		if i != "1" {
 			s.Exit(pod.Name, 0)
 		}
@@ -221,7 +223,8 @@ func TestJobDeletionLeavesNoTrackingFinalizerBehind(t *testing.T) {
 		s.Do("delete", "job", cascade, "--cascade="+cascade, "--timeout=1m")
 	}
 	s.AwaitValue("the tracked pods", "", s.TrackedPods)
-	s.SettleValue("the pods that remain", "orphan orphan", func() any { return scene.Words(s.Pods(""), func(p corev1.Pod) string { return p.Labels["app"] }) })
+	s.SettleValue("the pods that remain", "orphan orphan",
+		func() any { return scene.Words(s.Pods(""), func(p corev1.Pod) string { return p.Labels["app"] }) })
 }
 
 // A namespace's pods go before its Jobs, so a pod that is kept for its successor must not wait for the Job to go.

@@ -10,7 +10,8 @@ import (
 
 func TestTTLAfterFinishedCountsFromTheEndOfTheJob(t *testing.T) {
 	s := scene.Shared(t)
-	s.Apply(scene.Job("running", "v1", "ttlSecondsAfterFinished: 0"), scene.Job("kept", scene.ImageSucceeds, ""), scene.Job("work", lab.ImageManual, "ttlSecondsAfterFinished: 2"))
+	s.Apply(scene.Job("running", "v1", "ttlSecondsAfterFinished: 0"), scene.Job("kept", scene.ImageSucceeds, ""),
+		scene.Job("work", lab.ImageManual, "ttlSecondsAfterFinished: 2"))
 	pod := s.AwaitActive("work", 1)[0].Name
 	s.KeepValue("the Jobs", "kept running work", s.JobNames(""))
 	ended := time.Now().Truncate(time.Second)

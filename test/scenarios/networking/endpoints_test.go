@@ -66,20 +66,24 @@ func TestEndpointsFollowAPodThroughItsLife(t *testing.T) {
 
 	a, b := backend(t, c, ns, "a", "10.1.0.1", true), backend(t, c, ns, "b", "10.1.0.2", false)
 	both := scene.HasEndpoints(t, c, ns, "peers", "10.1.0.1:80", "10.1.0.2:80")
-	lab.Eventually(t, "the unready pod is set apart, unless published", lab.All(scene.HasEndpoints(t, c, ns, "web", "10.1.0.1:80", "10.1.0.2:80 unready"), both))
+	lab.Eventually(t, "the unready pod is set apart, unless published",
+		lab.All(scene.HasEndpoints(t, c, ns, "web", "10.1.0.1:80", "10.1.0.2:80 unready"), both))
 	scene.Report(t, b, true)
 	lab.Eventually(t, "both pods are ready", lab.All(scene.HasEndpoints(t, c, ns, "web", "10.1.0.1:80", "10.1.0.2:80"), both))
 	a.Delete(t, scene.Background)
 	lab.Eventually(t, "the terminating pod is dropped, unless published", lab.All(scene.HasEndpoints(t, c, ns, "web", "10.1.0.2:80"), both))
 	scene.Exit(t, b, 1)
-	lab.Eventually(t, "the failed pod is dropped from both", lab.All(scene.HasEndpoints(t, c, ns, "web"), scene.HasEndpoints(t, c, ns, "peers", "10.1.0.1:80")))
+	lab.Eventually(t, "the failed pod is dropped from both",
+		lab.All(scene.HasEndpoints(t, c, ns, "web"), scene.HasEndpoints(t, c, ns, "peers", "10.1.0.1:80")))
 }
 
 func TestEndpointsOfAHeadlessServiceCarryHostnames(t *testing.T) {
 	c, ns := lab.Shared(t)
 	scene.NewService(t, c, ns, "db", "selector: {app: db}, clusterIP: None")
-	scene.Report(t, scene.NewPod(t, c, ns, "member", lab.ImageManual, "labels: {app: db}", "nodeName: node-0, hostname: primary, subdomain: db"), true, "10.1.0.1")
-	scene.Report(t, scene.NewPod(t, c, ns, "guest", lab.ImageManual, "labels: {app: db}", "nodeName: node-0, hostname: guest, subdomain: elsewhere"), true, "10.1.0.2")
+	scene.Report(t, scene.NewPod(t, c, ns, "member", lab.ImageManual, "labels: {app: db}",
+		"nodeName: node-0, hostname: primary, subdomain: db"), true, "10.1.0.1")
+	scene.Report(t, scene.NewPod(t, c, ns, "guest", lab.ImageManual, "labels: {app: db}",
+		"nodeName: node-0, hostname: guest, subdomain: elsewhere"), true, "10.1.0.2")
 	lab.Eventually(t, "both pods are listed, with no ports", scene.HasEndpoints(t, c, ns, "db", "10.1.0.1", "10.1.0.2"))
 	endpoints := scene.Read[corev1.Endpoints](t, scene.Lookup(t, c, ns, "endpoints", "db"))
 	if _, ok := endpoints.Labels[corev1.IsHeadlessService]; !ok {

@@ -72,7 +72,8 @@ func TestEndpointSliceKeepsOneSetPerAddressFamily(t *testing.T) {
 	s.AddPod("six", scene.PodBody{Image: lab.ImageManual})
 	s.Report("both", true, "10.1.0.1", "fd00:1::1")
 	s.Report("six", true, "fd00:1::2")
-	s.AwaitEndpoints("web", scene.PodName+" {.slice.addressType} {.addresses[*]}", "both IPv4 10.1.0.1", "both IPv6 fd00:1::1", "six IPv6 fd00:1::2")
+	s.AwaitEndpoints("web", scene.PodName+" {.slice.addressType} {.addresses[*]}", "both IPv4 10.1.0.1", "both IPv6 fd00:1::1",
+		"six IPv6 fd00:1::2")
 	s.Patch("svc/web", "spec: {ipFamilyPolicy: SingleStack}")
 	s.AwaitEach("slice", scene.SlicesOf("web", scene.FromPods), "{.addressType} {.endpoints[*].addresses[*]}", "IPv4 10.1.0.1")
 }
@@ -191,7 +192,8 @@ func TestEndpointSliceWithASmallSliceSize(t *testing.T) {
 		want := fill(s, 6)
 		for i := range 3 {
 			s.Patch("svc/web", fmt.Sprintf("metadata: {annotations: {poke: n%d}}", i))
-			lab.Stays(s.T, time.Second, "each pod is listed once", s.EndpointsAre(scene.SlicesOf("web", scene.FromPods), scene.PodName+" {.conditions.ready}", want...))
+			lab.Stays(s.T, time.Second, "each pod is listed once",
+				s.EndpointsAre(scene.SlicesOf("web", scene.FromPods), scene.PodName+" {.conditions.ready}", want...))
 		}
 		s.AddPod("added", scene.PodBody{})
 		proxy.Resume("endpointslices")

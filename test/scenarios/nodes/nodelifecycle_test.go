@@ -91,7 +91,8 @@ func TestNodeLifecycle(t *testing.T) {
 		c.Nodes.SetCondition("moody", corev1.NodeReady, corev1.ConditionFalse)
 		lab.Eventually(t, "the node is tainted not-ready", hasTaints(t, node, own, notReady+":NoSchedule", notReady+":NoExecute"))
 		silence(c, node)
-		lab.Eventually(t, "unreachable takes the place of not-ready", hasTaints(t, node, own, unreachable+":NoSchedule", unreachable+":NoExecute"))
+		lab.Eventually(t, "unreachable takes the place of not-ready",
+			hasTaints(t, node, own, unreachable+":NoSchedule", unreachable+":NoExecute"))
 		c.Nodes.Revive("moody")
 		lab.Eventually(t, "only the administrator's taint is left", hasTaints(t, node, own))
 	})
@@ -107,7 +108,8 @@ func TestNodeLifecycle(t *testing.T) {
 		}
 		lab.Eventually(t, "the node is tainted", isCondemned(t, node))
 		evictedAfter(t, hasty, condemnedAt(t, node).Add(5*time.Second))
-		lab.Eventually(t, "the pods are unready and wait for their kubelet", lab.All(scene.PodIsReady(t, patient, false), patient.Intact, hasty.Terminating, scene.HasEvent(t, c, node, "NodeNotReady")))
+		lab.Eventually(t, "the pods are unready and wait for their kubelet", lab.All(scene.PodIsReady(t, patient, false), patient.Intact,
+			hasty.Terminating, scene.HasEvent(t, c, node, "NodeNotReady")))
 
 		c.Nodes.Revive("silent")
 		recovered := lab.All(isHealthy(t, node), scene.PodIsReady(t, patient, true), patient.Intact, isHealthy(t, witness), elsewhere.Intact)
@@ -149,7 +151,8 @@ func TestNodeLifecycleEviction(t *testing.T) {
 		nodes := addNodes(t, c, "d", 2)
 		_, ns := watchNodes(t, c, "--pod-eviction-timeout=3s")
 		usual := podOn(t, c, ns, "usual", nodes[0])
-		long, endless := podOn(t, c, ns, "long", nodes[0], tolerate(unreachable, 600)), podOn(t, c, ns, "endless", nodes[0], tolerate(unreachable, forever))
+		long, endless := podOn(t, c, ns, "long", nodes[0], tolerate(unreachable, 600)), podOn(t, c, ns, "endless", nodes[0],
+			tolerate(unreachable, forever))
 		silence(c, nodes[0])
 		lab.Eventually(t, "the node is tainted", isCondemned(t, nodes[0]))
 		evictedAfter(t, usual, condemnedAt(t, nodes[0]).Add(3*time.Second))

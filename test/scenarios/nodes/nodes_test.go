@@ -37,7 +37,8 @@ func tolerate(key string, seconds int) string {
 // podOn runs a pod on a node and waits until it is ready.
 func podOn(t *testing.T, c *lab.Cluster, ns, name string, node scene.Object, tolerations ...string) scene.Object {
 	t.Helper()
-	pod := scene.NewPod(t, c, ns, name, "web", "labels: {app: web}", fmt.Sprintf("nodeName: %s, tolerations: [%s]", node.GetName(), strings.Join(tolerations, ", ")))
+	pod := scene.NewPod(t, c, ns, name, "web", "labels: {app: web}",
+		fmt.Sprintf("nodeName: %s, tolerations: [%s]", node.GetName(), strings.Join(tolerations, ", ")))
 	lab.Eventually(t, "the pod is ready", scene.PodIsReady(t, pod, true))
 	return pod
 }

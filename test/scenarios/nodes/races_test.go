@@ -71,7 +71,8 @@ func tenantsStayApart(t *testing.T, c *lab.Cluster, proxy *lab.Proxy) {
 			return r.Method != http.MethodGet && strings.Contains(r.URL.Path, "/"+slow+"/pods/")
 		})
 		c.Nodes.Silence("shared")
-		lab.Eventually(t, "only the bystander is unready", lab.All(arrived, scene.PodIsReady(t, bystander, false), scene.PodIsReady(t, held[0], true)))
+		lab.Eventually(t, "only the bystander is unready",
+			lab.All(arrived, scene.PodIsReady(t, bystander, false), scene.PodIsReady(t, held[0], true)))
 		taint(t, node, corev1.TaintNodeOutOfService)
 		lab.Eventually(t, "the bystander is evicted and collected", bystander.Gone)
 		release()

@@ -42,9 +42,11 @@ func TestTaintEviction(t *testing.T) {
 
 	t.Run("gives each pod the time that it tolerates", func(t *testing.T) {
 		node := scene.AddNode(t, c, "timed", "a")
-		intolerant := scene.NewPod(t, c, ns, "intolerant", "web", scene.SlowToStop, "nodeName: timed, tolerations: [{key: drain, value: other, effect: NoExecute}]")
+		intolerant := scene.NewPod(t, c, ns, "intolerant", "web", scene.SlowToStop,
+			"nodeName: timed, tolerations: [{key: drain, value: other, effect: NoExecute}]")
 		brief := podOn(t, c, ns, "brief", node, tolerate("drain", 3))
-		endless, anything := podOn(t, c, ns, "endless", node, tolerate("drain", forever)), podOn(t, c, ns, "anything", node, "{operator: Exists}")
+		endless, anything := podOn(t, c, ns, "endless", node, tolerate("drain", forever)), podOn(t, c, ns, "anything", node,
+			"{operator: Exists}")
 		evictedAfter(t, brief, taint(t, node, "drain").Add(3*time.Second))
 		lab.Eventually(t, "the pod with no matching toleration is stopping, and says why", lab.All(intolerant.Terminating, func() error {
 			c := scene.PodCondition(scene.Read[corev1.Pod](t, intolerant), corev1.DisruptionTarget)
@@ -71,7 +73,8 @@ func TestTaintEviction(t *testing.T) {
 			forward(w)
 		})
 		taint(t, node, "drain")
-		lab.Eventually(t, "the eviction is tried again and again", func() error { return lab.Want(refusals.Load() >= 3, "%d tries", refusals.Load()) })
+		lab.Eventually(t, "the eviction is tried again and again",
+			func() error { return lab.Want(refusals.Load() >= 3, "%d tries", refusals.Load()) })
 		lab.Must(t, pod.Intact())
 		proxy.Intercept(nil)
 		lab.Eventually(t, "the pod is evicted", pod.Evicted)

@@ -14,7 +14,8 @@ import (
 )
 
 func evict(s scene.Scene, name string) error {
-	return s.Client.PolicyV1().Evictions(s.NS).Evict(s.T.Context(), &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: s.NS}})
+	return s.Client.PolicyV1().Evictions(s.NS).Evict(s.T.Context(),
+		&policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: s.NS}})
 }
 
 func TestDisruptionRoundsPercentagesUp(t *testing.T) {
@@ -122,5 +123,6 @@ func TestDisruptionClearsOnlyAStaleTargetCondition(t *testing.T) {
 		since := time.Now().Add(-c.age).UTC().Format(time.RFC3339)
 		s.Patch("pod/"+name, fmt.Sprintf(`status: {conditions: [{type: DisruptionTarget, status: "True", reason: %s, lastTransitionTime: %q}]}`, c.reason, since), "status")
 	}
-	s.AwaitEach("pod", "", "{.metadata.name} "+scene.Condition("DisruptionTarget"), "stale False", "fresh True PreemptionByScheduler", "ending True TerminationByKubelet")
+	s.AwaitEach("pod", "", "{.metadata.name} "+scene.Condition("DisruptionTarget"), "stale False", "fresh True PreemptionByScheduler",
+		"ending True TerminationByKubelet")
 }

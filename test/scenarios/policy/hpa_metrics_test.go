@@ -38,7 +38,8 @@ func TestHPAWithOtherMetrics(t *testing.T) {
 		m.Set(s, "requests", "front", "30")
 		s.AddHPA("sts/web", `maxReplicas: 9, metrics: [{type: Object, object: {describedObject: {apiVersion: v1, kind: Service, name: front},
 			metric: {name: requests}, target: {type: AverageValue, averageValue: "10"}}}]`)
-		s.Await("hpa/web", "{.status.currentReplicas} {.status.desiredReplicas} {.status.currentMetrics[0].object.current.averageValue}", "3 3 10")
+		s.Await("hpa/web", "{.status.currentReplicas} {.status.desiredReplicas} {.status.currentMetrics[0].object.current.averageValue}",
+			"3 3 10")
 		s.AwaitEvent("web", "SuccessfulRescale")
 	})
 

@@ -23,7 +23,8 @@ func TestHPA(t *testing.T) {
 		s.AddHPA("sts/web", "maxReplicas: 10, metrics: ["+scene.HalfTheCPU+"]")
 		settlesAt(s, "sts/web", 4)
 		s.Await("hpa/web", "{.status.currentReplicas} {.status.desiredReplicas} {.status.currentMetrics[0].resource.current.averageValue} "+utilization, "4 4 50m 50")
-		s.Await("hpa/web", scene.Condition("AbleToScale")+" "+scene.Condition("ScalingActive")+" "+scene.Condition("ScalingLimited"), "True ReadyForNewScale True ValidMetricFound False DesiredWithinRange")
+		s.Await("hpa/web", scene.Condition("AbleToScale")+" "+scene.Condition("ScalingActive")+" "+scene.Condition("ScalingLimited"),
+			"True ReadyForNewScale True ValidMetricFound False DesiredWithinRange")
 		lab.OK(time.Parse(time.RFC3339, s.Read("hpa/web", "{.status.lastScaleTime}")))(s.T)
 	})
 
@@ -93,7 +94,8 @@ func TestHPA(t *testing.T) {
 		s.AddHPA("sts/web", "maxReplicas: 10, metrics: ["+scene.HalfTheCPU+"]")
 		s.Await("hpa/web", scene.Condition("AbleToScale"), "False FailedGetScale")
 		s.AddFleet(3)
-		s.Await("hpa/web", scene.Condition("AbleToScale")+" "+scene.Condition("ScalingActive"), "True SucceededGetScale False FailedGetResourceMetric")
+		s.Await("hpa/web", scene.Condition("AbleToScale")+" "+scene.Condition("ScalingActive"),
+			"True SucceededGetScale False FailedGetResourceMetric")
 		s.Keep("sts/web", scene.Replicas, "3")
 		s.Patch("sts/web", "spec: {replicas: 0}")
 		s.Await("hpa/web", scene.Condition("ScalingActive"), "False ScalingDisabled")

@@ -20,7 +20,8 @@ func TestElectionLetsOneManagerWork(t *testing.T) {
 		leader := stand(t, c, first)
 		s := atWork(t, c)
 		before := lease(t, c)
-		lab.Must(t, lab.Want(ptr.Deref(before.LeaseDurationSeconds, 0) == int32(leaseDuration.Seconds()) && before.AcquireTime != nil, "%v", before.String()))
+		lab.Must(t, lab.Want(ptr.Deref(before.LeaseDurationSeconds, 0) == int32(leaseDuration.Seconds()) && before.AcquireTime != nil,
+			"%v", before.String()))
 
 		standby := stand(t, c, second)
 		c.Namespace(t)
@@ -37,7 +38,8 @@ func TestElectionLetsOneManagerWork(t *testing.T) {
 		s.Scale("rs/web", 6)
 		lab.Eventually(t, "the standby is at work", s.HasPods("web", 6))
 		now = lease(t, c)
-		lab.Must(t, lab.Want(*now.HolderIdentity != *last.HolderIdentity && ptr.Deref(now.LeaseTransitions, 0) == ptr.Deref(last.LeaseTransitions, 0)+1 &&
+		lab.Must(t, lab.Want(*now.HolderIdentity != *last.HolderIdentity && ptr.Deref(now.LeaseTransitions,
+			0) == ptr.Deref(last.LeaseTransitions, 0)+1 &&
 			now.AcquireTime.Sub(last.RenewTime.Time) > leaseDuration-2*time.Second, "%v, then %v", last.String(), now.String()))
 	}
 

@@ -241,7 +241,8 @@ func TestFaultsOfTheManagerLeaveNoTrace(t *testing.T) {
 		lab.Stays(t, 5*time.Second, "creates are refused", s.HasPods("web", 1))
 		// The obstacle goes at the worst moment, just after a retry.
 		seen := refusals.Load()
-		lab.Within(t, 35*time.Second, "the loop tries again by itself", func() error { return lab.Want(refusals.Load() > seen, "no try after %d refusals", seen) })
+		lab.Within(t, 35*time.Second, "the loop tries again by itself",
+			func() error { return lab.Want(refusals.Load() > seen, "no try after %d refusals", seen) })
 		proxy.Intercept(nil)
 		lab.Within(t, 35*time.Second, "the pods exist", s.HasPods("web", 3))
 	})

@@ -75,7 +75,8 @@ func TestFlagsAreAcceptedOrRefused(t *testing.T) {
 		for flag, want := range map[string]string{"--version": `\d+\.\d+`, "--version=raw": `\d+\.\d+`, "--help": "--kubeconfig"} {
 			m := c.Manage(t, flag)
 			code, exited := m.Wait(lab.Patience)
-			lab.Must(t, lab.Want(exited && code == 0 && regexp.MustCompile(want).MatchString(m.Log()), "%s: exited=%v, status %d", flag, exited, code))
+			lab.Must(t, lab.Want(exited && code == 0 && regexp.MustCompile(want).MatchString(m.Log()), "%s: exited=%v, status %d", flag,
+				exited, code))
 		}
 	})
 
@@ -183,7 +184,8 @@ func TestFlagsAreAcceptedOrRefused(t *testing.T) {
 		lab.BeyondUpstream(t)
 		m := c.Manage(t, "--controllers=*,-garbage-colector-controller")
 		refused(t, m)
-		lab.Must(t, lab.Want(strings.Contains(m.Log(), "garbage-collector-controller") && !strings.Contains(m.Log(), "replicaset"), "%.300q", m.Log()))
+		lab.Must(t, lab.Want(strings.Contains(m.Log(), "garbage-collector-controller") && !strings.Contains(m.Log(), "replicaset"),
+			"%.300q", m.Log()))
 	})
 }
 

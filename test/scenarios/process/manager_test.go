@@ -57,7 +57,8 @@ func atWork(t *testing.T, c *lab.Cluster) scene.Scene {
 
 // replicaSet is the body of a ReplicaSet whose pods have no node yet.
 func replicaSet(app string, replicas int32) string {
-	return fmt.Sprintf("spec: {replicas: %d, selector: {matchLabels: {app: %s}}, template: {%s}}", replicas, app, scene.PodBody{App: app, Node: "-"})
+	return fmt.Sprintf("spec: {replicas: %d, selector: {matchLabels: {app: %s}}, template: {%s}}", replicas, app,
+		scene.PodBody{App: app, Node: "-"})
 }
 
 // work lists the writes since a moment, leaving out leader election and credentials.

@@ -100,7 +100,8 @@ subjects: [{kind: ServiceAccount, namespace: default, name: scraper}, {kind: Use
 		}
 		lab.Eventually(t, "every series is there", func() error {
 			_, body := scraper.get(m.URL + "/metrics")
-			missing := slices.DeleteFunc(slices.Clone(want), func(series string) bool { return regexp.MustCompile("(?m)^" + series).MatchString(body) })
+			missing := slices.DeleteFunc(slices.Clone(want),
+				func(series string) bool { return regexp.MustCompile("(?m)^" + series).MatchString(body) })
 			return lab.Want(len(missing) == 0, "nothing like %q", missing)
 		})
 	})

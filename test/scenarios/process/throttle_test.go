@@ -48,7 +48,8 @@ func TestNodeHealthAndTheLeaseOvertakeABulkDelete(t *testing.T) {
 		return lab.Want(slices.ContainsFunc(taints, func(t corev1.Taint) bool { return t.Effect == corev1.TaintEffectNoExecute }), "%v", taints)
 	})
 	after := lease(t, c)
-	lab.Must(t, lab.Want(after.RenewTime.After(before.RenewTime.Time) && after.AcquireTime.Equal(before.AcquireTime), "%v, then %v", &before, &after))
+	lab.Must(t, lab.Want(after.RenewTime.After(before.RenewTime.Time) && after.AcquireTime.Equal(before.AcquireTime), "%v, then %v",
+		&before, &after))
 	lab.Must(t, s.HasPods("web", 100)())
 	release()
 	lab.Eventually(t, "the pods go", s.HasPods("web", 0))

@@ -132,7 +132,8 @@ func (w *world) dropService(ns, name string) {
 
 func (w *world) dropPod() {
 	if len(w.victims) > 0 {
-		lab.Must(w.t, w.c.Client.CoreV1().Pods(w.home).Delete(w.t.Context(), w.victims[0], metav1.DeleteOptions{GracePeriodSeconds: ptr.To[int64](0)}))
+		lab.Must(w.t, w.c.Client.CoreV1().Pods(w.home).Delete(w.t.Context(), w.victims[0],
+			metav1.DeleteOptions{GracePeriodSeconds: ptr.To[int64](0)}))
 		w.victims = w.victims[1:]
 	}
 }

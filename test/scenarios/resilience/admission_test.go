@@ -52,7 +52,8 @@ func TestTenantsAdmissionIsNotFought(t *testing.T) {
 		s.Create("endpoints/manual", "subsets: [{addresses: [{ip: 192.0.2.1}], ports: [{port: 80}]}]")
 		s.AwaitEach("slice", "stamp", scene.Label("kubernetes.io/service-name"), "manual", "web")
 		s.Await("endpoints/web", "{.metadata.name}", "web")
-		lab.Stays(s.T, 2500*time.Millisecond, "each was written once", func() error { return lab.Want(stamps.Load() == 3, "%d writes", stamps.Load()) })
+		lab.Stays(s.T, 2500*time.Millisecond, "each was written once",
+			func() error { return lab.Want(stamps.Load() == 3, "%d writes", stamps.Load()) })
 		s.AddFleet(1)
 		s.AwaitEndpoints("web", "{.targetRef.name}", "web-0")
 		s.Await("endpoints/web", "{.subsets[0].addresses[0].targetRef.name}", "web-0")

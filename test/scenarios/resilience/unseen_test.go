@@ -51,7 +51,8 @@ func TestLoopsAskAgainAboutWhatNoCacheShows(t *testing.T) {
 	s.AddPod("pinned", scene.PodBody{App: "agent", Node: "-", Spec: unscheduled + `affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution:
 		{nodeSelectorTerms: [{matchFields: [{key: metadata.name, operator: In, values: [brief]}]}]}}}`})
 	s.Create("job/brief", "spec: "+jobSpec)
-	s.AddPod("tracked", scene.PodBody{Meta: "finalizers: [batch.kubernetes.io/job-tracking], " + controlledBy("batch/v1", "Job", "brief", "job/brief")})
+	s.AddPod("tracked", scene.PodBody{Meta: "finalizers: [batch.kubernetes.io/job-tracking], " + controlledBy("batch/v1", "Job", "brief",
+		"job/brief")})
 	s.Create("job/run", "spec: "+jobSpec)
 	s.Patch("cronjob/nightly", "status: {active: [{name: run, uid: "+s.Read("job/run", scene.UID)+"}]}", "status")
 	s.Create("claim/brief", "metadata: {"+controlledBy("v1", "Pod", "gpu", "pod/gpu")+"}, spec: {"+scene.OneDevice+"}")

@@ -21,7 +21,8 @@ func cluster(t *testing.T) (c *lab.Cluster, token caller) {
 	t.Parallel()
 	c = lab.Private(t)
 	c.Do(t, "default", "create", "serviceaccount", "scraper")
-	c.Do(t, "default", "create", "clusterrolebinding", "scraper", "--clusterrole=system:monitoring", "--serviceaccount=default:scraper", "--user=scraper")
+	c.Do(t, "default", "create", "clusterrolebinding", "scraper", "--clusterrole=system:monitoring", "--serviceaccount=default:scraper",
+		"--user=scraper")
 	return c, caller{token: strings.TrimSpace(c.Do(t, "default", "create", "token", "scraper"))}
 }
 

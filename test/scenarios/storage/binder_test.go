@@ -20,7 +20,8 @@ func TestBinderPicksTheSmallestVolumeThatFits(t *testing.T) {
 	chosen := scene.Annotation("pv.kubernetes.io/bound-by-controller")
 	s.Await("pvc/data", scene.Binding+" {.status.capacity.storage} {.status.accessModes[*]} "+scene.Annotation("pv.kubernetes.io/bind-completed")+" "+chosen,
 		"Bound $NS-c 5Gi ReadWriteOnce ReadOnlyMany yes yes")
-	s.Await("pv/$NS-c", scene.Holder+" {.spec.claimRef.kind} {.spec.claimRef.namespace} "+chosen, "Bound data "+s.Read("pvc/data", scene.UID)+" PersistentVolumeClaim $NS yes")
+	s.Await("pv/$NS-c", scene.Holder+" {.spec.claimRef.kind} {.spec.claimRef.namespace} "+chosen,
+		"Bound data "+s.Read("pvc/data", scene.UID)+" PersistentVolumeClaim $NS yes")
 	s.Expect("pv/$NS-d", scene.Holder, "Available")
 }
 

@@ -51,7 +51,8 @@ func TestNothingIsReleasedOnAStaleCache(t *testing.T) {
 
 		scene.Stall(s.T, proxy, "pods")
 		s.AddPod("second", scene.PodBody{Node: "$NS-a", Spec: "tolerations: [{operator: Exists}], " + scene.Mounts("data")})
-		kept := lab.All(s.Shows(s.Attachment("data", "a"), "{.status.attached}", "true"), s.Shows("pvc/data", scene.Finalizers, "kubernetes.io/pvc-protection"))
+		kept := lab.All(s.Shows(s.Attachment("data", "a"), "{.status.attached}", "true"),
+			s.Shows("pvc/data", scene.Finalizers, "kubernetes.io/pvc-protection"))
 		if hasDevices {
 			s.Patch("claim/gpu", `status: {allocation: {devices: {results: [{request: gpu, driver: lab.example, pool: p, device: d0}]}},
 				reservedFor: [{resource: pods, name: second, uid: `+s.Read("pod/second", scene.UID)+"}]}", "status")

@@ -15,7 +15,8 @@ func TestRestoreWithoutRevisions(t *testing.T) {
 	c := scene.PrivateWithScheduler(t)
 	all := []string{"deploy/web", "sts/db", "ds/agent"}
 	apps := func(image string) string {
-		return scene.Deployment("web", image, "replicas: 2") + scene.StatefulSet("db", image, "replicas: 2") + scene.DaemonSet("agent", image, "", scene.OnNode0)
+		return scene.Deployment("web", image, "replicas: 2") + scene.StatefulSet("db", image, "replicas: 2") + scene.DaemonSet("agent",
+			image, "", scene.OnNode0)
 	}
 	directions(t, func(t *testing.T, from, to string) {
 		first := c.ManageWith(t, from)

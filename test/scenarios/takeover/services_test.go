@@ -102,7 +102,8 @@ func TestServicesTokensAndPoliciesAreKeptAsTheyWere(t *testing.T) {
 	control := s.In(s.Namespace(t))
 	control.Create("svc/control", scene.WebService)
 	control.AwaitEach("slice", "", "{.addressType}", "IPv4")
-	watched := []string{"endpointslices", "nodes", "servicecidrs", "secrets", "clusterroles", "poddisruptionbudgets", "horizontalpodautoscalers", "resourcequotas"}
+	watched := []string{"endpointslices", "nodes", "servicecidrs", "secrets", "clusterroles", "poddisruptionbudgets",
+		"horizontalpodautoscalers", "resourcequotas"}
 	lab.Stays(t, 2*lab.Quiet, "nothing is rewritten", func() error {
 		var writes []string
 		for _, resource := range watched {

@@ -21,7 +21,8 @@ func TestASettledClusterGetsNoWriteAfterATakeover(t *testing.T) {
 	first, s := c.ManageWith(t, lab.Upstream()), scene.Fresh(t, c)
 	at := scene.Ago(time.Hour)
 	s.Apply(scene.Deployment("web", "v1", "replicas: 2"), scene.Deployment("paused", "v1", "paused: true"), scene.DaemonSet("agent", "v1", ""),
-		scene.StatefulSet("db", "v1", "replicas: 2, persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}, "+scene.ClaimTemplate, scene.OnNode0),
+		scene.StatefulSet("db", "v1", "replicas: 2, persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}, "+scene.ClaimTemplate,
+			scene.OnNode0),
 		scene.Job("work", lab.ImageManual, "completionMode: Indexed, completions: 2, backoffLimitPerIndex: 1"),
 		scene.Job("waiting", "v1", "suspend: true"), scene.CronJob("report", scene.ImageSucceeds, scene.Daily(at), scene.UTC))
 	s.SetLastRun("report", at.Add(-time.Minute))
@@ -52,7 +53,8 @@ func TestWorkloadsChangeHandsUndisturbed(t *testing.T) {
 		first := c.ManageWith(t, from)
 		steady, midway, batch, aged := scene.Fresh(t, c), scene.Fresh(t, c), scene.Fresh(t, c), scene.Fresh(t, c)
 		all := []string{"deploy/web", "sts/db", "ds/agent"}
-		apps := scene.Deployment("web", "v1", scene.Rolling(3, "1", "0")) + scene.StatefulSet("db", "v1", "replicas: 3, "+scene.ClaimTemplate, scene.OnNode0) + scene.DaemonSet("agent", "v1", "")
+		apps := scene.Deployment("web", "v1", scene.Rolling(3, "1", "0")) + scene.StatefulSet("db", "v1",
+			"replicas: 3, "+scene.ClaimTemplate, scene.OnNode0) + scene.DaemonSet("agent", "v1", "")
 		for _, s := range []scene.Scene{steady, midway, aged} {
 			s.Apply(apps)
 		}

@@ -47,7 +47,8 @@ func TestHandEditedAnnotationsDrawAWarning(t *testing.T) {
 	s := scene.Shared(t)
 	s.Apply(scene.Deployment("web", "v1", "replicas: 1"), scene.Job("work", lab.ImageManual, "completionMode: Indexed, completions: 1"))
 	s.AwaitRollout("deploy/web")
-	s.Do("annotate", "--overwrite", "rs/"+s.ReplicaSets("web")[0].Name, scene.RevisionAnnotation+"=first", "deployment.kubernetes.io/desired-replicas=%s")
+	s.Do("annotate", "--overwrite", "rs/"+s.ReplicaSets("web")[0].Name, scene.RevisionAnnotation+"=first",
+		"deployment.kubernetes.io/desired-replicas=%s")
 	s.AwaitWarning("web", "InvalidAnnotation")
 	s.RollOut("deploy/web", "v2")
 	s.ExpectValue("the history", "1=v1 2=v2", s.History("web")())

@@ -102,7 +102,8 @@ func TestDaemonSetRollsOneNodeAtATime(t *testing.T) {
 	s.AwaitValue("the status", "desired=3 current=3 updated=3 ready=3 available=3 unavailable=0 misscheduled=0", s.DaemonSetCounts("agent"))
 	pods := s.AlwaysServing("agent", 2)
 	s.AlwaysPods("agent", "no node runs two pods", func(pods []corev1.Pod) error {
-		nodes := strings.Fields(scene.Words(scene.Where(pods, func(p corev1.Pod) bool { return p.Status.Phase != corev1.PodFailed }), scene.NodeOf))
+		nodes := strings.Fields(scene.Words(scene.Where(pods,
+			func(p corev1.Pod) bool { return p.Status.Phase != corev1.PodFailed }), scene.NodeOf))
 		return lab.Want(len(slices.Compact(slices.Clone(nodes))) == len(nodes), "%v", nodes)
 	})
 	s.RollOut("ds/agent", "v2")
@@ -116,7 +117,8 @@ func TestDaemonSetWithMaxSurgeKeepsEveryNodeServed(t *testing.T) {
 	s.Apply(scene.DaemonSet("agent", "v1", "updateStrategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}"))
 	s.AwaitValue("the status", "desired=3 current=3 updated=3 ready=3 available=3 unavailable=0 misscheduled=0", s.DaemonSetCounts("agent"))
 	s.AlwaysPods("agent", "every node has a ready pod", func(pods []corev1.Pod) error {
-		return scene.Same(slices.Compact(strings.Fields(scene.Words(scene.Where(pods, scene.IsServing), scene.NodeOf))), "[node-0 node-1 node-2]")
+		return scene.Same(slices.Compact(strings.Fields(scene.Words(scene.Where(pods, scene.IsServing), scene.NodeOf))),
+			"[node-0 node-1 node-2]")
 	})
 	s.SetImage("ds/agent", lab.ImageManual)
 	for _, want := range []string{"lab/manual v1 v1 v1", "lab/manual lab/manual v1 v1", "lab/manual lab/manual lab/manual v1"} {
@@ -146,5 +148,6 @@ func TestDaemonSetLosesOneNodeToRepeatedBadUpdatesAndUndoRestartsOnlyThat(t *tes
 	s.AwaitRollout("ds/agent")
 	s.SettleValue("the images", "v1 v1 v1", s.PodImages("agent"))
 	s.ExpectValue("the history", "2=lab/never-ready 3=lab/never-ready 4=lab/never-ready 5=v1", s.History("agent")())
-	s.ExpectValue("the pods that were never updated", healthy, scene.Identities(scene.Where(s.Pods("agent"), func(p corev1.Pod) bool { return strings.Contains(healthy, p.Name) })))
+	s.ExpectValue("the pods that were never updated", healthy,
+		scene.Identities(scene.Where(s.Pods("agent"), func(p corev1.Pod) bool { return strings.Contains(healthy, p.Name) })))
 }

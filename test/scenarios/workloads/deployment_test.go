@@ -178,7 +178,8 @@ func TestDeploymentReportsAMissedProgressDeadlineAndRecovers(t *testing.T) {
 
 func TestDeploymentAdoptsAReplicaSetWithTheSameTemplateWhateverItsHash(t *testing.T) {
 	s := scene.Shared(t)
-	s.Apply(strings.ReplaceAll(scene.Workload("ReplicaSet", "web", "v1", "replicas: 2"), "{app: web}", "{app: web, pod-template-hash: elsewhere}"))
+	s.Apply(strings.ReplaceAll(scene.Workload("ReplicaSet", "web", "v1", "replicas: 2"), "{app: web}",
+		"{app: web, pod-template-hash: elsewhere}"))
 	pods := scene.Identities(s.AwaitActive("web", 2))
 	s.Apply(scene.Deployment("web", "v1", "replicas: 2"))
 	s.AwaitRollout("deploy/web")

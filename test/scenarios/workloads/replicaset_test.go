@@ -90,13 +90,16 @@ spec:
 	status := func(fullyLabeled int32) func() error {
 		return func() error {
 			s, made := scene.Read[appsv1.ReplicaSet](t, rs).Status, len(scene.ListPods(t, c, ns, "made=here"))
-			return lab.Want(s.Replicas == 2 && s.FullyLabeledReplicas == fullyLabeled && made == int(fullyLabeled), "%d new pods and status %+v", made, s)
+			return lab.Want(s.Replicas == 2 && s.FullyLabeledReplicas == fullyLabeled && made == int(fullyLabeled),
+				"%d new pods and status %+v", made, s)
 		}
 	}
 	untouched := lab.All(scene.HasOwners(t, taken, other), scene.HasOwners(t, canary), taken.Intact, canary.Intact, stray.Intact)
-	lab.Eventually(t, "the stray is adopted and one pod is added", lab.All(scene.HasOwners(t, stray, other, rs), status(1), untouched, scene.HasEvent(t, c, rs, "SuccessfulCreate")))
+	lab.Eventually(t, "the stray is adopted and one pod is added",
+		lab.All(scene.HasOwners(t, stray, other, rs), status(1), untouched, scene.HasEvent(t, c, rs, "SuccessfulCreate")))
 
-	want := &metav1.OwnerReference{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: "web", UID: rs.GetUID(), Controller: ptr.To(true), BlockOwnerDeletion: ptr.To(true)}
+	want := &metav1.OwnerReference{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: "web", UID: rs.GetUID(), Controller: ptr.To(true),
+		BlockOwnerDeletion: ptr.To(true)}
 	made := scene.ListPods(t, c, ns, "made=here")[0]
 	if !reflect.DeepEqual(metav1.GetControllerOf(&made), want) || made.GenerateName != "web-" || made.Annotations["note"] != "kept" {
 		t.Errorf("the new pod has %+v", made.ObjectMeta)
@@ -112,7 +115,8 @@ spec:
 func TestReplicaSetRemovesTheLeastUsefulPodFirst(t *testing.T) {
 	c, ns := lab.Shared(t)
 	pod := func(name, image string, cost int, spec string) scene.Object {
-		return scene.NewPod(t, c, ns, name, image, fmt.Sprintf("labels: {app: web}, annotations: {controller.kubernetes.io/pod-deletion-cost: '%d'}", cost), spec)
+		return scene.NewPod(t, c, ns, name, image,
+			fmt.Sprintf("labels: {app: web}, annotations: {controller.kubernetes.io/pod-deletion-cost: '%d'}", cost), spec)
 	}
 	unready := pod("unready", lab.ImageNeverReady, 500, "nodeName: node-0")
 	dear := pod("dear", "web", 100, "nodeName: node-0")
@@ -149,7 +153,8 @@ func TestReplicaSetReportsRefusedCreatesWithoutFloodingTheServer(t *testing.T) {
 	namespace := scene.Lookup(t, c, "", "namespaces", ns)
 	namespace.Patch(t, "metadata: {labels: {pod-security.kubernetes.io/enforce: restricted}}")
 	lab.Eventually(t, "pods are refused", func() error {
-		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "probe"}, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Image: "web"}}}}
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "probe"},
+			Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Image: "web"}}}}
 		_, err := c.Client.CoreV1().Pods(ns).Create(t.Context(), pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		return lab.Want(err != nil, "a pod admitted")
 	})

@@ -134,7 +134,8 @@ func TestStatefulSetKeepsClaimsUnlessItsPolicySaysDelete(t *testing.T) {
 
 func TestStatefulSetKeepsTheClaimOfAPodLostWhileScalingDownIsHalted(t *testing.T) {
 	s := scene.Shared(t)
-	s.Apply(scene.StatefulSet("db", lab.ImageManual, "replicas: 2, persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}, "+scene.ClaimTemplate, scene.OnNode0))
+	s.Apply(scene.StatefulSet("db", lab.ImageManual,
+		"replicas: 2, persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}, "+scene.ClaimTemplate, scene.OnNode0))
 	s.Report("db-0", true)
 	s.Report("db-1", true)
 	s.AwaitRollout("sts/db")
