@@ -130,9 +130,9 @@ func lacksRoots(s *corev1.Secret, roots []byte) bool {
 }
 
 // missing returns the data that a Secret lacks. A token that is there is never replaced.
-func (c Config) missing(s *corev1.Secret, account *corev1.ServiceAccount) (map[string][]byte, error) {
+func (cfg Config) missing(s *corev1.Secret, account *corev1.ServiceAccount) (map[string][]byte, error) {
 	data := map[string][]byte{}
-	roots, err := c.RootCA()
+	roots, err := cfg.RootCA()
 	if err != nil {
 		return nil, fmt.Errorf("reading the root certificates: %w", err)
 	}
@@ -143,7 +143,7 @@ func (c Config) missing(s *corev1.Secret, account *corev1.ServiceAccount) (map[s
 		data[corev1.ServiceAccountNamespaceKey] = []byte(s.Namespace)
 	}
 	if len(s.Data[corev1.ServiceAccountTokenKey]) == 0 {
-		key, err := c.Key()
+		key, err := cfg.Key()
 		if err != nil {
 			return nil, fmt.Errorf("reading the signing key: %w", err)
 		}

@@ -36,4 +36,7 @@ func (k Key) String() string {
 func (k Key) Tenant() string { return k.Namespace }
 
 // The API server makes a name from at most MaxGeneratedNamePrefix characters of a generateName, and GeneratedNameSuffix random ones.
-const MaxGeneratedNamePrefix, GeneratedNameSuffix = 58, 5
+const (
+	MaxGeneratedNamePrefix = 58
+	GeneratedNameSuffix    = 5
+)

@@ -89,7 +89,7 @@ func (p *Proxy) Intercept(f Interceptor) { p.intercept.Store(&f) }
 // peerHeader carries an interceptor's choice of server to the forwarding.
 const peerHeader = "Lab-Peer"
 
-// Divert, called by an [Interceptor] before it forwards r, sends r to a peer.
+// Divert sends r to a peer. An [Interceptor] calls it before it forwards r.
 func Divert(r *http.Request, to *Peer) { r.Header.Set(peerHeader, to.Addr) }
 
 // DropConnections cuts every open connection, watches included.

@@ -22,7 +22,7 @@ func Catch(f func() error) (err error) {
 	return f()
 }
 
-// Log, when deferred, ends a panic with a line in the log.
+// Log ends a panic with a line in the log. It has to be deferred.
 func Log(logger klog.Logger) {
 	if cause := recover(); cause != nil {
 		logger.Error(nil, "A loop panicked on a change", "cause", cause, "stack", string(debug.Stack()))

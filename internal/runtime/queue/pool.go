@@ -97,7 +97,8 @@ func (p *Pool) locked(f func()) {
 }
 
 func (p *Pool) startWorker() {
-	if p.started && !p.stopped && p.workers < p.Workers && !(p.byPriority[changed].Empty() && p.byPriority[initial].Empty()) {
+	hasWork := !p.byPriority[changed].Empty() || !p.byPriority[initial].Empty()
+	if p.started && !p.stopped && p.workers < p.Workers && hasWork {
 		p.workers++
 		p.Busy.Add()
 		go p.work()
