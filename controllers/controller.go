@@ -3,6 +3,7 @@ package controllers
 import (
 	"time"
 
+	"github.com/minikcm/minikcm/controllers/gates"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -74,4 +75,9 @@ func unless(condition bool, text string) string {
 		return ""
 	}
 	return text
+}
+
+// offByGate is a row's SwitchedOff for a loop that belongs to a feature gate.
+func (c Config) offByGate(gate gates.Gate) string {
+	return unless(!c.Gates.Off(gate), "--feature-gates turns "+string(gate)+" off")
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/minikcm/minikcm/controllers/ephemeral"
 	"github.com/minikcm/minikcm/controllers/expander"
 	"github.com/minikcm/minikcm/controllers/garbagecollector"
+	"github.com/minikcm/minikcm/controllers/gates"
 	"github.com/minikcm/minikcm/controllers/job"
 	"github.com/minikcm/minikcm/controllers/legacytoken"
 	"github.com/minikcm/minikcm/controllers/mirroring"
@@ -49,6 +50,7 @@ import (
 type Config struct {
 	// These are the flags, other than --controllers, that switch a loop on.
 	CollectGarbage, AllocateNodeCIDRs bool
+	Gates                             gates.Settings
 
 	AttachDetach  attachdetach.Config
 	Autoscaler    autoscaler.Config

@@ -13,7 +13,7 @@ import (
 // use equal descriptions share one watch and one cache.
 type Resource[T Object] struct{ source informer.Source }
 
-// Typed describes a kind that is read whole, bar its managedFields. T is a pointer
+// Typed describes a kind that is read whole, except for its managedFields. T is a pointer
 // to an API type, to a custom resource's Go type, or to [k8s.io/apimachinery/pkg/apis/meta/v1/unstructured.Unstructured].
 func Typed[T interface {
 	Object
@@ -52,6 +52,11 @@ func (r Resource[T]) KeepsMetadata() Resource[T] {
 // Where narrows the cache to one namespace, unless that is empty, and to a field selector.
 func (r Resource[T]) Where(namespace, fieldSelector string) Resource[T] {
 	return Resource[T]{r.source.Where(namespace, fieldSelector)}
+}
+
+// InVersion describes the same kind in another version of its API. The fields that the loop reads and writes must be the same there.
+func (r Resource[T]) InVersion(version string) Resource[T] {
+	return Resource[T]{r.source.InVersion(version)}
 }
 
 // Optional marks a kind that some API servers do not serve. Its cache is then empty, and holds no loop up.

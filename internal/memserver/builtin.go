@@ -3,6 +3,8 @@ package memserver
 import (
 	"reflect"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	internalv1alpha1 "k8s.io/api/apiserverinternal/v1alpha1"
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	batchv1 "k8s.io/api/batch/v1"
@@ -14,7 +16,10 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	resourcev1alpha3 "k8s.io/api/resource/v1alpha3"
+	schedulingv1beta1 "k8s.io/api/scheduling/v1beta1"
 	storagev1 "k8s.io/api/storage/v1"
+	migrationv1 "k8s.io/api/storagemigration/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/minikcm/minikcm/loop/meta"
@@ -77,8 +82,26 @@ func BuiltIn() []Type {
 		builtIn[storagev1.VolumeAttachment](storage, "volumeattachments", "status").clusterScoped(),
 		builtIn[storagev1.VolumeAttributesClass](storage, "volumeattributesclasses").clusterScoped(),
 
+		builtIn[admissionv1.ValidatingAdmissionPolicy](admissionv1.SchemeGroupVersion, "validatingadmissionpolicies", "status").
+			clusterScoped().withGenerations(),
+		builtIn[certificatesv1.ClusterTrustBundle](certificatesv1.SchemeGroupVersion, "clustertrustbundles").clusterScoped(),
+		builtIn[certificatesv1.PodCertificateRequest](certificatesv1.SchemeGroupVersion, "podcertificaterequests", "status"),
+		builtIn[migrationv1.StorageVersionMigration](migrationv1.SchemeGroupVersion, "storageversionmigrations", "status").clusterScoped(),
+		builtIn[resourcev1.DeviceTaintRule](resource, "devicetaintrules", "status").clusterScoped().withGenerations(),
+		builtIn[resourcev1.ResourceSlice](resource, "resourceslices").clusterScoped().withGenerations(),
+
+		// A real server has these only behind gates.
+		builtIn[internalv1alpha1.StorageVersion](internalv1alpha1.SchemeGroupVersion, "storageversions", "status").clusterScoped(),
+		builtIn[resourcev1alpha3.ResourcePoolStatusRequest](resourcev1alpha3.SchemeGroupVersion, "resourcepoolstatusrequests", "status").
+			clusterScoped(),
+		builtIn[schedulingv1beta1.PodGroup](schedulingv1beta1.SchemeGroupVersion, "podgroups", "status").withGenerations(),
+		builtIn[schedulingv1beta1.Workload](schedulingv1beta1.SchemeGroupVersion, "workloads"),
+
 		// These two are only stored. They do not make the server serve anything: see [Server.Serve].
-		{API: meta.API{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition", Resource: "customresourcedefinitions"}},
+		{
+			API:          meta.API{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition", Resource: "customresourcedefinitions"},
+			Subresources: []string{"status"}, Generations: true,
+		},
 		{API: meta.API{Group: "apiregistration.k8s.io", Version: "v1", Kind: "APIService", Resource: "apiservices"}},
 	}
 }

@@ -17,7 +17,9 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	schedulingv1beta1 "k8s.io/api/scheduling/v1beta1"
 	storagev1 "k8s.io/api/storage/v1"
+	migrationv1 "k8s.io/api/storagemigration/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/minikcm/minikcm/loop"
@@ -74,6 +76,16 @@ var (
 	StorageClasses          = global[*storagev1.StorageClass](storagev1.SchemeGroupVersion, "storageclasses")
 	VolumeAttachments       = global[*storagev1.VolumeAttachment](storagev1.SchemeGroupVersion, "volumeattachments")
 	VolumeAttributesClasses = global[*storagev1.VolumeAttributesClass](storagev1.SchemeGroupVersion, "volumeattributesclasses").Optional()
+)
+
+// These kinds are served only by recent releases, or behind a gate.
+var (
+	ClusterTrustBundles      = global[*certificatesv1.ClusterTrustBundle](certificatesv1.SchemeGroupVersion, "clustertrustbundles").Optional()
+	DeviceTaintRules         = global[*resourcev1.DeviceTaintRule](resourcev1.SchemeGroupVersion, "devicetaintrules").Optional()
+	PodGroups                = namespaced[*schedulingv1beta1.PodGroup](schedulingv1beta1.SchemeGroupVersion, "podgroups").Optional()
+	ResourceSlices           = global[*resourcev1.ResourceSlice](resourcev1.SchemeGroupVersion, "resourceslices").Optional()
+	StorageVersionMigrations = global[*migrationv1.StorageVersionMigration](migrationv1.SchemeGroupVersion, "storageversionmigrations").Optional()
+	Workloads                = namespaced[*schedulingv1beta1.Workload](schedulingv1beta1.SchemeGroupVersion, "workloads").Optional()
 )
 
 var core = corev1.SchemeGroupVersion

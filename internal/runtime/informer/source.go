@@ -104,6 +104,12 @@ func (s Source) Where(namespace, fieldSelector string) Source {
 	return s
 }
 
+// InVersion asks for the resource in another version of its API.
+func (s Source) InVersion(version string) Source {
+	s.selection.API.Version = version
+	return s
+}
+
 // Optional lets the API server lack the resource.
 func (s Source) Optional() Source {
 	s.optional = true

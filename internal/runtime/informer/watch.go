@@ -109,6 +109,9 @@ func (f *follower) setback(ctx context.Context, err error) time.Duration {
 	switch {
 	case f.unserved(ctx, err):
 		f.complaint.withdraw()
+		if f.awaitOffer(ctx) {
+			return 0
+		}
 		return timing.Backoff(f.failures, time.Second, unservedPeriod)
 	case apierrors.IsMethodNotSupported(err) && f.justListed && f.Problem() == nil:
 		f.complaint.make(err)
@@ -143,6 +146,21 @@ func (i *Informer) unserved(ctx context.Context, err error) bool {
 	i.forget()
 	i.health.unserved()
 	return true
+}
+
+// awaitOffer waits until discovery shows the resource in some version that it did not show before, so that a kind which is
+// not served costs no request. It returns false at once if no loop follows discovery, or if that shows this version already.
+func (i *Informer) awaitOffer(ctx context.Context) bool {
+	discovery := i.factory.discovery
+	if discovery == nil || !i.factory.Changes.Await(ctx, func() bool { return discovery.Catalog() != nil }) {
+		return false
+	}
+	offeredVersion := func() string {
+		offer, _ := discovery.Catalog().Find(i.API().GroupKind())
+		return offer.Version
+	}
+	before := offeredVersion()
+	return before != i.API().Version && i.factory.Changes.Await(ctx, func() bool { return offeredVersion() != before })
 }
 
 func (i *Informer) withdrawn(ctx context.Context) bool {

@@ -63,11 +63,13 @@ type Deletion struct {
 // Spec is the part of the spec that replicas share.
 type Spec struct {
 	// Containers holds the init containers, and then the others.
-	Containers            []Container
-	Tolerations           []corev1.Toleration
-	RestartPolicy         corev1.RestartPolicy
-	Subdomain             string
-	PriorityClassName     string
+	Containers        []Container
+	Tolerations       []corev1.Toleration
+	RestartPolicy     corev1.RestartPolicy
+	Subdomain         string
+	PriorityClassName string
+	// PodGroup is the name in spec.schedulingGroup, or empty.
+	PodGroup              string
 	ActiveDeadlineSeconds *int64
 	Overhead              corev1.ResourceList
 	Resources             *corev1.ResourceRequirements // of the pod as a whole

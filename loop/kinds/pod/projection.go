@@ -9,6 +9,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/minikcm/minikcm/internal/base/intern"
 	"github.com/minikcm/minikcm/internal/base/pinning"
@@ -25,7 +26,7 @@ var (
 		under("metadata", "name namespace uid resourceVersion generation creationTimestamp deletionTimestamp deletionGracePeriodSeconds "+
 			"labels annotations ownerReferences finalizers"),
 		under("spec", "nodeName hostname subdomain tolerations restartPolicy priorityClassName activeDeadlineSeconds overhead resources "+
-			"volumes resourceClaims affinity.podAffinity affinity.podAntiAffinity "+
+			"schedulingGroup volumes resourceClaims affinity.podAffinity affinity.podAntiAffinity "+
 			"affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms.matchFields"),
 		under("spec.containers spec.initContainers", "name ports resources restartPolicy"),
 		under("status", "phase reason qosClass podIP podIPs startTime resourceClaimStatuses extendedResourceClaimStatus.resourceClaimName"),
@@ -134,6 +135,9 @@ func specOf(s *corev1.PodSpec) *Spec {
 			Tolerations: s.Tolerations, RestartPolicy: s.RestartPolicy, Subdomain: s.Subdomain, PriorityClassName: s.PriorityClassName,
 			ActiveDeadlineSeconds: s.ActiveDeadlineSeconds, Overhead: s.Overhead, Resources: s.Resources,
 			CrossNamespaceAffinity: crossesNamespaces(s.Affinity),
+		}
+		if s.SchedulingGroup != nil {
+			spec.PodGroup = ptr.Deref(s.SchedulingGroup.PodGroupName, "")
 		}
 		for i, c := range slices.Concat(s.InitContainers, s.Containers) {
 			role := Main
