@@ -29,15 +29,6 @@ type Controller struct {
 	FinishesDeletions bool
 	// Furnishes is the object that the loop puts into every namespace. Manager.WaitForNamespace waits for it.
 	Furnishes loop.Ref
-	// Loss is what the commands plan, explain and status say for a row without a Setup.
-	Loss Loss
-}
-
-// Loss says what does not happen to the objects of a resource, because minikcm lacks their loop.
-type Loss struct {
-	// Resource is the plural with its group, as in "jobs.batch".
-	Resource string
-	Text     string
 }
 
 // FromSpec makes a row for a loop that is not built in.

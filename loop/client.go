@@ -100,6 +100,11 @@ func (c *Client[T]) LiveList(p *Pass, f Filter) ([]T, error) {
 	return all, nil
 }
 
+// LiveVersion returns the resourceVersion that a list of the kind has now.
+func (c *Client[T]) LiveVersion(p *Pass) (string, error) {
+	return c.loop.asManager.List(p.ctx, kube.Selection{API: c.API(), Accept: kube.Metadata}, 1, func(kube.Raw) error { return nil })
+}
+
 // LiveByList is [Client.Live] for a loop whose account may not get the kind. It is slower.
 func (c *Client[T]) LiveByList(p *Pass, key Key) (object T, found bool, err error) {
 	err = c.LiveEach(p, Filter{Namespace: key.Namespace, Fields: informer.WithName("", key.Name)}, func(o T) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"net/url"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -137,6 +138,10 @@ type Patch struct {
 	Subresource string
 	// IfUnchanged makes it fail with a conflict if the object has changed since it was read.
 	IfUnchanged bool
+	// FieldManager, unless it is empty, is the name under which the API server records the change, in place of the program's.
+	FieldManager string
+	// Apply makes it a server-side apply, which takes the fields over from other managers. It needs a FieldManager.
+	Apply bool
 }
 
 // Patch changes part of an object, and returns the object as it now is.
@@ -156,7 +161,15 @@ func (c *Client[T]) Patch(p *Pass, o T, patch Patch) (T, error) {
 
 	request := c.request(http.MethodPatch, KeyOf(o), patch.Subresource)
 	request.ContentType = string(types.MergePatchType)
-	if patch.Strategic {
+	if patch.FieldManager != "" {
+		request.Query = url.Values{"fieldManager": {patch.FieldManager}}
+	}
+	switch {
+	case patch.Apply:
+		request.ContentType = string(types.ApplyYAMLPatchType)
+		request.Query = url.Values{"fieldManager": {patch.FieldManager}, "force": {"true"}}
+		body["apiVersion"], body["kind"], meta["name"] = c.API().GroupVersion().String(), c.API().Kind, o.GetName()
+	case patch.Strategic:
 		request.ContentType = string(types.StrategicMergePatchType)
 	}
 	var err error

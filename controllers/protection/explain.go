@@ -16,3 +16,11 @@ func (g *pvcGuard) explain(e *loop.Explanation, pvc *corev1.PersistentVolumeClai
 	}
 	return nil
 }
+
+// explain names the pods that delay the deletion of a PodGroup.
+func (g *groupGuard) explain(e *loop.Explanation, target *group) error {
+	if pods := g.holders(target); len(pods) > 0 {
+		e.Add(loop.Finding{Text: "it is being deleted, and is protected while its pods run", Stuck: true, Advice: "delete those pods", Causes: pods})
+	}
+	return nil
+}

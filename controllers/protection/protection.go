@@ -1,6 +1,6 @@
-// Package protection holds three loops, which keep a PV, a PVC or a VolumeAttributesClass from being deleted while it is in use.
+// Package protection holds four loops, which keep a PV, a PVC, a VolumeAttributesClass or a PodGroup from being deleted while it is in use.
 //
-// Each puts a finalizer on its kind, and takes it off an object that is being deleted once nothing uses that.
+// Each has a finalizer on its kind, and takes it off an object that is being deleted once nothing uses that.
 // Where the users are other objects, it asks the API server for them first. The loop for PVCs also keeps their condition Unused.
 package protection
 

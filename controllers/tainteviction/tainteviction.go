@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 
+	"github.com/minikcm/minikcm/controllers/internal/eviction"
 	"github.com/minikcm/minikcm/controllers/internal/node"
 	"github.com/minikcm/minikcm/internal/base/timing"
 	"github.com/minikcm/minikcm/loop"
@@ -28,8 +29,6 @@ type Config struct {
 	NodeGracePeriod time.Duration
 }
 
-const reason = "TaintManagerEviction"
-
 // staleNodeRetry is how soon a pod is looked at again if the API server's Node differs from the cached one.
 const staleNodeRetry = 5 * time.Second
 
@@ -39,12 +38,11 @@ type controller struct {
 	nodes      *loop.Kind[*corev1.Node]
 	pods       *pod.Kind
 	podsByNode loop.Index[*pod.Pod, string]
+	evictor    *eviction.Evictor
 	queue      *loop.Queue[loop.Key]
 
 	// firstSeen stands in for the timeAdded of a node's taints that have none.
 	firstSeen *loop.Memory[taintTimes]
-	// scheduled holds the pods that have a deadline, so that they get an Event if it is lifted.
-	scheduled *loop.Memory[struct{}]
 }
 
 // Setup watches Nodes for NoExecute taints, and reconciles the pods of those that have any.
@@ -52,7 +50,10 @@ func (cfg Config) Setup(l *loop.Loop) {
 	c := &controller{Config: cfg, loop: l, nodes: loop.Watch(l, kinds.Nodes), pods: loop.Watch(l, pod.Resource)}
 	c.podsByNode = pod.ByNode(c.pods)
 	c.firstSeen = loop.NewMemory[taintTimes](c.nodes)
-	c.scheduled = loop.NewMemory[struct{}](c.pods)
+	c.evictor = eviction.New(c.pods, eviction.Wording{
+		EventReason: "TaintManagerEviction", ConditionReason: "DeletionByTaintManager",
+		Message: "The pod does not tolerate a NoExecute taint of its node",
+	})
 	c.queue = loop.NewQueue(l, "noexec_taint_pod", c.reconcile)
 	c.nodes.OnChange(c.nodeChanged)
 	c.pods.OnLaterChange(c.podChanged)
@@ -67,12 +68,10 @@ func (c *controller) reconcile(p *loop.Pass, key loop.Key) error {
 	n, _ := c.nodes.Get("", target.NodeName)
 	at, evicts := c.deadline(target, n, p.Now())
 	if !evicts {
-		if _, wasScheduled := c.scheduled.Forget(target); wasScheduled {
-			c.pods.Event(p, target, reason, "Cancelling deletion of Pod %s", key)
-		}
+		c.evictor.Cancel(p, target)
 		return nil
 	}
-	c.scheduled.Set(target, struct{}{})
+	c.evictor.Schedule(target)
 	if p.Now().Before(at) {
 		p.WakeAt(at)
 		return nil
@@ -88,7 +87,11 @@ func (c *controller) reconcile(p *loop.Pass, key loop.Key) error {
 		p.WakeAfter(staleNodeRetry)
 		return nil
 	}
-	return c.evict(p, target)
+	if err := c.evictor.Evict(p, target); err != nil {
+		return err
+	}
+	p.Logger().Info("Evicted a pod that does not tolerate its node's taints", "node", target.NodeName)
+	return nil
 }
 
 // deadline returns when a pod has to leave its node. The node is nil if it is gone.
@@ -125,27 +128,4 @@ func (c *controller) podChanged(old, current *pod.Pod) {
 	if n, _ := c.nodes.Get("", changed.NodeName); len(noExecuteTaints(n)) > 0 {
 		c.queue.Reset(loop.KeyOf(changed))
 	}
-}
-
-// evict marks the pod first, so that a Job can tell this from a failure of its own. A retry does not mark it again.
-// Whichever write comes first has a precondition, so it fails if the pod's tolerations have changed since they were read.
-func (c *controller) evict(p *loop.Pass, target *pod.Pod) error {
-	mark := pod.Disruption("DeletionByTaintManager")
-	var options []loop.DeleteOption
-	if target.Condition(mark.Type) == mark {
-		options = append(options, loop.IfUnchanged())
-	} else {
-		patch := pod.ConditionPatch(target, mark, "The pod does not tolerate a NoExecute taint of its node", p.Now())
-		patch.IfUnchanged = true
-		if _, err := c.pods.Patch(p, target, patch); err != nil {
-			return fmt.Errorf("marking the pod for eviction: %w", err)
-		}
-		c.pods.Event(p, target, reason, "Marking for deletion Pod %s", loop.KeyOf(target))
-	}
-	if err := c.pods.Delete(p, target, options...); err != nil {
-		return fmt.Errorf("evicting the pod: %w", err)
-	}
-	c.scheduled.Forget(target)
-	p.Logger().Info("Evicted a pod that does not tolerate its node's taints", "node", target.NodeName)
-	return nil
 }

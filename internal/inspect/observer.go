@@ -7,7 +7,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/minikcm/minikcm/controllers"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -15,24 +14,16 @@ import (
 const deletionPatience = 10 * time.Second
 
 // explained are the finalizers about which a built-in loop has something better to say.
-var explained = []string{metav1.FinalizerDeleteDependents, metav1.FinalizerOrphanDependents, "kubernetes.io/pvc-protection"}
+var explained = []string{
+	metav1.FinalizerDeleteDependents, metav1.FinalizerOrphanDependents,
+	"kubernetes.io/pvc-protection", "scheduling.k8s.io/podgroup-protection",
+}
 
-// observe sets up a loop that only explains. It speaks of what is no loop's business: other programs' finalizers, and kinds that have no loop.
+// observe sets up a loop that only explains. It speaks of what is no loop's business, such as other programs' finalizers.
 func observe(l *loop.Loop) {
-	losses := map[string]string{}
-	for _, c := range controllers.All(controllers.Config{}) {
-		if c.Loss.Resource != "" {
-			losses[c.Loss.Resource] = c.Loss.Text
-		}
-	}
-	lossOf := func(k *loop.Kind[loop.Object]) string { return losses[k.API().GroupResource().String()] }
-	wanted := func(k *loop.Kind[loop.Object], o loop.Object) bool { return loop.Terminating(o) || lossOf(k) != "" }
-
 	everyKind := loop.WatchAll(l, func(*loop.Kind[loop.Object], loop.Object, loop.Object) {})
-	everyKind.Explainer(wanted, func(e *loop.Explanation, k *loop.Kind[loop.Object], o loop.Object) error {
-		if loss := lossOf(k); loss != "" {
-			e.Add(loop.Finding{Text: loss, Unsupported: true})
-		}
+	terminating := func(_ *loop.Kind[loop.Object], o loop.Object) bool { return loop.Terminating(o) }
+	everyKind.Explainer(terminating, func(e *loop.Explanation, k *loop.Kind[loop.Object], o loop.Object) error {
 		for _, finding := range deletionFindings(k.API(), o, e.Now()) {
 			e.Add(finding)
 		}
@@ -41,9 +32,6 @@ func observe(l *loop.Loop) {
 }
 
 func deletionFindings(api loop.API, o loop.Object, now time.Time) (findings []loop.Finding) {
-	if !loop.Terminating(o) {
-		return nil
-	}
 	overdue := now.Sub(o.GetDeletionTimestamp().Time) > deletionPatience
 	for _, finalizer := range o.GetFinalizers() {
 		if !slices.Contains(explained, finalizer) {

@@ -9,7 +9,8 @@
 //   - It applies no defaults, and validates only metadata.
 //   - It has no authentication, authorization or admission, except that a terminating namespace takes no new objects.
 //     A namespace need not exist.
-//   - It speaks only JSON, serves one version of each resource, and has no server-side apply, dry run, eviction or binding.
+//   - It speaks only JSON, serves one version of each resource, and has no dry run, eviction or binding.
+//   - It keeps no managedFields, and takes a server-side apply for a merge patch of an object that exists.
 //   - A field selector may name any field, and a watch sends no bookmarks.
 //   - It never compacts, so its memory grows with every write.
 package memserver

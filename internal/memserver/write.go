@@ -131,7 +131,7 @@ func (t Type) Patch(o Object, patchType types.PatchType, patch []byte) (Object, 
 	}
 	var patched []byte
 	switch {
-	case patchType == types.MergePatchType:
+	case patchType == types.MergePatchType, patchType == types.ApplyYAMLPatchType:
 		patched, err = jsonpatch.MergePatch(original, patch)
 	case patchType == types.StrategicMergePatchType && t.Go != nil:
 		patched, err = strategicpatch.StrategicMergePatch(original, patch, reflect.New(t.Go).Interface())

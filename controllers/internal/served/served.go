@@ -65,3 +65,21 @@ func Explainer[T loop.Object](k Kind[T], explain func(*loop.Explanation, T) erro
 		})
 	}
 }
+
+// Memory has one [loop.Memory] for each version of a kind.
+type Memory[V any, T loop.Object] struct {
+	kind      Kind[T]
+	byVersion map[*loop.Kind[T]]*loop.Memory[V]
+}
+
+// NewMemory is [loop.NewMemory] for every version. Call it in Setup.
+func NewMemory[V any, T loop.Object](k Kind[T]) Memory[V, T] {
+	m := Memory[V, T]{k, map[*loop.Kind[T]]*loop.Memory[V]{}}
+	for _, version := range k {
+		m.byVersion[version] = loop.NewMemory[V](version)
+	}
+	return m
+}
+
+// Newest returns the memory for the objects of [Kind.Newest].
+func (m Memory[V, T]) Newest() *loop.Memory[V] { return m.byVersion[m.kind.Newest()] }

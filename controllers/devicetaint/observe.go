@@ -1,0 +1,102 @@
+package devicetaint
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/minikcm/minikcm/controllers/gates"
+	"github.com/minikcm/minikcm/loop"
+	"github.com/minikcm/minikcm/loop/kinds/pod"
+)
+
+// threatsTo returns the threats to all of a pod's devices, the earliest first.
+func (c *controller) threatsTo(target *pod.Pod) (threats []threat) {
+	for r := range c.devicesOf(target) {
+		threats = append(threats, threatsOf(r, c.taintsOf(deviceOf(r)))...)
+	}
+	slices.SortStableFunc(threats, byDue)
+	return threats
+}
+
+// devicesOf yields the devices of the claims that a pod holds.
+func (c *controller) devicesOf(target *pod.Pod) iter.Seq[result] {
+	return func(yield func(result) bool) {
+		for _, u := range usesOf(target) {
+			held, exists := c.claims.Get(target.Namespace, u.claim)
+			if !exists || !u.holds(target, held) {
+				continue
+			}
+			for _, r := range resultsOf(held) {
+				if !yield(r) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (c *controller) taintsOf(d device) (taints []taint) {
+	for _, s := range c.slicesByTainted.Get(d) {
+		if s.Spec.Pool.Generation == c.generationOf(d.pool) {
+			taints = append(taints, taintsOfSlice(s, d)...)
+		}
+	}
+	for _, r := range c.activeRules() {
+		taints = append(taints, taintsOfRule(r, d)...)
+	}
+	return taints
+}
+
+// generationOf returns the highest generation among a pool's slices. Those of a lower one are out of date.
+func (c *controller) generationOf(p pool) (highest int64) {
+	for _, s := range c.slicesByPool.Get(p) {
+		highest = max(highest, s.Spec.Pool.Generation)
+	}
+	return highest
+}
+
+func (c *controller) activeRules() []*rule {
+	if c.Gates.Off(gates.DRADeviceTaintRules) {
+		return nil
+	}
+	return c.rules.Newest().List("")
+}
+
+// claimsSelectedBy returns the claims that have a device which a rule selects.
+func (c *controller) claimsSelectedBy(r *rule) []*claim {
+	return slices.DeleteFunc(c.claims.List(""), func(candidate *claim) bool {
+		return !slices.ContainsFunc(resultsOf(candidate), func(given result) bool { return selects(r, deviceOf(given)) })
+	})
+}
+
+// victimsOf returns the living pods that a rule will evict, now or later.
+func (c *controller) victimsOf(r *rule) map[loop.Key]*pod.Pod {
+	victims := map[loop.Key]*pod.Pod{}
+	for _, selected := range c.claimsSelectedBy(r) {
+		for _, user := range c.podsByClaim.Get(loop.KeyOf(selected)) {
+			for given := range c.devicesOf(user) {
+				if user.Active() && len(threatsOf(given, taintsOfRule(r, deviceOf(given)))) > 0 {
+					victims[loop.KeyOf(user)] = user
+				}
+			}
+		}
+	}
+	return victims
+}
+
+// countDevices counts the published devices that a rule selects.
+func (c *controller) countDevices(r *rule) (n int) {
+	generations := map[pool]int64{}
+	all := c.slices.List("")
+	for _, s := range all {
+		generations[poolOf(s)] = max(generations[poolOf(s)], s.Spec.Pool.Generation)
+	}
+	for _, s := range all {
+		for _, listed := range s.Spec.Devices {
+			if s.Spec.Pool.Generation == generations[poolOf(s)] && selects(r, device{poolOf(s), listed.Name}) {
+				n++
+			}
+		}
+	}
+	return n
+}

@@ -1,0 +1,158 @@
+package devicetaint
+
+import (
+	"slices"
+	"time"
+
+	resourcev1 "k8s.io/api/resource/v1"
+
+	"github.com/minikcm/minikcm/controllers/internal/podgroup"
+	"github.com/minikcm/minikcm/internal/base/timing"
+	"github.com/minikcm/minikcm/loop"
+	"github.com/minikcm/minikcm/loop/kinds/pod"
+)
+
+type pool struct{ driver, name string }
+
+type device struct {
+	pool pool
+	name string
+}
+
+func (d device) String() string { return d.pool.driver + "/" + d.pool.name + "/" + d.name }
+
+// A result is one device that a claim has been given, with the tolerations that were stored then.
+type result = resourcev1.DeviceRequestAllocationResult
+
+func resultsOf(c *claim) []result {
+	if c == nil || c.Status.Allocation == nil {
+		return nil
+	}
+	return c.Status.Allocation.Devices.Results
+}
+
+func deviceOf(r result) device { return device{pool{r.Driver, r.Pool}, r.Device} }
+
+func poolOf(s *slice) pool { return pool{s.Spec.Driver, s.Spec.Pool.Name} }
+
+// A taint comes from either a rule or a slice.
+type taint struct {
+	resourcev1.DeviceTaint
+	rule  *rule
+	slice *slice
+}
+
+func evicts(t resourcev1.DeviceTaint) bool { return t.Effect == resourcev1.DeviceTaintEffectNoExecute }
+
+func taintsOfSlice(s *slice, d device) (taints []taint) {
+	for _, listed := range s.Spec.Devices {
+		if listed.Name == d.name && poolOf(s) == d.pool {
+			for _, t := range listed.Taints {
+				taints = append(taints, taint{DeviceTaint: t, slice: s})
+			}
+		}
+	}
+	return taints
+}
+
+func taintsOfRule(r *rule, d device) []taint {
+	if !selects(r, d) {
+		return nil
+	}
+	return []taint{{DeviceTaint: r.Spec.Taint, rule: r}}
+}
+
+// selects is false for a rule without a selector. A part that a selector leaves unset matches anything.
+func selects(r *rule, d device) bool {
+	matches := func(wanted *string, actual string) bool { return wanted == nil || *wanted == actual }
+	s := r.Spec.DeviceSelector
+	return s != nil && matches(s.Driver, d.pool.driver) && matches(s.Pool, d.pool.name) && matches(s.Device, d.name)
+}
+
+// A threat is a taint that evicts the users of a device. It is due at the zero time if they never tolerated it.
+type threat struct {
+	taint  resourcev1.DeviceTaint
+	rule   *rule
+	slice  *slice
+	result result
+	due    time.Time
+}
+
+func (t threat) device() device { return deviceOf(t.result) }
+
+func byDue(a, b threat) int { return a.due.Compare(b.due) }
+
+// threatsOf returns the threats among a device's taints, the earliest first.
+func threatsOf(r result, taints []taint) (threats []threat) {
+	for _, t := range taints {
+		if due, ends := tolerationEnds(r.Tolerations, t.DeviceTaint); ends && evicts(t.DeviceTaint) {
+			threats = append(threats, threat{t.DeviceTaint, t.rule, t.slice, r, due})
+		}
+	}
+	slices.SortStableFunc(threats, byDue)
+	return threats
+}
+
+// tolerationEnds goes by the shortest of the tolerations that match, unless one of them has no limit.
+func tolerationEnds(tolerations []resourcev1.DeviceToleration, t resourcev1.DeviceTaint) (at time.Time, ends bool) {
+	var limits []int64
+	for _, toleration := range tolerations {
+		switch {
+		case !tolerates(toleration, t):
+		case toleration.TolerationSeconds == nil:
+			return time.Time{}, false
+		default:
+			limits = append(limits, *toleration.TolerationSeconds)
+		}
+	}
+	switch {
+	case len(limits) == 0 || slices.Min(limits) <= 0:
+		return time.Time{}, true
+	case t.TimeAdded == nil: // The API server always sets it. Without it, nothing shows that the time is up.
+		return time.Time{}, false
+	default: // Stored times are cut to whole seconds, and a pod must never leave early.
+		return t.TimeAdded.Add(timing.Seconds(slices.Min(limits)) + time.Second), true
+	}
+}
+
+// tolerates takes an operator that it does not know to match, since the other guess would delete pods.
+func tolerates(toleration resourcev1.DeviceToleration, t resourcev1.DeviceTaint) bool {
+	comparesValue := toleration.Operator == "" || toleration.Operator == resourcev1.DeviceTolerationOpEqual
+	return (toleration.Effect == "" || toleration.Effect == t.Effect) && (toleration.Key == "" || toleration.Key == t.Key) &&
+		(!comparesValue || toleration.Value == t.Value)
+}
+
+// A use is a claim that a pod names. A generated one was made for the pod or its group, from a template or by the scheduler.
+type use struct {
+	claim     string
+	generated bool
+}
+
+func usesOf(p *pod.Pod) (uses []use) {
+	if p.Claims == nil || p.NodeName == "" {
+		return nil
+	}
+	for _, request := range p.Claims.Devices {
+		if request.ResourceClaimName != nil {
+			uses = append(uses, use{claim: *request.ResourceClaimName})
+		}
+	}
+	for _, status := range p.Claims.DeviceStatuses {
+		if status.ResourceClaimName != nil {
+			uses = append(uses, use{claim: *status.ResourceClaimName, generated: true})
+		}
+	}
+	if name := p.Claims.ExtendedResourceClaim; name != "" {
+		uses = append(uses, use{claim: name, generated: true})
+	}
+	return uses
+}
+
+// holds reports whether a claim is reserved for a pod or for its group, which must also control a claim that was generated.
+func (u use) holds(p *pod.Pod, c *claim) bool {
+	owner := loop.ControllerOf(c)
+	return slices.ContainsFunc(c.Status.ReservedFor, func(consumer resourcev1.ResourceClaimConsumerReference) bool {
+		isForPod := consumer.UID == p.UID || podgroup.IsConsumer(consumer) && consumer.Name == p.PodGroup
+		return isForPod && (!u.generated || owner != nil && owner.UID == consumer.UID)
+	})
+}

@@ -1,0 +1,102 @@
+package devicetaint
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/minikcm/minikcm/loop"
+	"github.com/minikcm/minikcm/loop/kinds/pod"
+)
+
+// ruleBatch is how long changes of pods and claims are gathered before the rules' statuses are worked out again.
+const ruleBatch = time.Second
+
+type indexes struct {
+	podsByClaim     loop.Index[*pod.Pod, loop.Key]
+	claimsByPool    loop.Index[*claim, pool]
+	slicesByPool    loop.Index[*slice, pool]
+	slicesByTainted loop.Index[*slice, device]
+	// taintedByPool holds only the slices that have a NoExecute taint.
+	taintedByPool loop.Index[*slice, pool]
+}
+
+func (c *controller) watch() {
+	c.podsByClaim = loop.NewIndex(c.pods, "claim", claimKeys)
+	c.claimsByPool = loop.NewIndex(c.claims, "pool", poolsOfClaim)
+	c.slicesByPool = loop.NewIndex(c.slices, "pool", func(s *slice) []pool { return []pool{poolOf(s)} })
+	c.slicesByTainted = loop.NewIndex(c.slices, "tainted device", taintedDevices)
+	c.taintedByPool = loop.NewIndex(c.slices, "tainted pool", func(s *slice) []pool {
+		if len(taintedDevices(s)) == 0 {
+			return nil
+		}
+		return []pool{poolOf(s)}
+	})
+
+	c.pods.OnChange(func(old, current *pod.Pod) {
+		if changed := cmp.Or(current, old); len(usesOf(changed)) > 0 {
+			c.podQueue.Add(loop.KeyOf(changed))
+			c.wakeRules()
+		}
+	})
+	c.claims.OnLaterChange(func(old, current *claim) {
+		c.wakeUsers(cmp.Or(current, old))
+		c.wakeRules()
+	})
+	// A slice without taints can still lift or expose those of another, by changing the pool's highest generation.
+	c.slices.OnLaterChange(func(old, current *slice) {
+		changed := poolOf(cmp.Or(current, old))
+		if c.taintedByPool.Count(changed) > 0 || old != nil && len(taintedDevices(old)) > 0 {
+			c.wakeUsers(c.claimsByPool.Get(changed)...)
+		}
+	})
+	c.rules.OnChange(func(old, current *rule) {
+		if old != nil && current != nil && old.Generation == current.Generation {
+			return
+		}
+		for _, r := range []*rule{old, current} {
+			if r != nil && evicts(r.Spec.Taint) {
+				c.wakeUsers(c.claimsSelectedBy(r)...)
+			}
+		}
+	})
+}
+
+func (c *controller) wakeUsers(claims ...*claim) {
+	for _, changed := range claims {
+		for _, user := range c.podsByClaim.Get(loop.KeyOf(changed)) {
+			c.podQueue.Add(loop.KeyOf(user))
+		}
+	}
+}
+
+func (c *controller) wakeRules() {
+	for _, r := range c.activeRules() {
+		if evicts(r.Spec.Taint) {
+			c.ruleQueue.AddAfter(loop.KeyOf(r), ruleBatch)
+		}
+	}
+}
+
+func claimKeys(p *pod.Pod) (keys []loop.Key) {
+	for _, u := range usesOf(p) {
+		keys = append(keys, loop.Key{Namespace: p.Namespace, Name: u.claim})
+	}
+	return keys
+}
+
+func poolsOfClaim(c *claim) (pools []pool) {
+	for _, r := range resultsOf(c) {
+		pools = append(pools, deviceOf(r).pool)
+	}
+	return pools
+}
+
+func taintedDevices(s *slice) (devices []device) {
+	for _, listed := range s.Spec.Devices {
+		if slices.ContainsFunc(listed.Taints, evicts) {
+			devices = append(devices, device{poolOf(s), listed.Name})
+		}
+	}
+	return devices
+}
