@@ -103,7 +103,7 @@ linters:
           deny: *upwards
           allow: [*base, *meta, *supervisor, *serving, &options github.com/minikcm/minikcm/options]
         binary:
-          files: ["!$test", "!**/test/**", "!**/packaging/**", "!**/examples/**"]
+          files: ["!$test", "!**/test/**", "!**/packaging/**", "!**/examples/**", "!**/cmd/minikcm-typecheck/**"]
           deny:
             - {pkg: k8s.io/client-go/kubernetes, desc: &heavy it costs megabytes of binary or memory}
             - {pkg: k8s.io/client-go/informers, desc: *heavy}

@@ -33,8 +33,9 @@ run_scenarios = go -C test test -count=1 -p $(JOBS) -parallel $(PARALLEL) -timeo
 # Runs a command in each of some modules, and fails at the end if it failed in any.
 in_modules = failed=; for module in $(1); do echo "== $@ $$module"; (cd "$$module" && $(2)) || failed=1; done; test -z "$$failed"
 
-build: ## Build bin/minikcm
+build: ## Build bin/minikcm, and its companion bin/minikcm-typecheck
 	go build -trimpath -ldflags "-s -w" -o bin/minikcm ./cmd/minikcm
+	go -C cmd/minikcm-typecheck build -trimpath -ldflags "-s -w" -o ../../bin/minikcm-typecheck .
 
 demo: build ## Tour a real local cluster that minikcm runs, then try it yourself
 	go -C test build -o ../bin/demo ./demo
@@ -44,11 +45,11 @@ test: ## Run the unit tests, the examples, all but the slow scenarios and a slic
 	@$(if $(SUITE),true,$(MAKE) --no-print-directory unit)
 	@$(MAKE) --no-print-directory --keep-going -j 2 short=-short scenarios $(if $(SUITE),,examples $(if $(value RUN),,torture-slice))
 
-# The harness is left out of the race detector, for which it would compile all of client-go once more.
+# The harness and the companion are left out of the race detector, for which they would compile all of client-go once more.
 unit: ## Run the unit tests, with the race detector if there is a C compiler (RUN=pattern)
 	@$(if $(race),true,echo "No C compiler was found, so the race detector is left out.")
-	@$(call in_modules,$(filter-out ./test ./examples%,$(MODULES)),$(if $(race),CGO_ENABLED=1 go test -race,go test) $(only) $(ARGS) ./...)
-	@$(call in_modules,$(filter ./test,$(MODULES)),go test $(only) $(ARGS) $$(go list ./... | grep -v -e /scenarios/ -e '/torture$$'))
+	@$(call in_modules,$(filter-out ./test ./cmd/minikcm-typecheck ./examples%,$(MODULES)),$(if $(race),CGO_ENABLED=1 go test -race,go test) $(only) $(ARGS) ./...)
+	@$(call in_modules,$(filter ./test ./cmd/minikcm-typecheck,$(MODULES)),go test $(only) $(ARGS) $$(go list ./... | grep -v -e /scenarios/ -e '/torture$$'))
 
 # Installs etcd and the Kubernetes programs on first use.
 programs:
@@ -58,7 +59,7 @@ examples: programs ## Run the examples' tests, on a real API server (RUN, ARGS)
 	@KUBEBUILDER_ASSETS=$$(go -C test run ./setup) && export KUBEBUILDER_ASSETS && \
 		{ $(call in_modules,$(filter ./examples%,$(MODULES)),go test -count=1 -timeout 30m $(only) $(ARGS) ./...); }
 
-scenarios: build programs ## Run every scenario, the slow ones too, on a real API server (SUITE, RUN, ARGS, KUBERNETES=1.31, STORE=kine)
+scenarios: build programs ## Run every scenario, the slow ones too, on a real API server (SUITE, RUN, ARGS, KUBERNETES=1.37, STORE=kine)
 	@echo "The suites take a few minutes, and report in order. ARGS=-v shows every scenario."
 	$(run_scenarios)
 

@@ -15,6 +15,7 @@ import (
 	"github.com/minikcm/minikcm/controllers/csrsigning"
 	"github.com/minikcm/minikcm/controllers/daemonset"
 	"github.com/minikcm/minikcm/controllers/deployment"
+	"github.com/minikcm/minikcm/controllers/devicetaint"
 	"github.com/minikcm/minikcm/controllers/disruption"
 	"github.com/minikcm/minikcm/controllers/endpoints"
 	"github.com/minikcm/minikcm/controllers/endpointslice"
@@ -24,23 +25,30 @@ import (
 	"github.com/minikcm/minikcm/controllers/gates"
 	"github.com/minikcm/minikcm/controllers/job"
 	"github.com/minikcm/minikcm/controllers/legacytoken"
+	"github.com/minikcm/minikcm/controllers/migrator"
 	"github.com/minikcm/minikcm/controllers/mirroring"
 	"github.com/minikcm/minikcm/controllers/namespace"
 	"github.com/minikcm/minikcm/controllers/nodeipam"
 	"github.com/minikcm/minikcm/controllers/nodelifecycle"
 	"github.com/minikcm/minikcm/controllers/nodettl"
+	"github.com/minikcm/minikcm/controllers/podcertcleaner"
 	"github.com/minikcm/minikcm/controllers/podgc"
+	"github.com/minikcm/minikcm/controllers/policystatus"
+	"github.com/minikcm/minikcm/controllers/poolstatus"
 	"github.com/minikcm/minikcm/controllers/protection"
 	"github.com/minikcm/minikcm/controllers/quota"
 	"github.com/minikcm/minikcm/controllers/replicaset"
 	"github.com/minikcm/minikcm/controllers/resourceclaim"
 	"github.com/minikcm/minikcm/controllers/rootca"
+	"github.com/minikcm/minikcm/controllers/selinux"
 	"github.com/minikcm/minikcm/controllers/serviceaccount"
 	"github.com/minikcm/minikcm/controllers/servicecidr"
 	"github.com/minikcm/minikcm/controllers/statefulset"
+	"github.com/minikcm/minikcm/controllers/storageversiongc"
 	"github.com/minikcm/minikcm/controllers/tainteviction"
 	"github.com/minikcm/minikcm/controllers/tokencleaner"
 	"github.com/minikcm/minikcm/controllers/tokensecret"
+	"github.com/minikcm/minikcm/controllers/trustbundle"
 	"github.com/minikcm/minikcm/controllers/ttlafterfinished"
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/loop/kinds"
@@ -72,6 +80,7 @@ type Config struct {
 
 // All returns a row for every controller that upstream has. The rows without a Setup come last.
 func All(c Config) []Controller {
+	c.Autoscaler.Gates = c.Gates
 	return []Controller{{
 		Name: "bootstrap-signer-controller", Alias: "bootstrapsigner", Account: "bootstrap-signer",
 		Setup: bootstrapsigner.Setup, OffByDefault: true,
@@ -98,6 +107,10 @@ func All(c Config) []Controller {
 		Name: "deployment-controller", Alias: "deployment", Account: "deployment-controller",
 		Setup: deployment.Setup, WorkersFlag: "concurrent-deployment-syncs",
 	}, {
+		Name: "device-taint-eviction-controller", Account: "device-taint-eviction-controller",
+		Setup: devicetaint.Config{Gates: c.Gates}.Setup, Workers: 8, WorkersFlag: "concurrent-device-taint-eviction-syncs",
+		SwitchedOff: c.offByGate(gates.DRADeviceTaints),
+	}, {
 		Name: "disruption-controller", Alias: "disruption", Account: "disruption-controller",
 		Setup: disruption.Setup, WorkersFlag: "concurrent-disruption-syncs",
 	}, {
@@ -122,7 +135,11 @@ func All(c Config) []Controller {
 		Setup: c.Autoscaler.Setup, WorkersFlag: "concurrent-horizontal-pod-autoscaler-syncs",
 	}, {
 		Name: "job-controller", Alias: "job", Account: "job-controller",
-		Setup: job.Setup, WorkersFlag: "concurrent-job-syncs",
+		Setup: job.Config{Gates: c.Gates}.Setup, WorkersFlag: "concurrent-job-syncs",
+	}, {
+		Name: "kube-apiserver-serving-clustertrustbundle-publisher-controller", Account: "kube-apiserver-serving-clustertrustbundle-publisher",
+		Setup:       trustbundle.Config{Roots: c.RootCA.Bundle}.Setup,
+		SwitchedOff: c.offByGate(gates.ClusterTrustBundle),
 	}, {
 		Name: "legacy-serviceaccount-token-cleaner-controller", Alias: "legacy-service-account-token-cleaner",
 		Account: "legacy-service-account-token-cleaner",
@@ -151,20 +168,32 @@ func All(c Config) []Controller {
 		Setup: protection.SetupVolumes, FinishesDeletions: true,
 	}, {
 		Name: "persistentvolumeclaim-protection-controller", Alias: "pvc-protection", Account: "pvc-protection-controller",
-		Setup: protection.SetupClaims, FinishesDeletions: true,
+		Setup: protection.Config{Gates: c.Gates}.SetupClaims, FinishesDeletions: true,
 	}, {
 		Name: "pod-garbage-collector-controller", Alias: "podgc", Account: "pod-garbage-collector",
 		Setup:        c.PodGC.Setup,
 		RefusalPause: 30 * time.Second, // Upstream sends three requests a minute.
 	}, {
+		Name: "podcertificaterequest-cleaner-controller", Account: "podcertificaterequestcleaner",
+		Setup:       podcertcleaner.Setup,
+		SwitchedOff: c.offByGate(gates.PodCertificateRequest),
+	}, {
+		Name: "podgroup-protection-controller", Account: "podgroup-protection-controller",
+		Setup:       protection.SetupPodGroups,
+		SwitchedOff: c.offByGate(gates.GenericWorkload),
+	}, {
 		Name: "replicaset-controller", Alias: "replicaset", Account: "replicaset-controller",
-		Setup: replicaset.Setup, WorkersFlag: "concurrent-replicaset-syncs",
+		Setup: replicaset.Config{Gates: c.Gates}.Setup, WorkersFlag: "concurrent-replicaset-syncs",
 	}, {
 		Name: "replicationcontroller-controller", Alias: "replicationcontroller", Account: "replication-controller",
 		Setup: replicaset.SetupLegacy, WorkersFlag: "concurrent-rc-syncs",
 	}, {
 		Name: "resourceclaim-controller", Alias: "resource-claim-controller", Account: "resource-claim-controller",
-		Setup: resourceclaim.Setup, WorkersFlag: "concurrent-resourceclaim-syncs",
+		Setup: resourceclaim.Config{Gates: c.Gates}.Setup, WorkersFlag: "concurrent-resourceclaim-syncs",
+	}, {
+		Name: "resourcepoolstatusrequest-controller", Account: "resourcepoolstatusrequest-controller",
+		Setup:       poolstatus.Setup,
+		SwitchedOff: c.offByGate(gates.DRAResourcePoolStatus),
 	}, {
 		Name: "resourcequota-controller", Alias: "resourcequota", Account: "resourcequota-controller",
 		Setup: c.Quota.Setup, WorkersFlag: "concurrent-resource-quota-syncs",
@@ -172,6 +201,9 @@ func All(c Config) []Controller {
 		Name: "root-ca-certificate-publisher-controller", Alias: "root-ca-cert-publisher", Account: "root-ca-cert-publisher",
 		Setup:     c.RootCA.Setup,
 		Furnishes: loop.Ref{API: kinds.ConfigMaps.API(), Name: "kube-root-ca.crt"},
+	}, {
+		Name: "selinux-warning-controller", Account: "selinux-warning-controller",
+		Setup: selinux.Setup, OffByDefault: true,
 	}, {
 		Name: "service-cidr-controller", Account: "service-cidrs-controller",
 		Setup: servicecidr.Setup,
@@ -185,7 +217,15 @@ func All(c Config) []Controller {
 		Lacks: unless(c.TokenSecret.Key != nil, "--service-account-private-key-file"),
 	}, {
 		Name: "statefulset-controller", Alias: "statefulset", Account: "statefulset-controller",
-		Setup: statefulset.Setup, WorkersFlag: "concurrent-statefulset-syncs",
+		Setup: statefulset.Config{Gates: c.Gates}.Setup, WorkersFlag: "concurrent-statefulset-syncs",
+	}, {
+		Name: "storage-version-migrator-controller", Alias: "svm", Account: "storage-version-migrator-controller",
+		Setup:       migrator.Setup,
+		SwitchedOff: c.offByGate(gates.StorageVersionMigrator),
+	}, {
+		Name: "storageversion-garbage-collector-controller", Alias: "storage-version-gc", Account: "storage-version-garbage-collector",
+		Setup:       storageversiongc.Setup,
+		SwitchedOff: c.offByGate(gates.StorageVersionAPI),
 	}, {
 		Name: "taint-eviction-controller", Account: "node-controller",
 		Setup: c.TaintEviction.Setup, Workers: 8,
@@ -199,32 +239,11 @@ func All(c Config) []Controller {
 		Name: "ttl-after-finished-controller", Alias: "ttl-after-finished", Account: "ttl-after-finished-controller",
 		Setup: ttlafterfinished.Setup, WorkersFlag: "concurrent-ttl-after-finished-syncs",
 	}, {
+		Name: "validatingadmissionpolicy-status-controller", Account: "validatingadmissionpolicy-status-controller",
+		Setup: policystatus.Setup, Workers: 2, WorkersFlag: "concurrent-validating-admission-policy-status-syncs",
+	}, {
 		Name: "volumeattributesclass-protection-controller", Account: "volumeattributesclass-protection-controller",
 		Setup: protection.SetupAttributesClasses, FinishesDeletions: true,
-	}, {
-		Name: "validatingadmissionpolicy-status-controller",
-		Loss: Loss{"validatingadmissionpolicies.admissionregistration.k8s.io",
-			"its expressions are not type-checked into its status; it is enforced all the same"},
-	}, {
-		Name: "device-taint-eviction-controller",
-		Loss: Loss{"devicetaintrules.resource.k8s.io", "pods are not evicted for a device's taint"},
-	}, {
-		Name: "kube-apiserver-serving-clustertrustbundle-publisher-controller",
-	}, {
-		Name: "podcertificaterequest-cleaner-controller",
-		Loss: Loss{"podcertificaterequests.certificates.k8s.io", "the request is not cleaned up"},
-	}, {
-		Name: "podgroup-protection-controller",
-	}, {
-		Name: "resourcepoolstatusrequest-controller",
-	}, {
-		Name:         "selinux-warning-controller",
-		OffByDefault: true,
-	}, {
-		Name: "storage-version-migrator-controller", Alias: "svm",
-		Loss: Loss{"storageversionmigrations.storagemigration.k8s.io", "the migration is not carried out"},
-	}, {
-		Name: "storageversion-garbage-collector-controller", Alias: "storage-version-gc",
 	}, {
 		Name: "service-lb-controller", Alias: "service",
 	}, {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -174,7 +175,22 @@ func (m *manager) DryRun(ctx context.Context) (*host.Report, error) {
 	for _, l := range loops {
 		report.Add(l.explain(ctx))
 	}
+	report.Add(m.reportUnknownFields(ctx))
 	return report, ctx.Err()
+}
+
+// reportUnknownFields names the status fields of a newer release. Writes preserve them, but nothing would keep them true.
+func (m *manager) reportUnknownFields(ctx context.Context) (report host.Report) {
+	const source = "cluster"
+	unknown, err := m.informers.UnknownStatusFields(ctx)
+	if err != nil {
+		report.Failures = []host.Failure{{Loop: source, Key: "statuses", Err: err, Unanswered: true}}
+	}
+	for ref, fields := range unknown {
+		text := fmt.Sprintf("minikcm does not know %s, and would not keep that up to date in this or any other %s", strings.Join(fields, ", "), ref.API.Kind)
+		report.Notes = append(report.Notes, host.Note{Finding: Finding{Text: text, Unsupported: true}, Loop: source, About: ref})
+	}
+	return report
 }
 
 // explain calls the loop's explainers. Several run at once, since each may wait for a live read.

@@ -5,45 +5,70 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/minikcm/minikcm/controllers/gates"
 )
 
+// These gates bear on the process. All are beta.
 const (
 	coordinatedElectionGate = "CoordinatedLeaderElection"
 	certificateUIDGate      = "AllowParsingUserUIDFromCertAuth"
 	proxyUIDGate            = "RemoteRequestHeaderUID"
+	flagzGate               = "ComponentFlagz"
+	statuszGate             = "ComponentStatusz"
 )
 
-// gateDefaults holds the gates that are honoured. All are beta, so AllBeta sets those that are not named.
-var gateDefaults = map[string]bool{coordinatedElectionGate: false, certificateUIDGate: true, proxyUIDGate: true}
+var gateDefaults = map[string]bool{
+	coordinatedElectionGate: false, certificateUIDGate: true, proxyUIDGate: true, flagzGate: true, statuszGate: true,
+}
 
-const allBeta = "AllBeta"
+const allAlpha, allBeta = "AllAlpha", "AllBeta"
 
 func (f *Flags) gateRows() []row {
 	return []row{{"feature-gates", "", kind[gate]{"name=bool", parseGate}.listInto(&f.gates),
-		"Only " + coordinatedElectionGate + ", " + certificateUIDGate + " and " + proxyUIDGate + " are honoured"}}
+		"Features to turn off or on; the loops otherwise follow what the API server serves"}}
 }
 
-// gateIsOn goes by the last mention of a gate.
-func (f *Flags) gateIsOn(name string) bool {
-	for _, wanted := range []string{name, allBeta} {
+// lastMention returns the setting of the first of some names that is mentioned at all.
+func (f *Flags) lastMention(names ...string) (on, mentioned bool) {
+	for _, name := range names {
 		for _, g := range slices.Backward(f.gates) {
-			if g.name == wanted {
-				return g.on
+			if g.name == name {
+				return g.on, true
 			}
 		}
+	}
+	return false, false
+}
+
+// gateIsOn is for the gates of the process.
+func (f *Flags) gateIsOn(name string) bool {
+	if on, mentioned := f.lastMention(name, allBeta); mentioned {
+		return on
 	}
 	return gateDefaults[name]
 }
 
 func (f *Flags) resolveGates(cfg *Config) error {
+	f.loops.Gates = gates.Settings{}
+	for stage, members := range map[string][]gates.Gate{allAlpha: gates.Alpha, allBeta: gates.Beta, "": gates.Stable} {
+		for _, g := range members {
+			if on, mentioned := f.lastMention(string(g), stage); mentioned {
+				f.loops.Gates[g] = on
+			}
+		}
+	}
+
 	var ignored []string
 	for _, g := range f.gates {
-		if _, honoured := gateDefaults[g.name]; !honoured {
+		_, ofProcess := gateDefaults[g.name]
+		_, ofLoop := f.loops.Gates[gates.Gate(g.name)]
+		if !ofProcess && !ofLoop && g.name != allAlpha && g.name != allBeta {
 			ignored = append(ignored, g.name)
 		}
 	}
 	if len(ignored) > 0 {
-		cfg.warn("--feature-gates has no effect on the loops (%s). "+
+		cfg.warn("--feature-gates has no effect for %s. "+
 			"A field that is present is honoured, and a loop runs if its API is served", strings.Join(ignored, ", "))
 	}
 	return nil

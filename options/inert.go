@@ -23,11 +23,9 @@ func (f *Flags) inertRows() []row {
 		{"min-compatibility-version", "", release.listInto(new([]string)), noVersions},
 		{"min-resync-period", "12h", delay.unused(), "Loops wake on changes and deadlines, not on resyncs"},
 		{"controller-start-interval", "0s", delay.unused(), "Each loop starts as soon as its caches are ready"},
-		{"controller-shutdown-timeout", "10s", delay.unused(), "A leader that stops waits up to 10s for its writes"},
+		{"controller-shutdown-timeout", "10s", delay.unused(), "A leader that stops gives its writes 2s to end"},
 		{"node-sync-period", "0s", delay.unused(), "Upstream ignores it too; see --node-monitor-period"},
 		{"permit-address-sharing", "false", boolean.unused(), "SO_REUSEADDR is always set"},
-		{"concurrent-validating-admission-policy-status-syncs", "5", count.unused(), "There is no such loop"},
-		{"concurrent-device-taint-eviction-syncs", "8", count.unused(), "There is no such loop"},
 
 		{"cloud-provider", "", provider.unused(), noCloud},
 		{"cloud-config", "", path.unused(), noCloud},

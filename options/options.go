@@ -139,12 +139,12 @@ type resolver = func(*Config) error
 func (f *Flags) resolve(process ...resolver) (*Config, error) {
 	cfg := &Config{}
 	for _, resolve := range slices.Concat([]resolver{
-		f.resolveChoices, // first, because the files and values of a loop that is off are not checked
+		f.resolveGates, // The gates and the choices come first, because the files and values of a loop that is off are not checked.
+		f.resolveChoices,
 		f.resolveUnfit,
 		f.resolveIPAM,
 		f.resolveRetired,
 		f.resolveInert,
-		f.resolveGates,
 	}, process, []resolver{
 		f.resolveClient,
 		f.resolveSigning,
@@ -157,6 +157,7 @@ func (f *Flags) resolve(process ...resolver) (*Config, error) {
 		}
 	}
 	cfg.Serving.Settings = f.settings()
+	cfg.Serving.Flagz, cfg.Serving.Statusz = f.gateIsOn(flagzGate), f.gateIsOn(statuszGate)
 	return cfg, nil
 }
 
@@ -214,6 +215,7 @@ func (f *Flags) differs(name string) bool {
 func (f *Flags) settings() map[string]string {
 	values := map[string]string{}
 	f.all.VisitAll(func(flag *pflag.Flag) {
+		values[flag.Name] = ""
 		if flag.Changed || flag.DefValue != "" {
 			values[flag.Name] = flag.Value.String()
 		}

@@ -13,11 +13,12 @@ lab_programs = $(shell go -C test run ./setup)
 .PHONY: install image dist systemd kubeadm always
 
 # Under sudo, go is often off PATH. What `make build` left is installed then.
-install: $(if $(shell command -v go),build) ## Install the binary, the units and the environment file (PREFIX, DESTDIR)
+install: $(if $(shell command -v go),build) ## Install the binaries, the units and the environment file (PREFIX, DESTDIR)
 	DESTDIR='$(DESTDIR)' PREFIX='$(PREFIX)' packaging/install
 
 $(DIST)/linux-%/minikcm: always
 	CGO_ENABLED=0 GOOS=linux GOARCH=$* go build -trimpath -ldflags='-s -w' -o $@ ./cmd/minikcm
+	CGO_ENABLED=0 GOOS=linux GOARCH=$* go -C cmd/minikcm-typecheck build -trimpath -ldflags='-s -w' -o '$(abspath $@)-typecheck' .
 
 image: $(ARCHES:%=$(DIST)/linux-%/minikcm) ## Write an OCI image archive to dist/, with no container engine (IMAGE, ARCHES)
 	go -C packaging/image run . -name '$(IMAGE)' -o '$(abspath $(DIST))/minikcm-image.tar' \

@@ -215,7 +215,7 @@ func TestAPodsVolumesCostInProportionToTheirNumber(t *testing.T) {
 		runtime.ReadMemStats(&before)
 		looptest.Test(t, func(w *looptest.World) {
 			w.Add(nodeNamed("a"), podOn("a", "huge", inlineGCEDisks("pd", n)+ephemeralVolumes))
-			w.Start(spec, loop.Spec{Setup: ephemeral.Setup}, loop.Spec{Setup: protection.SetupClaims})
+			w.Start(spec, loop.Spec{Setup: ephemeral.Setup}, loop.Spec{Setup: protection.Config{}.SetupClaims})
 			w.Advance(time.Second)
 			w.ExpectCount("volumeattachment", n)
 		})

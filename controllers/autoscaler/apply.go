@@ -6,6 +6,8 @@ import (
 	v2 "k8s.io/api/autoscaling/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/minikcm/minikcm/controllers/gates"
+	"github.com/minikcm/minikcm/controllers/internal/conditions"
 	"github.com/minikcm/minikcm/controllers/internal/tenant"
 	"github.com/minikcm/minikcm/loop"
 )
@@ -26,6 +28,9 @@ func (c *controller) apply(p *loop.Pass, seen observation, d *decision, m *memor
 		d.status.LastScaleTime = new(metav1.NewTime(at).Rfc3339Copy())
 	}
 	d.status.Conditions = merge(d.status.Conditions, m.reported, d.conditions, p.Now())
+	if c.Gates.Off(gates.HPAScaleToZero) {
+		d.status.Conditions = conditions.Remove(d.status.Conditions, v2.ScaledToZero)
+	}
 	_, statusErr = c.hpas.UpdateStatus(p, d.hpa, func(a *hpa) { a.Status = *d.status })
 	if statusErr == nil && len(d.conditions) > 0 {
 		m.reported = d.conditions

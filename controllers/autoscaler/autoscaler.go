@@ -13,6 +13,7 @@ import (
 	v2 "k8s.io/api/autoscaling/v2"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/minikcm/minikcm/controllers/gates"
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/loop/kinds"
 	"github.com/minikcm/minikcm/loop/kinds/pod"
@@ -30,6 +31,7 @@ type Config struct {
 	CPUInitialization time.Duration
 	// InitialReadinessDelay is the time after its start within which a pod that turned unready was never ready.
 	InitialReadinessDelay time.Duration
+	Gates                 gates.Settings
 }
 
 type (
@@ -44,6 +46,7 @@ type controller struct {
 	discovery *loop.Discovery
 	memories  *loop.Memory[*memory]
 	peers     *peers
+	series    series
 }
 
 // memory is what is kept of one HPA between its passes.
@@ -67,6 +70,7 @@ func (cfg Config) Setup(l *loop.Loop) {
 	l.ReportAs("horizontal-pod-autoscaler")
 	c := &controller{Config: cfg, hpas: loop.Watch(l, kinds.HorizontalPodAutoscalers), discovery: loop.Discover(l), peers: newPeers()}
 	c.pods = loop.ByLabel(loop.Watch(l, pod.Resource))
+	c.series = newSeries(l.Metrics())
 	c.memories = loop.NewMemory[*memory](c.hpas)
 	queue := loop.NewQueue(l, "horizontalpodautoscaler", c.reconcile)
 	c.hpas.OnChange(func(old, current *hpa) {
@@ -91,7 +95,8 @@ func (c *controller) reconcile(p *loop.Pass, key loop.Key) error {
 		p.WakeAt(last.until)
 		return last.err
 	}
-	nextPeriod := p.Now().Add(c.SyncPeriod)
+	began := p.Now()
+	nextPeriod := began.Add(c.SyncPeriod)
 	p.WakeAt(nextPeriod)
 
 	seen := c.observe(p, a)
@@ -99,6 +104,7 @@ func (c *controller) reconcile(p *loop.Pass, key loop.Key) error {
 	scaleErr, statusErr := c.apply(p, seen, d, m)
 
 	err := errors.Join(scaleErr, statusErr)
+	c.series.record(seen, d, err, p.Now().Sub(began))
 	m.failure = nil
 	if scaleErr != nil && !transient(scaleErr) || loop.Refused(statusErr) {
 		m.failure = &failure{err, nextPeriod, &a.Spec}

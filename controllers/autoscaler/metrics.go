@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"time"
 
 	v2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
@@ -26,6 +27,7 @@ type reading struct {
 	replicas int32
 	status   v2.MetricStatus
 	err      error
+	took     time.Duration
 }
 
 func (g gauge) read(spec v2.MetricSpec) (r reading) {

@@ -40,7 +40,7 @@ func (c *controller) observe(p *loop.Pass, a *hpa) (seen observation) {
 	if loop.Postponed(seen.scaleErr) {
 		return seen
 	}
-	if seen.scaleErr != nil || !needsMetrics(a, seen.scale.Spec.Replicas) {
+	if seen.scaleErr != nil || !c.needsMetrics(a, seen.scale.Spec.Replicas) {
 		c.peers.noteVisit(a)
 		return seen
 	}
@@ -73,7 +73,9 @@ func (c *controller) observe(p *loop.Pass, a *hpa) (seen observation) {
 	g := gauge{c.Config, size, source{p, c.discovery.Catalog(), a.Namespace, selector}, pods, seen.scale.Status.Replicas}
 	seen.readings = make([]reading, len(a.Spec.Metrics))
 	for i, spec := range a.Spec.Metrics {
+		began := p.Now()
 		seen.readings[i] = g.read(spec)
+		seen.readings[i].took = p.Now().Sub(began)
 	}
 	return seen
 }

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	v2 "k8s.io/api/autoscaling/v2"
-	"k8s.io/utils/ptr"
 
+	"github.com/minikcm/minikcm/controllers/gates"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -39,11 +39,9 @@ func (d *decision) keepStoredStatus() {
 }
 
 // needsMetrics is false if the target's size is settled by the HPA's bounds, or by a person who has stopped it.
-func needsMetrics(a *hpa, current int32) bool {
-	return !stoppedByHand(a, current) && minReplicas(a) <= current && current <= a.Spec.MaxReplicas
+func (cfg Config) needsMetrics(a *hpa, current int32) bool {
+	return !cfg.stoppedByHand(a, current) && cfg.minReplicas(a) <= current && current <= a.Spec.MaxReplicas
 }
-
-func minReplicas(a *hpa) int32 { return ptr.Deref(a.Spec.MinReplicas, 1) }
 
 func (cfg Config) plan(a *hpa, seen observation, past history, now time.Time) *decision {
 	d := &decision{hpa: a, status: a.Status.DeepCopy(), history: past}
@@ -51,7 +49,7 @@ func (cfg Config) plan(a *hpa, seen observation, past history, now time.Time) *d
 		d.postponed = seen.scaleErr
 		return d
 	}
-	d.status.ObservedGeneration = observedGeneration(a)
+	d.status.ObservedGeneration = cfg.observedGeneration(a)
 	if seen.scaleErr != nil {
 		ref := a.Spec.ScaleTargetRef
 		message := fmt.Sprintf("cannot read the scale of %s %s: %v", ref.Kind, ref.Name, seen.scaleErr)
@@ -66,18 +64,18 @@ func (cfg Config) plan(a *hpa, seen observation, past history, now time.Time) *d
 	d.correctScaledToZero(current)
 
 	switch {
-	case stoppedByHand(a, current):
+	case cfg.stoppedByHand(a, current):
 		d.conditions.note(v2.ScalingActive, false, "ScalingDisabled")
 		d.resize(current, 0, "")
 	case current > a.Spec.MaxReplicas:
 		d.resize(current, a.Spec.MaxReplicas, "Current number of replicas above Spec.MaxReplicas")
-	case current < minReplicas(a):
-		d.resize(current, minReplicas(a), "Current number of replicas below Spec.MinReplicas")
+	case current < cfg.minReplicas(a):
+		d.resize(current, cfg.minReplicas(a), "Current number of replicas below Spec.MinReplicas")
 	case seen.selectorFault != nil:
 		d.conditions.set(seen.selectorFault.condition)
 		d.warnings = append(d.warnings, seen.selectorFault.warning)
 	case seen.readings != nil:
-		d.followMetrics(seen.readings, current, cfg.DownscaleStabilization, now)
+		d.followMetrics(cfg, seen.readings, current, now)
 	}
 	return d
 }
@@ -90,15 +88,17 @@ func (d *decision) resize(current, desired int32, reason string) {
 	}
 }
 
-func (d *decision) followMetrics(readings []reading, current int32, defaultWindow time.Duration, now time.Time) {
+func (d *decision) followMetrics(cfg Config, readings []reading, current int32, now time.Time) {
 	highest := d.highestReading(readings, current)
 	if highest == nil {
 		return
 	}
 	d.conditions.note(v2.ScalingActive, true, "ValidMetricFound")
-	stable, reason := d.history.stabilize(d.hpa.Spec.Behavior, defaultWindow, current, highest.replicas, now)
+	stable, reason := d.history.stabilize(d.hpa.Spec.Behavior, cfg.DownscaleStabilization, current, highest.replicas, now)
 	d.conditions.note(v2.AbleToScale, true, reason)
-	desired, reason := d.history.limit(&d.hpa.Spec, current, stable, now)
+	bounds := d.hpa.Spec
+	bounds.MinReplicas = new(cfg.minReplicas(d.hpa))
+	desired, reason := d.history.limit(&bounds, current, stable, now)
 	d.conditions.note(v2.ScalingLimited, desired != stable, reason)
 	if desired > current {
 		d.resize(current, desired, highest.name+" above target")
@@ -149,8 +149,8 @@ func (d *decision) highestReading(readings []reading, current int32) (highest *r
 }
 
 // observedGeneration is nil where the API server gives an HPA no generation, as before 1.37.
-func observedGeneration(a *hpa) *int64 {
-	if a.Generation == 0 {
+func (cfg Config) observedGeneration(a *hpa) *int64 {
+	if a.Generation == 0 || cfg.Gates.Off(gates.HPAGeneration) {
 		return nil
 	}
 	return new(a.Generation)

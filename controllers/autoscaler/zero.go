@@ -3,6 +3,9 @@ package autoscaler
 import (
 	v2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/minikcm/minikcm/controllers/gates"
 )
 
 // A target without replicas was either scaled down by its HPA, which is to wake it again, or stopped by a person.
@@ -15,9 +18,19 @@ func zeroCondition(holds bool) condition {
 	return condition{kind: v2.ScaledToZero, reason: "NotScaledToZero"}
 }
 
-func mayReachZero(a *hpa) bool { return minReplicas(a) == 0 }
+func mayReachZero(a *hpa) bool { return ptr.Deref(a.Spec.MinReplicas, 1) == 0 }
 
-func stoppedByHand(a *hpa, current int32) bool { return current == 0 && !scaledToZero(a) }
+// minReplicas is at least 1 if the gate HPAScaleToZero has been turned off, since nothing would wake the target again.
+func (cfg Config) minReplicas(a *hpa) int32 {
+	if mayReachZero(a) && cfg.Gates.Off(gates.HPAScaleToZero) {
+		return 1
+	}
+	return ptr.Deref(a.Spec.MinReplicas, 1)
+}
+
+func (cfg Config) stoppedByHand(a *hpa, current int32) bool {
+	return current == 0 && (!scaledToZero(a) || cfg.Gates.Off(gates.HPAScaleToZero))
+}
 
 // reportsZero reports whether a change of scale sets the condition.
 // Upstream does so from 1.37, which is also when HPAs gain a generation.

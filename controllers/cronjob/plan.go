@@ -7,6 +7,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/minikcm/minikcm/controllers/internal/known"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -50,12 +51,16 @@ func planRun(cj *batchv1.CronJob, status *batchv1.CronJobStatus, now time.Time) 
 		next.warn("InvalidSchedule", "The schedule %q never fires", cj.Spec.Schedule)
 	}
 	deadline := cj.Spec.StartingDeadlineSeconds
+	unknownPolicy := known.Check("spec.concurrencyPolicy", cj.Spec.ConcurrencyPolicy,
+		batchv1.AllowConcurrent, batchv1.ForbidConcurrent, batchv1.ReplaceConcurrent)
 	switch {
 	case due.IsZero():
 	case deadline != nil && now.Unix()-due.Unix() > *deadline:
 		next.warn("MissSchedule", "Missed scheduled time to start a job: %s", due.UTC().Format(time.RFC1123Z))
 	case cj.Spec.ConcurrencyPolicy == batchv1.ForbidConcurrent && len(status.Active) > 0:
 		next.forbidden = true
+	case unknownPolicy != nil && len(status.Active) > 0:
+		next.warn(known.Reason, "No Job is started while another runs, since %v", unknownPolicy)
 	default:
 		next.start = due.In(s.zone)
 		if deadline == nil && s.firesMoreThan(manyMissed, since, now) {

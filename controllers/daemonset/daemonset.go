@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/minikcm/minikcm/controllers/internal/family"
+	"github.com/minikcm/minikcm/controllers/internal/known"
 	"github.com/minikcm/minikcm/controllers/internal/revision"
 	"github.com/minikcm/minikcm/internal/base/pinning"
 	"github.com/minikcm/minikcm/loop"
@@ -61,6 +62,9 @@ func (c *controller) reconcile(p *loop.Pass, ds *appsv1.DaemonSet) error {
 	o := observe(ds, c.fitsOf(ds), pods, history, p.Now())
 	p.WakeAt(family.NextAvailable(pods, ds.Spec.MinReadySeconds, p.Now()))
 
+	if err := checkStrategy(ds); err != nil {
+		c.sets.Warn(p, ds, known.Reason, "No pod is deleted for an update, since %v", err)
+	}
 	applyErr := c.apply(p, o, o.plan())
 	trimErr := c.revisions.Trim(p, history, ds.Spec.RevisionHistoryLimit, o.uses)
 	status := o.status()

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/minikcm/minikcm/controllers/internal/family"
+	"github.com/minikcm/minikcm/controllers/internal/known"
 	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
@@ -56,7 +57,7 @@ func (o *observed) plan() (next plan) {
 
 // limits are both 0 if pods are not to be updated.
 func (o *observed) limits() (maxSurge, maxUnavailable int) {
-	if o.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType {
+	if o.Spec.UpdateStrategy.Type == appsv1.OnDeleteDaemonSetStrategyType || checkStrategy(o.DaemonSet) != nil {
 		return 0, 0
 	}
 	if rule := o.Spec.UpdateStrategy.RollingUpdate; rule != nil { // The API server has validated it.
@@ -64,6 +65,11 @@ func (o *observed) limits() (maxSurge, maxUnavailable int) {
 		maxUnavailable, _ = intstr.GetScaledValueFromIntOrPercent(rule.MaxUnavailable, len(o.wanted), true)
 	}
 	return maxSurge, max(maxUnavailable, 1)
+}
+
+func checkStrategy(ds *appsv1.DaemonSet) error {
+	strategy := ds.Spec.UpdateStrategy.Type
+	return known.Check("spec.updateStrategy.type", strategy, appsv1.RollingUpdateDaemonSetStrategyType, appsv1.OnDeleteDaemonSetStrategyType)
 }
 
 // planNode leaves a node one pod or, when surging, one old and one fresh. It starts a pod where there is none.

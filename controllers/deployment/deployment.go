@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/minikcm/minikcm/controllers/internal/family"
+	"github.com/minikcm/minikcm/controllers/internal/known"
 	"github.com/minikcm/minikcm/controllers/internal/release"
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/loop/kinds"
@@ -60,6 +61,9 @@ func (c *controller) reconcile(p *loop.Pass, d *appsv1.Deployment) error {
 		return c.rollBack(p, r, target)
 	}
 	c.warnOfEdits(p, r)
+	if err := checkStrategy(d); err != nil {
+		c.deployments.Warn(p, d, known.Reason, "No rollout is made, since %v", err)
+	}
 
 	err = c.advance(p, r)
 	// After a conflict, the next pass comes at once and writes the status.
@@ -100,7 +104,7 @@ type plan struct {
 
 func (r *rollout) plan(oldPodsRemain bool) plan {
 	switch {
-	case r.Spec.Paused || r.rescaled():
+	case r.Spec.Paused || r.rescaled() || len(r.old) > 0 && checkStrategy(r.Deployment) != nil:
 		return plan{resizes: r.scale()}
 	case recreates(r.Deployment) && oldPodsRemain:
 		return plan{resizes: scaledToZero(r.old)}

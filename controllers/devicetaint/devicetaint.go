@@ -48,7 +48,7 @@ func (cfg Config) Setup(l *loop.Loop) {
 		claims: loop.Watch(l, kinds.ResourceClaims),
 		slices: loop.Watch(l, kinds.ResourceSlices.Without("spec.devices.attributes", "spec.devices.capacity", "spec.sharedCounters")),
 		// The alpha version is left out. Up to 1.34 its selector has more fields, without which a rule would select too much.
-		rules:    served.Watch(l, kinds.DeviceTaintRules, "v1beta2"),
+		rules: served.Watch(l, kinds.DeviceTaintRules, "v1beta2"),
 	}
 	c.progress = served.NewMemory[progress](c.rules)
 	c.evictor = eviction.New(c.pods, eviction.Wording{

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/minikcm/minikcm/controllers/gates"
+	"github.com/minikcm/minikcm/controllers/internal/devices"
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
@@ -12,7 +13,7 @@ import (
 // threatsTo returns the threats to all of a pod's devices, the earliest first.
 func (c *controller) threatsTo(target *pod.Pod) (threats []threat) {
 	for r := range c.devicesOf(target) {
-		threats = append(threats, threatsOf(r, c.taintsOf(deviceOf(r)))...)
+		threats = append(threats, threatsOf(r, c.taintsOf(devices.Of(r)))...)
 	}
 	slices.SortStableFunc(threats, byDue)
 	return threats
@@ -26,7 +27,7 @@ func (c *controller) devicesOf(target *pod.Pod) iter.Seq[result] {
 			if !exists || !u.holds(target, held) {
 				continue
 			}
-			for _, r := range resultsOf(held) {
+			for _, r := range devices.Results(held) {
 				if !yield(r) {
 					return
 				}
@@ -35,9 +36,9 @@ func (c *controller) devicesOf(target *pod.Pod) iter.Seq[result] {
 	}
 }
 
-func (c *controller) taintsOf(d device) (taints []taint) {
+func (c *controller) taintsOf(d devices.ID) (taints []taint) {
 	for _, s := range c.slicesByTainted.Get(d) {
-		if s.Spec.Pool.Generation == c.generationOf(d.pool) {
+		if s.Spec.Pool.Generation == c.generationOf(d.Pool) {
 			taints = append(taints, taintsOfSlice(s, d)...)
 		}
 	}
@@ -48,7 +49,7 @@ func (c *controller) taintsOf(d device) (taints []taint) {
 }
 
 // generationOf returns the highest generation among a pool's slices. Those of a lower one are out of date.
-func (c *controller) generationOf(p pool) (highest int64) {
+func (c *controller) generationOf(p devices.Pool) (highest int64) {
 	for _, s := range c.slicesByPool.Get(p) {
 		highest = max(highest, s.Spec.Pool.Generation)
 	}
@@ -65,7 +66,7 @@ func (c *controller) activeRules() []*rule {
 // claimsSelectedBy returns the claims that have a device which a rule selects.
 func (c *controller) claimsSelectedBy(r *rule) []*claim {
 	return slices.DeleteFunc(c.claims.List(""), func(candidate *claim) bool {
-		return !slices.ContainsFunc(resultsOf(candidate), func(given result) bool { return selects(r, deviceOf(given)) })
+		return !slices.ContainsFunc(devices.Results(candidate), func(given result) bool { return devices.Selects(r, devices.Of(given)) })
 	})
 }
 
@@ -75,7 +76,7 @@ func (c *controller) victimsOf(r *rule) map[loop.Key]*pod.Pod {
 	for _, selected := range c.claimsSelectedBy(r) {
 		for _, user := range c.podsByClaim.Get(loop.KeyOf(selected)) {
 			for given := range c.devicesOf(user) {
-				if user.Active() && len(threatsOf(given, taintsOfRule(r, deviceOf(given)))) > 0 {
+				if user.Active() && len(threatsOf(given, taintsOfRule(r, devices.Of(given)))) > 0 {
 					victims[loop.KeyOf(user)] = user
 				}
 			}
@@ -86,14 +87,14 @@ func (c *controller) victimsOf(r *rule) map[loop.Key]*pod.Pod {
 
 // countDevices counts the published devices that a rule selects.
 func (c *controller) countDevices(r *rule) (n int) {
-	generations := map[pool]int64{}
+	generations := map[devices.Pool]int64{}
 	all := c.slices.List("")
 	for _, s := range all {
-		generations[poolOf(s)] = max(generations[poolOf(s)], s.Spec.Pool.Generation)
+		generations[devices.PoolOf(s)] = max(generations[devices.PoolOf(s)], s.Spec.Pool.Generation)
 	}
 	for _, s := range all {
 		for _, listed := range s.Spec.Devices {
-			if s.Spec.Pool.Generation == generations[poolOf(s)] && selects(r, device{poolOf(s), listed.Name}) {
+			if s.Spec.Pool.Generation == generations[devices.PoolOf(s)] && devices.Selects(r, devices.ID{Pool: devices.PoolOf(s), Name: listed.Name}) {
 				n++
 			}
 		}

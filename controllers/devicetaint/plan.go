@@ -6,34 +6,15 @@ import (
 
 	resourcev1 "k8s.io/api/resource/v1"
 
+	"github.com/minikcm/minikcm/controllers/internal/devices"
 	"github.com/minikcm/minikcm/controllers/internal/podgroup"
 	"github.com/minikcm/minikcm/internal/base/timing"
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
-type pool struct{ driver, name string }
-
-type device struct {
-	pool pool
-	name string
-}
-
-func (d device) String() string { return d.pool.driver + "/" + d.pool.name + "/" + d.name }
-
 // A result is one device that a claim has been given, with the tolerations that were stored then.
 type result = resourcev1.DeviceRequestAllocationResult
-
-func resultsOf(c *claim) []result {
-	if c == nil || c.Status.Allocation == nil {
-		return nil
-	}
-	return c.Status.Allocation.Devices.Results
-}
-
-func deviceOf(r result) device { return device{pool{r.Driver, r.Pool}, r.Device} }
-
-func poolOf(s *slice) pool { return pool{s.Spec.Driver, s.Spec.Pool.Name} }
 
 // A taint comes from either a rule or a slice.
 type taint struct {
@@ -44,9 +25,9 @@ type taint struct {
 
 func evicts(t resourcev1.DeviceTaint) bool { return t.Effect == resourcev1.DeviceTaintEffectNoExecute }
 
-func taintsOfSlice(s *slice, d device) (taints []taint) {
+func taintsOfSlice(s *slice, d devices.ID) (taints []taint) {
 	for _, listed := range s.Spec.Devices {
-		if listed.Name == d.name && poolOf(s) == d.pool {
+		if listed.Name == d.Name && devices.PoolOf(s) == d.Pool {
 			for _, t := range listed.Taints {
 				taints = append(taints, taint{DeviceTaint: t, slice: s})
 			}
@@ -55,18 +36,11 @@ func taintsOfSlice(s *slice, d device) (taints []taint) {
 	return taints
 }
 
-func taintsOfRule(r *rule, d device) []taint {
-	if !selects(r, d) {
+func taintsOfRule(r *rule, d devices.ID) []taint {
+	if !devices.Selects(r, d) {
 		return nil
 	}
 	return []taint{{DeviceTaint: r.Spec.Taint, rule: r}}
-}
-
-// selects is false for a rule without a selector. A part that a selector leaves unset matches anything.
-func selects(r *rule, d device) bool {
-	matches := func(wanted *string, actual string) bool { return wanted == nil || *wanted == actual }
-	s := r.Spec.DeviceSelector
-	return s != nil && matches(s.Driver, d.pool.driver) && matches(s.Pool, d.pool.name) && matches(s.Device, d.name)
 }
 
 // A threat is a taint that evicts the users of a device. It is due at the zero time if they never tolerated it.
@@ -78,7 +52,7 @@ type threat struct {
 	due    time.Time
 }
 
-func (t threat) device() device { return deviceOf(t.result) }
+func (t threat) device() devices.ID { return devices.Of(t.result) }
 
 func byDue(a, b threat) int { return a.due.Compare(b.due) }
 

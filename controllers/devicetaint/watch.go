@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/minikcm/minikcm/controllers/internal/devices"
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
@@ -14,23 +15,23 @@ const ruleBatch = time.Second
 
 type indexes struct {
 	podsByClaim     loop.Index[*pod.Pod, loop.Key]
-	claimsByPool    loop.Index[*claim, pool]
-	slicesByPool    loop.Index[*slice, pool]
-	slicesByTainted loop.Index[*slice, device]
+	claimsByPool    loop.Index[*claim, devices.Pool]
+	slicesByPool    loop.Index[*slice, devices.Pool]
+	slicesByTainted loop.Index[*slice, devices.ID]
 	// taintedByPool holds only the slices that have a NoExecute taint.
-	taintedByPool loop.Index[*slice, pool]
+	taintedByPool loop.Index[*slice, devices.Pool]
 }
 
 func (c *controller) watch() {
 	c.podsByClaim = loop.NewIndex(c.pods, "claim", claimKeys)
 	c.claimsByPool = loop.NewIndex(c.claims, "pool", poolsOfClaim)
-	c.slicesByPool = loop.NewIndex(c.slices, "pool", func(s *slice) []pool { return []pool{poolOf(s)} })
+	c.slicesByPool = loop.NewIndex(c.slices, "pool", func(s *slice) []devices.Pool { return []devices.Pool{devices.PoolOf(s)} })
 	c.slicesByTainted = loop.NewIndex(c.slices, "tainted device", taintedDevices)
-	c.taintedByPool = loop.NewIndex(c.slices, "tainted pool", func(s *slice) []pool {
+	c.taintedByPool = loop.NewIndex(c.slices, "tainted pool", func(s *slice) []devices.Pool {
 		if len(taintedDevices(s)) == 0 {
 			return nil
 		}
-		return []pool{poolOf(s)}
+		return []devices.Pool{devices.PoolOf(s)}
 	})
 
 	c.pods.OnChange(func(old, current *pod.Pod) {
@@ -45,7 +46,7 @@ func (c *controller) watch() {
 	})
 	// A slice without taints can still lift or expose those of another, by changing the pool's highest generation.
 	c.slices.OnLaterChange(func(old, current *slice) {
-		changed := poolOf(cmp.Or(current, old))
+		changed := devices.PoolOf(cmp.Or(current, old))
 		if c.taintedByPool.Count(changed) > 0 || old != nil && len(taintedDevices(old)) > 0 {
 			c.wakeUsers(c.claimsByPool.Get(changed)...)
 		}
@@ -85,18 +86,18 @@ func claimKeys(p *pod.Pod) (keys []loop.Key) {
 	return keys
 }
 
-func poolsOfClaim(c *claim) (pools []pool) {
-	for _, r := range resultsOf(c) {
-		pools = append(pools, deviceOf(r).pool)
+func poolsOfClaim(c *claim) (pools []devices.Pool) {
+	for _, r := range devices.Results(c) {
+		pools = append(pools, devices.Of(r).Pool)
 	}
 	return pools
 }
 
-func taintedDevices(s *slice) (devices []device) {
+func taintedDevices(s *slice) (tainted []devices.ID) {
 	for _, listed := range s.Spec.Devices {
 		if slices.ContainsFunc(listed.Taints, evicts) {
-			devices = append(devices, device{poolOf(s), listed.Name})
+			tainted = append(tainted, devices.ID{Pool: devices.PoolOf(s), Name: listed.Name})
 		}
 	}
-	return devices
+	return tainted
 }

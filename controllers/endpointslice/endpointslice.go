@@ -41,6 +41,7 @@ type controller struct {
 	capacity atomic.Pointer[func() shares]
 	// reported holds what the last Event said of a Service's topology mode.
 	reported *loop.Memory[obstacle]
+	metrics  *metrics
 }
 
 // Setup watches Services, pods, Nodes and slices. A Service is reconciled when any of them changes in a way that bears on its endpoints.
@@ -50,6 +51,7 @@ func (cfg Config) Setup(l *loop.Loop) {
 	c.keeper = slicing.NewKeeper(l, "endpointslice-controller.k8s.io")
 	c.podsByNode = pod.ByNode(c.Pods)
 	c.reported = loop.NewMemory[obstacle](c.Services)
+	c.metrics = newMetrics(l.Metrics(), c.Services)
 	c.byBalanced = loop.NewIndex(c.Services, "topology-mode", func(s *corev1.Service) []bool { return []bool{balanced(s)} })
 	c.queue = loop.Reconcile(c.Services, "endpoint_slice", c.reconcile)
 	c.keeper.Repair(c.queue, cfg.BatchPeriod)
@@ -65,6 +67,7 @@ func (cfg Config) Setup(l *loop.Loop) {
 
 func (c *controller) reconcile(p *loop.Pass, s *corev1.Service) error {
 	if !backends.Selects(s) {
+		c.metrics.forget(s)
 		return nil
 	}
 	pods := c.Of(s)
@@ -83,6 +86,7 @@ func (c *controller) reconcile(p *loop.Pass, s *corev1.Service) error {
 		c.reported.Forget(s)
 		c.Services.Warn(p, s, "TopologyAwareHintsDisabled", "The topology mode is no longer Auto")
 	}
+	want.Added = func(added int) { c.metrics.record(s, have, want, added) }
 	err := c.keeper.Keep(p, have, want)
 	if err != nil && !loop.Routine(err) {
 		cause := refusal.Describe(err, s.Name+"-")

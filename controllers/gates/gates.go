@@ -1,7 +1,7 @@
 // Package gates names the feature gates that bear on the loops.
 //
 // A loop learns from the API server which features a cluster has: it honours a field that is present, and runs if its API is served.
-// So turning a gate on changes nothing. Turning one off by name stops that behaviour, as it does upstream.
+// So turning a gate on is seldom needed. Turning one off by name stops that behaviour, as it does upstream.
 package gates
 
 // A Gate is a name that --feature-gates takes.
@@ -32,13 +32,16 @@ const (
 	WorkloadWithJob                             Gate = "WorkloadWithJob"
 )
 
-// All lists every gate above.
-var All = []Gate{
-	ClusterTrustBundle, DRADeviceTaintRules, DRADeviceTaints, DRAResourcePoolStatus, DRAWorkloadResourceClaims,
-	DeploymentReplicaSetTerminatingReplicas, GenericWorkload, HPAGeneration, HPAScaleToZero, MaxUnavailableStatefulSet,
-	MutableSchedulingDirectivesForSuspendedJobs, PersistentVolumeClaimUnusedSinceTime, PodCertificateRequest,
-	StatefulSetRecreateStrategy, StorageVersionAPI, StorageVersionMigrator, WorkloadWithJob,
-}
+// The gates above, by their stage in 1.37. --feature-gates can set a whole stage at once, with AllAlpha or AllBeta.
+var (
+	Alpha = []Gate{DRAResourcePoolStatus, StatefulSetRecreateStrategy, StorageVersionAPI, WorkloadWithJob}
+	Beta  = []Gate{
+		DRAWorkloadResourceClaims, DeploymentReplicaSetTerminatingReplicas, GenericWorkload, HPAGeneration, HPAScaleToZero,
+		MaxUnavailableStatefulSet, MutableSchedulingDirectivesForSuspendedJobs, PersistentVolumeClaimUnusedSinceTime,
+	}
+	// Stable gates can be turned off only in earlier releases.
+	Stable = []Gate{ClusterTrustBundle, DRADeviceTaintRules, DRADeviceTaints, PodCertificateRequest, StorageVersionMigrator}
+)
 
 // Settings holds the gates that the command line names. A nil value names none.
 type Settings map[Gate]bool

@@ -23,31 +23,41 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/minikcm/minikcm/controllers/gates"
 	"github.com/minikcm/minikcm/controllers/internal/family"
 	"github.com/minikcm/minikcm/controllers/internal/jobstatus"
+	"github.com/minikcm/minikcm/controllers/internal/known"
 	"github.com/minikcm/minikcm/controllers/internal/release"
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/loop/kinds"
 	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
+// Config holds the loop's settings.
+type Config struct{ Gates gates.Settings }
+
 // Setup watches Jobs, pods and namespaces, and reconciles a Job when it or one of its pods changes.
 // A second queue removes the finalizer from pods that no Job will count.
-func Setup(l *loop.Loop) {
-	c := &controller{jobs: loop.Watch(l, kinds.Jobs), namespaces: loop.Watch(l, kinds.Namespaces), metrics: newMetrics(l.Metrics())}
+func (cfg Config) Setup(l *loop.Loop) {
+	c := &controller{Config: cfg, jobs: loop.Watch(l, kinds.Jobs), namespaces: loop.Watch(l, kinds.Namespaces)}
+	c.metrics = newMetrics(l.Metrics())
+	c.groups = cfg.watchGroups(l, c.jobs)
 	c.pods = family.NewPods(l, c.jobs, func(job *batchv1.Job) *metav1.LabelSelector { return job.Spec.Selector })
 	c.pods.Finalizer = batchv1.JobTrackingFinalizer
 	c.streaks = loop.NewMemory[streak](c.jobs)
 	c.wake(loop.NewQueue(l, "job", c.reconcileKey))
 	c.setupOrphans(l)
+	c.pods.Children.OnChange(c.countTracking)
 	loop.Explainer(c.jobs, c.explain)
 }
 
 type controller struct {
+	Config
 	jobs       *loop.Kind[*batchv1.Job]
 	namespaces *loop.Kind[*corev1.Namespace]
 	pods       family.Pods[*batchv1.Job]
 	streaks    *loop.Memory[streak] // Each Job's failures in a row decide its back-off.
+	groups     *groups
 	metrics    metrics
 	server     release.Server
 }
@@ -59,6 +69,10 @@ func (c *controller) reconcileKey(p *loop.Pass, key loop.Key) error {
 		return nil
 	}
 	c.jobs.About(p, job)
+	if err := checkValues(job); err != nil {
+		c.jobs.Warn(p, job, known.Reason, "The Job is left as it is, since %v", err)
+		return nil
+	}
 	began := p.Now()
 	action, err := c.reconcile(p, job)
 	c.metrics.synced(job, action, err, p.Now().Sub(began))
@@ -89,7 +103,11 @@ func (c *controller) run(p *loop.Pass, a *accounting) (action, error) {
 	p.WakeAt(a.deadline)
 	p.WakeAt(next.retryAt)
 
-	status, podsErr := c.apply(p, a, next)
+	group, groupErr := c.groups.ensure(p, a.observed)
+	if groupErr != nil {
+		next.create = nil // A pod that was created outside its group could never join it.
+	}
+	status, podsErr := c.apply(p, a, next, group)
 	status, versionErr := c.clearStartTimeIfSuspended(p, a.observed, status)
 
 	// A pod may lose its finalizer only after the status that lists it has been stored.
@@ -97,7 +115,7 @@ func (c *controller) run(p *loop.Pass, a *accounting) (action, error) {
 	if err == nil {
 		err = c.removeFinalizers(p, batch(a.readyToRelease), false)
 	}
-	return next.action(), errors.Join(podsErr, versionErr, err)
+	return next.action(), errors.Join(groupErr, podsErr, versionErr, err)
 }
 
 // finish stops the pods of a Job whose outcome is known. It stores the outcome first, because those pods may be the only evidence for it.
@@ -116,6 +134,14 @@ func (c *controller) namespaceTerminating(job *batchv1.Job) bool {
 
 func managedHere(job *batchv1.Job) bool {
 	return ptr.Deref(job.Spec.ManagedBy, batchv1.JobControllerName) == batchv1.JobControllerName
+}
+
+// checkValues fails for a Job whose pods would be made or counted by rules that this loop lacks.
+func checkValues(job *batchv1.Job) error {
+	return errors.Join(
+		known.Check("spec.completionMode", ptr.Deref(job.Spec.CompletionMode, ""), batchv1.NonIndexedCompletion, batchv1.IndexedCompletion),
+		known.Check("spec.podReplacementPolicy", ptr.Deref(job.Spec.PodReplacementPolicy, ""), batchv1.TerminatingOrFailed, batchv1.Failed),
+	)
 }
 
 // batch returns as many pods as one pass deals with. Their changes wake the Job for the rest.

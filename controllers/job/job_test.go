@@ -50,7 +50,7 @@ var (
 )
 
 func TestRunningAJob(t *testing.T) {
-	looptest.Run(t, loop.Spec{Setup: Setup}, []looptest.Row{{
+	looptest.Run(t, loop.Spec{Setup: Config{}.Setup}, []looptest.Row{{
 		Name:  "a pod is listed as uncounted, released, and then counted",
 		Given: []string{work},
 		Want:  []looptest.Call{create.With(`{metadata: {finalizers: [batch.kubernetes.io/job-tracking]}}`), created, reported},
@@ -177,7 +177,7 @@ func TestRunningAJob(t *testing.T) {
 }
 
 func TestPodsThatNoJobWillCount(t *testing.T) {
-	looptest.Run(t, loop.Spec{Setup: Setup}, []looptest.Row{{
+	looptest.Run(t, loop.Spec{Setup: Config{}.Setup}, []looptest.Row{{
 		Name:  "a pod whose Job is gone, or that has no controller, is released",
 		Given: []string{member("work-a"), member("work-b", `{metadata: {ownerReferences: null}}`)},
 		Want:  []looptest.Call{released("work-a"), released("work-b")},

@@ -10,6 +10,7 @@ import (
 	"github.com/minikcm/minikcm/controllers/internal/jobstatus"
 	"github.com/minikcm/minikcm/internal/base/telemetry"
 	"github.com/minikcm/minikcm/loop"
+	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
 // action is what a pass did, as the metrics call it.
@@ -21,10 +22,11 @@ const (
 	actionDeleted  action = "pods_deleted"
 )
 
-// metrics are upstream's stable ones.
+// metrics are upstream's stable and beta ones.
 type metrics struct {
 	duration          *prometheus.HistogramVec
 	syncs, jobs, pods *prometheus.CounterVec
+	handled, tracking *prometheus.CounterVec
 }
 
 func newMetrics(reg prometheus.Registerer) metrics {
@@ -35,6 +37,10 @@ func newMetrics(reg prometheus.Registerer) metrics {
 		syncs: telemetry.Counter(reg, prefix+"job_syncs_total", "Passes over Jobs.", mode, result, "action"),
 		jobs:  telemetry.Counter(reg, prefix+"jobs_finished_total", "Jobs that have finished.", mode, result, "reason"),
 		pods:  telemetry.Counter(reg, prefix+"job_pods_finished_total", "Finished pods that have been counted.", mode, result),
+		handled: telemetry.Counter(reg, prefix+"pod_failures_handled_by_failure_policy_total",
+			"Failed pods that have matched a rule of a pod failure policy.", "action"),
+		tracking: telemetry.Counter(reg, prefix+"terminated_pods_tracking_finalizer_total",
+			"Finished pods that were seen with the tracking finalizer (add), and that have lost it (delete).", "event"),
 	}
 }
 
@@ -62,5 +68,29 @@ func (m metrics) counted(job *batchv1.Job, stored *batchv1.JobStatus) {
 		m.jobs.WithLabelValues(modeOf(job), "succeeded", complete.Reason).Inc()
 	} else if failed := jobstatus.Holding(stored, batchv1.JobFailed); failed != nil {
 		m.jobs.WithLabelValues(modeOf(job), "failed", failed.Reason).Inc()
+	}
+}
+
+// countTracking follows the pod watch, which shows each change once, however many passes it takes to make.
+func (c *controller) countTracking(old, current *pod.Pod) {
+	awaitsCount := func(p *pod.Pod) bool { return p != nil && p.Finished() && tracked(p) }
+	switch {
+	case !awaitsCount(old) && awaitsCount(current):
+		c.metrics.tracking.WithLabelValues("add").Inc()
+	case awaitsCount(old) && !awaitsCount(current):
+		c.metrics.tracking.WithLabelValues("delete").Inc()
+		c.countHandledFailure(old)
+	}
+}
+
+func (c *controller) countHandledFailure(released *pod.Pod) {
+	for _, t := range trackerOf(released) {
+		job, exists := c.jobs.Get(t.Namespace, t.Name)
+		if !exists || job.UID != t.uid {
+			continue
+		}
+		if action, why := (&observed{Job: job}).ruleFor(released); why != "" {
+			c.metrics.handled.WithLabelValues(string(action)).Inc()
+		}
 	}
 }

@@ -23,8 +23,9 @@ const (
 	indexVariable = "JOB_COMPLETION_INDEX"
 )
 
-// apply carries a plan out. It returns the accounted status, corrected for the pods that it has created or deleted.
-func (c *controller) apply(p *loop.Pass, a *accounting, next plan) (batchv1.JobStatus, error) {
+// apply carries a plan out. New pods join the PodGroup, unless its name is empty.
+// It returns the accounted status, corrected for the pods that it has created or deleted.
+func (c *controller) apply(p *loop.Pass, a *accounting, next plan, group string) (batchv1.JobStatus, error) {
 	status := *a.status.DeepCopy()
 	if err := loop.Parallel(next.delete, func(surplus *pod.Pod) error { return c.deleteUncounted(p, a.Job, surplus) }); err != nil {
 		return status, err
@@ -39,7 +40,11 @@ func (c *controller) apply(p *loop.Pass, a *accounting, next plan) (batchv1.JobS
 
 	var created atomic.Int32
 	err := family.CreateEach(p, c.pods, a.Job, next.create, func(index int) error {
-		_, err := c.pods.Create(p, a.Job, c.newPod(a.progress, index))
+		fresh := c.newPod(a.progress, index)
+		if group != "" {
+			fresh.Spec.SchedulingGroup = &corev1.PodSchedulingGroup{PodGroupName: &group}
+		}
+		_, err := c.pods.Create(p, a.Job, fresh)
 		if err == nil {
 			created.Add(1)
 		}

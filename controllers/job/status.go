@@ -8,6 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/minikcm/minikcm/controllers/gates"
 	"github.com/minikcm/minikcm/controllers/internal/conditions"
 	"github.com/minikcm/minikcm/controllers/internal/jobstatus"
 	"github.com/minikcm/minikcm/loop"
@@ -64,7 +65,7 @@ func (c *controller) clearStartTimeIfSuspended(p *loop.Pass, o *observed, status
 	if !o.suspended() || status.StartTime == nil {
 		return status, nil
 	}
-	clears, err := c.server.AtLeast(p, 36)
+	clears, err := c.server.Has(p, c.Gates, gates.MutableSchedulingDirectivesForSuspendedJobs, 36)
 	if clears {
 		status.StartTime = nil
 	}

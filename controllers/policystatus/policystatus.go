@@ -35,7 +35,7 @@ var policies = loop.Typed[*policy](loop.API{
 }).Optional()
 
 type controller struct {
-	ask companion
+	ask       companion
 	policies  *loop.Kind[*policy]
 	discovery *loop.Discovery
 	// waited holds the generation of a policy whose check has already been put off once, for a schema.

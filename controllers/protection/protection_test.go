@@ -67,7 +67,7 @@ func TestPVProtection(t *testing.T) {
 func TestPVCProtection(t *testing.T) {
 	guarded := looptest.With(dataPVC, finalizer("pvc"))
 
-	looptest.Run(t, loop.Spec{Setup: SetupClaims}, []looptest.Row{{
+	looptest.Run(t, loop.Spec{Setup: Config{}.SetupClaims}, []looptest.Row{{
 		Name:  "a PVC is kept while a pod uses it",
 		Given: []string{dataPVC, webPod},
 		Want:  protected(pvcRef, "pvc"),
@@ -107,7 +107,7 @@ func TestUnusedCondition(t *testing.T) {
 	bound := looptest.With(dataPVC, finalizer("pvc"), isBound)
 	olderRelease := func(w *looptest.World) { w.SetRelease(unusedSince - 1) }
 
-	looptest.Run(t, loop.Spec{Setup: SetupClaims}, []looptest.Row{{
+	looptest.Run(t, loop.Spec{Setup: Config{}.SetupClaims}, []looptest.Row{{
 		Name:  "the condition follows the PVC's pods",
 		Given: []string{bound},
 		Want:  set("True"),

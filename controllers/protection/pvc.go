@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/minikcm/minikcm/controllers/gates"
 	"github.com/minikcm/minikcm/controllers/internal/tenant"
 	"github.com/minikcm/minikcm/controllers/internal/volume"
 	"github.com/minikcm/minikcm/loop"
@@ -23,9 +24,12 @@ type pvcGuard struct {
 	due loop.Index[*corev1.PersistentVolumeClaim, string]
 }
 
+// Config holds the settings of the loop for PVCs.
+type Config struct{ Gates gates.Settings }
+
 // SetupClaims watches PVCs and pods, and keeps a PVC from being deleted while a pod uses it.
 // Its keys are namespaces, so that one list of pods serves many PVCs.
-func SetupClaims(l *loop.Loop) {
+func (cfg Config) SetupClaims(l *loop.Loop) {
 	g := &pvcGuard{pods: loop.Watch(l, pod.Resource)}
 	g.guard = guard[*corev1.PersistentVolumeClaim]{loop.Watch(l, kinds.PersistentVolumeClaims), "kubernetes.io/pvc-protection"}
 	g.users = volume.PodsByPVC(g.pods)
@@ -37,7 +41,7 @@ func SetupClaims(l *loop.Loop) {
 	}
 	g.due = loop.NewIndex(g.Kind, "protection/due", due)
 	queue := loop.NewQueue(l, "pvcprotection", g.reconcile)
-	setupUnusedCondition(l, g.Kind, g.pods)
+	cfg.setupUnusedCondition(l, g.Kind, g.pods)
 	loop.Explainer(g.Kind, g.explain)
 	g.OnChange(func(_, current *corev1.PersistentVolumeClaim) {
 		if current != nil && due(current) != nil {

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/minikcm/minikcm/controllers/gates"
 	"github.com/minikcm/minikcm/controllers/internal/release"
 	"github.com/minikcm/minikcm/controllers/internal/tenant"
 	"github.com/minikcm/minikcm/controllers/internal/volume"
@@ -23,14 +24,15 @@ const unusedSince = 37
 // unusedReporter keeps the condition Unused up to date, because clean-up jobs delete PVCs by it. It does so on any release
 // for a PVC that has the condition already. Its keys are namespaces, so that one list of pods serves many PVCs.
 type unusedReporter struct {
+	Config
 	pvcs   *loop.Kind[*corev1.PersistentVolumeClaim]
 	pods   *pod.Kind
 	active volume.Users // It holds only the pods that have not ended.
 	server release.Server
 }
 
-func setupUnusedCondition(l *loop.Loop, pvcs *loop.Kind[*corev1.PersistentVolumeClaim], pods *pod.Kind) {
-	r := &unusedReporter{pvcs: pvcs, pods: pods}
+func (cfg Config) setupUnusedCondition(l *loop.Loop, pvcs *loop.Kind[*corev1.PersistentVolumeClaim], pods *pod.Kind) {
+	r := &unusedReporter{Config: cfg, pvcs: pvcs, pods: pods}
 	r.active.Index = loop.NewIndex(pods, "protection/active", func(user *pod.Pod) []volume.Use {
 		return slices.DeleteFunc(volume.Uses(user), func(use volume.Use) bool { return !refersTo(user, use) })
 	})
@@ -92,7 +94,7 @@ func (r *unusedReporter) outdated(pvc *corev1.PersistentVolumeClaim) bool {
 }
 
 func (r *unusedReporter) reconcile(p *loop.Pass, namespace tenant.Namespace) error {
-	addMissing, releaseErr := r.server.AtLeast(p, unusedSince)
+	addMissing, releaseErr := r.server.Has(p, r.Gates, gates.PersistentVolumeClaimUnusedSinceTime, unusedSince)
 	var used, unused []*corev1.PersistentVolumeClaim
 	for _, pvc := range r.pvcs.List(string(namespace)) {
 		switch {

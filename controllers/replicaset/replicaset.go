@@ -17,16 +17,25 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
+	"github.com/minikcm/minikcm/controllers/gates"
 	"github.com/minikcm/minikcm/controllers/internal/family"
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/loop/kinds"
 	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
+// Config holds the loop's settings.
+type Config struct{ Gates gates.Settings }
+
 // Setup watches ReplicaSets and pods, and reconciles a ReplicaSet when it or one of its pods changes.
-func Setup(l *loop.Loop) {
+func (cfg Config) Setup(l *loop.Loop) {
 	view := func(rs *appsv1.ReplicaSet) *appsv1.ReplicaSet { return rs }
-	setStatus := func(rs *appsv1.ReplicaSet, status appsv1.ReplicaSetStatus) { rs.Status = status }
+	setStatus := func(rs *appsv1.ReplicaSet, status appsv1.ReplicaSetStatus) {
+		if cfg.Gates.Off(gates.DeploymentReplicaSetTerminatingReplicas) {
+			status.TerminatingReplicas = nil // The Deployment's figure is the sum of these, and goes with them.
+		}
+		rs.Status = status
+	}
 	c := &controller[*appsv1.ReplicaSet]{owners: loop.Watch(l, kinds.ReplicaSets), view: view, setStatus: setStatus}
 	c.setup(l, "replicaset")
 }

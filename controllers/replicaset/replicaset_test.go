@@ -41,7 +41,7 @@ var (
 )
 
 func TestScaling(t *testing.T) {
-	looptest.Run(t, loop.Spec{Setup: Setup}, []looptest.Row{{
+	looptest.Run(t, loop.Spec{Setup: Config{}.Setup}, []looptest.Row{{
 		Name:  "missing pods are created, and reported in one status",
 		Given: []string{looptest.With(web, `{spec: {replicas: 3}}`)},
 		Want:  []looptest.Call{create.With(owned).Times(3), created, reported.With(`{status: {replicas: 3, observedGeneration: 1}}`)},
@@ -147,7 +147,7 @@ func TestScaling(t *testing.T) {
 }
 
 func TestOwnership(t *testing.T) {
-	looptest.Run(t, loop.Spec{Setup: Setup}, []looptest.Row{{
+	looptest.Run(t, loop.Spec{Setup: Config{}.Setup}, []looptest.Row{{
 		Name:  "an orphan is adopted, and released when its labels change",
 		Given: []string{web, orphan("old")},
 		Want:  []looptest.Call{looptest.Patch("pod/old").With(owned), reported},

@@ -5,6 +5,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/minikcm/minikcm/controllers/internal/objects"
+	"github.com/minikcm/minikcm/controllers/internal/podgroup"
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
@@ -45,8 +46,11 @@ func mayDeallocate(claim *resourcev1.ResourceClaim, remaining int) bool {
 		(len(claim.Status.ReservedFor) > 0 || loop.Terminating(claim))
 }
 
-// consumerIsGone reports whether a consumer is a pod that has ended or no longer exists.
+// consumerIsGone reports whether a consumer is a pod that has ended, or a pod or PodGroup that no longer exists.
 func (c *controller) consumerIsGone(p *loop.Pass, namespace string, consumer resourcev1.ResourceClaimConsumerReference) (bool, error) {
+	if podgroup.IsConsumer(consumer) {
+		return c.groupIsGone(p, namespace, consumer)
+	}
 	if consumer.APIGroup != "" || consumer.Resource != "pods" {
 		return false, nil
 	}

@@ -1,6 +1,7 @@
 // Package resourceclaim ties the life of ResourceClaims to that of their pods.
 //
 // It reads those and ResourceClaimTemplates. A pod's pass makes its claims from their templates and records them in its status.
+// A PodGroup's pass does the same for the claims that its members share.
 // A claim's pass drops the reservations of pods that have ended, and then frees the devices.
 package resourceclaim
 
@@ -11,23 +12,33 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/minikcm/minikcm/controllers/gates"
 	"github.com/minikcm/minikcm/controllers/internal/objects"
+	"github.com/minikcm/minikcm/controllers/internal/release"
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/loop/kinds"
 	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
+// Config holds the loop's settings.
+type Config struct{ Gates gates.Settings }
+
 type controller struct {
+	Config
+	server    release.Server
+	groups    *loop.Kind[*podGroup]
 	pods      *pod.Kind
 	claims    *loop.Kind[*resourcev1.ResourceClaim]
 	templates *loop.Kind[*resourcev1.ResourceClaimTemplate]
 	owned     loop.Index[*resourcev1.ResourceClaim, types.UID]
 }
 
-// Setup watches pods, ResourceClaims and ResourceClaimTemplates, with one queue for pods and one for claims.
-func Setup(l *loop.Loop) {
+// Setup watches pods, PodGroups, ResourceClaims and ResourceClaimTemplates, with a queue for each of the first three.
+func (cfg Config) Setup(l *loop.Loop) {
 	l.ReportAs("resource_claim")
 	c := &controller{
+		Config:    cfg,
+		groups:    loop.Watch(l, kinds.PodGroups),
 		pods:      loop.Watch(l, pod.Resource),
 		claims:    loop.Watch(l, kinds.ResourceClaims),
 		templates: loop.Watch(l, kinds.ResourceClaimTemplates),
@@ -50,6 +61,9 @@ func Setup(l *loop.Loop) {
 	})
 	wakeUsers(c.claims, podQueue, loop.NewIndex(c.pods, "resourceclaim/claim", claimKeys))
 	wakeUsers(c.templates, podQueue, loop.NewIndex(c.pods, "resourceclaim/template", templateKeys))
+
+	c.setupGroups(podQueue)
+	loop.Wake(c.groups, claimQueue, func(group *podGroup) []loop.Key { return objects.Keys(reserved.Get(group.UID)) })
 }
 
 func wakeUsers[T loop.Object](k *loop.Kind[T], queue *loop.Queue[loop.Key], users loop.Index[*pod.Pod, loop.Key]) {

@@ -36,7 +36,7 @@ func TestPodsGetTheirClaims(t *testing.T) {
 	anyCreation, warning := looptest.Create("resourceclaim"), looptest.Warning("pod/web", "FailedResourceClaimCreation")
 	creation := []looptest.Call{anyCreation.With(madeForWeb), looptest.PatchStatus("pod/web").With(recordedAs, "web-r0-*")}
 
-	looptest.Run(t, loop.Spec{Setup: Setup}, []looptest.Row{{
+	looptest.Run(t, loop.Spec{Setup: Config{}.Setup}, []looptest.Row{{
 		Name:  "a claim is made from its template, and made again if it is deleted",
 		Given: []string{podWithRequests(1), gpuTemplate},
 		Want:  creation,
@@ -82,7 +82,7 @@ func TestClaimsAreDeallocated(t *testing.T) {
 	}
 	finish := func(w *looptest.World) { w.Edit("pod/web", `{status: {phase: Succeeded}}`) }
 
-	looptest.Run(t, loop.Spec{Setup: Setup}, []looptest.Row{{
+	looptest.Run(t, loop.Spec{Setup: Config{}.Setup}, []looptest.Row{{
 		Name:  "a shared claim is deallocated when its last pod ends",
 		Given: []string{sharingPod, reserved},
 		Then:  []looptest.Step{{Do: finish, Want: deallocation}},

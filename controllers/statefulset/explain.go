@@ -21,7 +21,7 @@ func (c *controller) explain(e *loop.Explanation, set *appsv1.StatefulSet) error
 	if err != nil {
 		return err
 	}
-	o := observe(set, pods, history, e.Now())
+	o := c.observe(set, pods, history, e.Now())
 	if !loop.Terminating(set) {
 		c.explainPlan(e, o, o.plan())
 	}
@@ -56,8 +56,10 @@ func describeProgress(o *observed) string {
 	text := fmt.Sprintf("of %d pods, %d exist, %d are up to date and %d available",
 		want, status.Replicas, status.UpdatedReplicas, status.AvailableReplicas)
 	switch behind := int(status.UpdatedReplicas) < want; {
+	case behind && o.recreates():
+		text += ". Its strategy is Recreate, so no pod is created until all outdated ones are gone"
 	case behind && !o.rolls():
-		text += ". Its strategy is OnDelete, so a pod is updated only when someone deletes it"
+		text += fmt.Sprintf(". Its strategy is %s, so a pod is updated only when someone deletes it", o.strategy())
 	case behind && o.partition() > o.first:
 		text += fmt.Sprintf(". Its partition keeps pods below %d as they are", o.partition())
 	case behind && int(status.AvailableReplicas) < want:

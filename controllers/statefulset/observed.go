@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
+	"github.com/minikcm/minikcm/controllers/gates"
 	"github.com/minikcm/minikcm/controllers/internal/revision"
 	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
@@ -19,6 +20,7 @@ import (
 // observed is a StatefulSet with its pods and revisions, at one moment.
 type observed struct {
 	*appsv1.StatefulSet
+	gates   gates.Settings
 	history *revision.History
 	// current is the revision that the last finished rollout left, which pods below the partition keep.
 	current *revision.Revision
@@ -31,8 +33,8 @@ type observed struct {
 	latest, inUse sets.Set[string]
 }
 
-func observe(set *appsv1.StatefulSet, pods []*pod.Pod, history *revision.History, now time.Time) *observed {
-	o := &observed{StatefulSet: set, history: history, now: now, pods: pods, at: make(map[int]*pod.Pod, len(pods))}
+func (cfg Config) observe(set *appsv1.StatefulSet, pods []*pod.Pod, history *revision.History, now time.Time) *observed {
+	o := &observed{StatefulSet: set, gates: cfg.Gates, history: history, now: now, pods: pods, at: make(map[int]*pod.Pod, len(pods))}
 	o.current = cmp.Or(history.Named(set.Status.CurrentRevision), history.Latest)
 	if set.Spec.Ordinals != nil {
 		o.first = int(set.Spec.Ordinals.Start)
@@ -111,10 +113,6 @@ func (o *observed) uses(rev *revision.Revision) bool {
 	return rev == o.current || o.inUse.Has(rev.Name)
 }
 
-func (o *observed) rolls() bool {
-	return o.Spec.UpdateStrategy.Type != appsv1.OnDeleteStatefulSetStrategyType
-}
-
 // partition is the lowest ordinal that a rolling update replaces.
 func (o *observed) partition() int {
 	if rule := o.Spec.UpdateStrategy.RollingUpdate; rule != nil {
@@ -139,7 +137,7 @@ func (o *observed) status() appsv1.StatefulSetStatus {
 	status := appsv1.StatefulSetStatus{
 		ObservedGeneration: o.Generation, CurrentRevision: o.current.Name, UpdateRevision: o.history.Latest.Name,
 		CollisionCount: new(ptr.Deref(o.history.Collisions, 0)),
-		Conditions:     slices.DeleteFunc(slices.Clone(o.Status.Conditions), aboutRecreate),
+		Conditions:     o.Status.Conditions,
 	}
 	for _, p := range o.pods {
 		status.Replicas++
@@ -160,6 +158,7 @@ func (o *observed) status() appsv1.StatefulSetStatus {
 			status.CurrentReplicas++
 		}
 	}
+	status.Conditions = o.withRecreateProgress(&status)
 	return status
 }
 
@@ -168,10 +167,4 @@ func (o *observed) updateComplete(status *appsv1.StatefulSetStatus) bool {
 	want := ptr.Deref(o.Spec.Replicas, 1)
 	return status.CurrentRevision != status.UpdateRevision &&
 		status.Replicas == want && status.UpdatedReplicas == want && status.ReadyReplicas == want
-}
-
-// aboutRecreate reports whether a condition is upstream's account of the alpha strategy Recreate.
-// This loop does not keep it up to date, and so removes it. Conditions that others write stay.
-func aboutRecreate(c appsv1.StatefulSetCondition) bool {
-	return c.Type == appsv1.StatefulSetProgressing && (c.Reason == "RecreateInProgress" || c.Reason == "RecreateCompleted")
 }

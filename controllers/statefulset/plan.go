@@ -6,6 +6,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/minikcm/minikcm/controllers/gates"
 	"github.com/minikcm/minikcm/controllers/internal/family"
 	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
@@ -23,16 +24,19 @@ type plan struct {
 
 	// handOverPVCs holds the surplus pods that become the owners of their PVCs, so that the garbage collector deletes those with them.
 	handOverPVCs []*pod.Pod
-	// deleteUnwanted holds the pods that go in a scale-down or a rolling update.
+	// deleteUnwanted holds the pods that go in a scale-down or an update.
 	deleteUnwanted []*pod.Pod
 }
 
 func (o *observed) plan() plan {
 	surplus := slices.DeleteFunc(slices.Clone(o.pods), func(p *pod.Pod) bool { return !o.surplus(p) })
 	var next plan
-	if o.Spec.PodManagementPolicy == appsv1.ParallelPodManagement {
+	switch {
+	case o.isClearing():
+		next = o.clearOut()
+	case o.Spec.PodManagementPolicy == appsv1.ParallelPodManagement:
 		next = o.inParallel(surplus)
-	} else {
+	default:
 		next = o.inOrder(surplus)
 	}
 
@@ -48,7 +52,7 @@ func (o *observed) plan() plan {
 
 // mayShrink is false while an ordered set waits for one of the pods that it keeps.
 func (o *observed) mayShrink() bool {
-	return o.Spec.PodManagementPolicy == appsv1.ParallelPodManagement || o.healthyKept() == o.end-o.first
+	return o.Spec.PodManagementPolicy == appsv1.ParallelPodManagement || o.isClearing() || o.healthyKept() == o.end-o.first
 }
 
 func (o *observed) healthyKept() (n int) {
@@ -105,7 +109,8 @@ func (o *observed) outdated() []*pod.Pod {
 	if !o.rolls() {
 		return nil
 	}
-	if rule := o.Spec.UpdateStrategy.RollingUpdate; rule != nil && rule.MaxUnavailable != nil {
+	rule := o.Spec.UpdateStrategy.RollingUpdate
+	if rule != nil && rule.MaxUnavailable != nil && !o.gates.Off(gates.MaxUnavailableStatefulSet) {
 		allowed, _ := intstr.GetScaledValueFromIntOrPercent(rule.MaxUnavailable, o.end-o.first, false) // The API server has validated it.
 		return o.outdatedWithin(max(allowed, 1))
 	}

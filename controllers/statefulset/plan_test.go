@@ -52,7 +52,7 @@ func observedOf(replicas int32, letters string, options ...option) *observed {
 		pods = append(pods, pod.Project(p))
 	}
 	latest := &revision.Revision{ObjectMeta: metav1.ObjectMeta{Name: "N"}}
-	return observe(set, pods, &revision.History{Latest: latest, Equal: []*revision.Revision{latest}}, time.Time{})
+	return Config{}.observe(set, pods, &revision.History{Latest: latest, Equal: []*revision.Revision{latest}}, time.Time{})
 }
 
 func TestPlan(t *testing.T) {

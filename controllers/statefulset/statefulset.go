@@ -14,7 +14,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/minikcm/minikcm/controllers/gates"
 	"github.com/minikcm/minikcm/controllers/internal/family"
+	"github.com/minikcm/minikcm/controllers/internal/known"
 	"github.com/minikcm/minikcm/controllers/internal/release"
 	"github.com/minikcm/minikcm/controllers/internal/revision"
 	"github.com/minikcm/minikcm/loop"
@@ -22,7 +24,11 @@ import (
 	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
+// Config holds the loop's settings.
+type Config struct{ Gates gates.Settings }
+
 type controller struct {
+	Config
 	sets      *loop.Kind[*appsv1.StatefulSet]
 	pvcs      *loop.Kind[*corev1.PersistentVolumeClaim]
 	pods      family.Pods[*appsv1.StatefulSet]
@@ -32,8 +38,8 @@ type controller struct {
 }
 
 // Setup watches StatefulSets, and reconciles one when it or one of its pods, PVCs or ControllerRevisions changes.
-func Setup(l *loop.Loop) {
-	c := &controller{sets: loop.Watch(l, kinds.StatefulSets), pvcs: loop.Watch(l, kinds.PersistentVolumeClaims)}
+func (cfg Config) Setup(l *loop.Loop) {
+	c := &controller{Config: cfg, sets: loop.Watch(l, kinds.StatefulSets), pvcs: loop.Watch(l, kinds.PersistentVolumeClaims)}
 	c.backoff = family.NewFailureBackoff(30 * time.Second)
 	c.pods = family.NewPods(l, c.sets, func(set *appsv1.StatefulSet) *metav1.LabelSelector { return set.Spec.Selector })
 	c.pods.Belongs = func(set *appsv1.StatefulSet, p *pod.Pod) bool {
@@ -67,12 +73,15 @@ func (c *controller) reconcile(p *loop.Pass, set *appsv1.StatefulSet) error {
 	if err != nil {
 		return err
 	}
-	o := observe(set, pods, history, p.Now())
+	o := c.observe(set, pods, history, p.Now())
 	p.WakeAt(family.NextAvailable(pods, set.Spec.MinReadySeconds, p.Now()))
 	if loop.Terminating(set) {
 		return c.writeStatus(p, o)
 	}
 
+	for _, unknown := range o.unknownValues() {
+		c.sets.Warn(p, set, known.Reason, "%s", unknown)
+	}
 	applyErr := c.apply(p, o, o.plan())
 	trimErr := c.revisions.Trim(p, history, set.Spec.RevisionHistoryLimit, o.uses)
 	return errors.Join(applyErr, trimErr, c.writeStatus(p, o))
@@ -107,7 +116,7 @@ func (c *controller) writeStatus(p *loop.Pass, o *observed) error {
 	status := o.status()
 	complete := o.updateComplete(&status)
 	var releaseErr error
-	if complete && !o.rolls() { // Before 1.37, upstream never ends an update under OnDelete.
+	if complete && o.strategy() == appsv1.OnDeleteStatefulSetStrategyType { // Before 1.37, upstream never ends an update under OnDelete.
 		complete, releaseErr = c.server.AtLeast(p, 37)
 	}
 	if complete {

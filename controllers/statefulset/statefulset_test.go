@@ -57,7 +57,7 @@ func TestPods(t *testing.T) {
 		revisionOne, member("db-0"),
 	}
 
-	looptest.Run(t, loop.Spec{Setup: Setup}, []looptest.Row{{
+	looptest.Run(t, loop.Spec{Setup: Config{}.Setup}, []looptest.Row{{
 		Name:  "a new set gets a revision, and the PVC and pod of its first ordinal",
 		Given: []string{looptest.With(db, withVolume, `{spec: {replicas: 2}}`)},
 		Want: []looptest.Call{
@@ -154,7 +154,7 @@ func TestPVCRetention(t *testing.T) {
 	}
 	handOver := looptest.Update("persistentvolumeclaim/data-db-1")
 
-	looptest.Run(t, loop.Spec{Setup: Setup}, []looptest.Row{{
+	looptest.Run(t, loop.Spec{Setup: Config{}.Setup}, []looptest.Row{{
 		Name:  "a PVC is handed to its pod only when the scale-down can proceed",
 		Given: []string{policy("whenScaled"), revisionOne, member("db-0", unready), member("db-1"), pvcOf("db-0"), pvcOf("db-1")},
 		Want:  []looptest.Call{reported},

@@ -29,7 +29,7 @@ func editNode(patch string) func(*looptest.World) {
 
 func TestTaintEviction(t *testing.T) {
 	mark := looptest.PatchStatus("pod/web").With(`{status: {conditions: [{type: DisruptionTarget, reason: DeletionByTaintManager}]}}`)
-	event, deletion := looptest.Event("pod/web", reason), looptest.Delete("pod/web")
+	event, deletion := looptest.Event("pod/web", "TaintManagerEviction"), looptest.Delete("pod/web")
 	eviction := []looptest.Call{mark, event, deletion}
 	drained := looptest.With(plainNode, drain)
 	unreachable := looptest.With(plainNode,

@@ -28,7 +28,9 @@ type Config struct {
 	Authentication Authentication
 	Authorization  Authorization
 
-	// Settings is what /configz shows: each flag's value by its name. It must hold no secret.
+	// Flagz and Statusz turn the pages of those names on.
+	Flagz, Statusz bool
+	// Settings is what /configz and /flagz show: each flag's value by its name. It must hold no secret.
 	Settings map[string]string
 	// SetVerbosity changes the log level for PUT /debug/flags/v, and returns a confirmation.
 	// component-base's logs.GlogSetter fits. That path is served only if this and Profiling are set.

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -21,6 +22,7 @@ func secureRoutes(config Config, sources Sources, probes *probes) routes {
 		everything = append(everything, sources.Metrics)
 	}
 	metrics, slis := expose(everything), expose(prometheus.Gatherers{probes.metrics, startTime()})
+	started := time.Now()
 	return func(w http.ResponseWriter, r *http.Request, mayReadReasons disclosure) {
 		method, path := http.MethodGet, r.URL.Path
 		var handler http.Handler
@@ -31,6 +33,10 @@ func secureRoutes(config Config, sources Sources, probes *probes) routes {
 			handler = slis
 		case path == "/configz":
 			handler = settings(config.Settings)
+		case path == "/flagz" && config.Flagz:
+			handler = flagz(config.Settings)
+		case path == "/statusz" && config.Statusz:
+			handler = statusz(config, started)
 		case path == "/debug/flags/v" && config.Profiling && config.SetVerbosity != nil:
 			method, handler = http.MethodPut, verbosity(config.SetVerbosity)
 		case strings.HasPrefix(path+"/", profilesPath) && config.Profiling:

@@ -19,7 +19,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 )
 
-// assemble makes an image of each binary. They share one layer of time zones, which CronJobs need.
+// assemble makes an image of each binary, with the companion that lies beside it. They share one layer of time zones, which CronJobs need.
 func assemble(zoneinfo string, binaries []string) (v1.ImageIndex, error) {
 	zones, err := zoneLayer(zoneinfo)
 	if err != nil {
@@ -60,10 +60,15 @@ func imageOf(binary string, platform v1.Platform, zones v1.Layer) (v1.Image, err
 	if err != nil {
 		return nil, err
 	}
+	companion, err := os.ReadFile(binary + "-typecheck")
+	if err != nil {
+		return nil, err
+	}
 	programs, err := layer(func(w *tar.Writer) error {
 		return errors.Join(
 			addFolders(w, "usr", "usr/local", "usr/local/bin"),
 			addFile(w, "usr/local/bin/minikcm", 0o755, program),
+			addFile(w, "usr/local/bin/minikcm-typecheck", 0o755, companion),
 			w.WriteHeader(&tar.Header{Typeflag: tar.TypeSymlink, Name: "usr/local/bin/kube-controller-manager", Linkname: "minikcm", Mode: 0o777}),
 		)
 	})

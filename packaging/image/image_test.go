@@ -56,6 +56,7 @@ func TestArchive(t *testing.T) {
 	zoneinfo := filepath.Join(command(t, nil, "go", "env", "GOROOT"), "lib/time/zoneinfo.zip")
 	ok(0, os.WriteFile(source, []byte("package main\nfunc main() {}\n"), 0o600))
 	command(t, []string{"CGO_ENABLED=0", "GOOS=linux", "GOARCH=arm64"}, "go", "build", "-o", binary, source)
+	ok(0, os.Link(binary, binary+"-typecheck"))
 	for _, output := range []string{archive, archive + ".again"} {
 		ok(0, run("example.com/minikcm:1", zoneinfo, output, []string{binary}))
 	}

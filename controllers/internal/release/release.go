@@ -13,6 +13,7 @@ import (
 	utilversion "k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/apimachinery/pkg/version"
 
+	"github.com/minikcm/minikcm/controllers/gates"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -36,6 +37,14 @@ type Server struct {
 func (s *Server) AtLeast(p *loop.Pass, minor int) (bool, error) {
 	info, err := s.ask(p)
 	return err == nil && minorOf(&info) >= minor, err
+}
+
+// Has reports whether a gate is on. One that the command line does not name is on from the release 1.minor.
+func (s *Server) Has(p *loop.Pass, settings gates.Settings, gate gates.Gate, minor int) (bool, error) {
+	if on, named := settings[gate]; named {
+		return on, nil
+	}
+	return s.AtLeast(p, minor)
 }
 
 // Binary returns the minor version of the API server's program, whatever it emulates. That decides how

@@ -20,6 +20,7 @@ type draft struct {
 	group   *Group
 	members []*Endpoint
 	changed bool
+	added   int       // the members that the slice does not have yet
 	trigger time.Time // the earliest change of serving that the slice does not show yet
 }
 
@@ -121,7 +122,15 @@ func (d *draft) take(endpoints []*Endpoint, size int) (rest []*Endpoint) {
 		d.members, d.changed = append(d.members, e), true
 		d.trigger = timing.Earliest(d.trigger, e.Changed)
 	}
+	d.added += n
 	return endpoints[n:]
+}
+
+func countAdded(drafts []*draft) (n int) {
+	for _, d := range drafts {
+		n += d.added
+	}
+	return n
 }
 
 // identity has the target's name because pods on the host's network share an address.

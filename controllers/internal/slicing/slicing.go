@@ -35,6 +35,8 @@ type Want struct {
 	Since time.Time
 	// Undone reports a fight over the slices, on their owner.
 	Undone func(cause string)
+	// Added, unless it is nil, is told how many of the endpoints are new to the slices that are to hold them.
+	Added func(int)
 }
 
 // A Group is endpoints that may share a slice. One without any stands for a single empty slice.
@@ -95,6 +97,9 @@ func (k *Keeper) Keep(p *loop.Pass, have []*Slice, want *Want) error {
 	drafts = slices.DeleteFunc(drafts, func(d *draft) bool {
 		return d.slice != nil && k.amendments.Repeats(d.slice, func() backends.Digest { return d.digest(want) })
 	})
+	if want.Added != nil {
+		want.Added(countAdded(drafts))
+	}
 	var disowned atomic.Bool
 	err := loop.Parallel(drafts, func(d *draft) error {
 		stored, err := k.write(p, d, want)

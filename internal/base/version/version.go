@@ -10,14 +10,14 @@ import (
 // The release of kube-controller-manager whose flags and behaviour minikcm has.
 const (
 	KubernetesMajor = "1"
-	KubernetesMinor = "34"
-	Kubernetes      = "v" + KubernetesMajor + "." + KubernetesMinor + ".3"
+	KubernetesMinor = "37"
+	Kubernetes      = "v" + KubernetesMajor + "." + KubernetesMinor + ".2"
 )
 
 // The minor releases of the oldest and newest API servers that the scenarios have been run on.
 const (
 	OldestTested = 31
-	NewestTested = 34
+	NewestTested = 37
 )
 
 // Platform is the system that the binary was built for.

@@ -133,11 +133,13 @@ func needsList(err error) bool {
 
 // unserved reports, and records, that an optional kind has failed only because the server lacks it.
 // A 404 can also come from a proxy, so cached objects are dropped only if discovery agrees.
+// Discovery also decides after a 403, since a narrow role is refused before the server looks whether it has the resource.
 func (i *Informer) unserved(ctx context.Context, err error) bool {
-	if !i.source.optional || !apierrors.IsNotFound(err) {
+	isForbidden := apierrors.IsForbidden(err)
+	if !i.source.optional || !apierrors.IsNotFound(err) && !isForbidden {
 		return false
 	}
-	if i.Count("") > 0 {
+	if i.Count("") > 0 || isForbidden {
 		if !i.withdrawn(ctx) {
 			return false
 		}
