@@ -60,6 +60,7 @@ examples: programs ## Run the examples' tests, on a real API server (RUN, ARGS)
 		{ $(call in_modules,$(filter ./examples%,$(MODULES)),go test -count=1 -timeout 30m $(only) $(ARGS) ./...); }
 
 scenarios: build programs ## Run every scenario, the slow ones too, on a real API server (SUITE, RUN, ARGS, KUBERNETES=1.37, STORE=kine)
+	@go -C test run ./setup -describe
 	@echo "The suites take a few minutes, and report in order. ARGS=-v shows every scenario."
 	$(run_scenarios)
 

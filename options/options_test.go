@@ -120,6 +120,9 @@ func TestFlagsReachTheirSettings(t *testing.T) {
 	gates := func(_ *Flags, c *Config) any {
 		return []bool{c.Election.Coordinated, c.Serving.Authentication.IgnoreCertificateUID, c.Serving.Authentication.IgnoreProxyUID}
 	}
+	loopGates := func(f *Flags, _ *Config) any { return f.loops.Gates }
+	migrates := func(f *Flags, _ *Config) any { return f.runs("storage-version-migrator-controller") }
+	pages := func(_ *Flags, c *Config) any { return []bool{c.Serving.Flagz, c.Serving.Statusz} }
 	master := func(_ *Flags, c *Config) any { return c.Serving.Settings["master"] }
 	open := func(_ *Flags, c *Config) any { return c.Serving.Authorization.AlwaysAllowPaths }
 	for _, tc := range []struct {
@@ -134,6 +137,12 @@ func TestFlagsReachTheirSettings(t *testing.T) {
 		{"--feature-gates=CoordinatedLeaderElection=false,AllBeta=true", gates, "[false false false]"},
 		{"--feature-gates=AllowParsingUserUIDFromCertAuth=false", gates, "[false true false]"},
 		{"--feature-gates=RemoteRequestHeaderUID=false", gates, "[false false true]"},
+		{"--feature-gates=HPAScaleToZero=false,Other=true", loopGates, "map[HPAScaleToZero:false]"},
+		{"--feature-gates=WorkloadWithJob=true,AllAlpha=false", loopGates,
+			"map[DRAResourcePoolStatus:false StatefulSetRecreateStrategy:false StorageVersionAPI:false WorkloadWithJob:true]"},
+		{"", migrates, "true"},
+		{"--feature-gates=StorageVersionMigrator=false", migrates, "false"},
+		{"--feature-gates=ComponentFlagz=false", pages, "[false true]"},
 		{"", rate, "[0 0]"},
 		{"--kube-api-qps=20", rate, "[20 30]"},
 		{"--kube-api-qps=4 --kube-api-burst=4", rate, "[4 4]"},

@@ -9,6 +9,7 @@ import (
 
 	v2 "k8s.io/api/autoscaling/v2"
 
+	"github.com/minikcm/minikcm/controllers/gates"
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/loop/looptest"
 )
@@ -141,6 +142,22 @@ func TestScaling(t *testing.T) {
 		Given: []string{stopped, looptest.With(toZero, `{status: {conditions: [{type: ScaledToZero, status: "True"}]}}`)},
 		Want:  scaledTo(2),
 		Check: hasReason(v2.ScaledToZero, "NotScaledToZero"),
+	}, {
+		Name: "without its gates, a target keeps one replica and the status has no generation", Before: serving("0"),
+		Loops: []loop.Spec{{Setup: Config{
+			SyncPeriod: time.Minute, Gates: gates.Settings{gates.HPAScaleToZero: false, gates.HPAGeneration: false},
+		}.Setup}},
+		Given: []string{web, toZero},
+		Want:  scaledTo(1),
+		Check: func(w *looptest.World) {
+			hasReason(v2.ScaledToZero, "")(w)
+			w.ExpectObject("horizontalpodautoscaler/web", `{status: {observedGeneration: null}}`)
+			for _, name := range []string{"reconciliations_total", "metric_computation_duration_seconds"} {
+				if got := w.Metric("horizontal_pod_autoscaler_controller_"+name, "action=scale_down", "error=none"); got != 1 {
+					w.T.Errorf("%s counts %v, want 1", name, got)
+				}
+			}
+		},
 	}, {
 		Name:  "a missing target is reported",
 		Given: []string{autoscaler(cpu)},

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/minikcm/minikcm/controllers/internal/known"
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/loop/looptest"
 )
@@ -47,6 +48,10 @@ func TestCronJob(t *testing.T) {
 			looptest.Create("job/" + aMinuteLater), created,
 			reported.With(`{status: {lastScheduleTime: %q, active: [{name: %s}]}}`, looptest.At(time.Minute), aMinuteLater),
 		}}},
+	}, {
+		Name:  "a policy that is not known starts no second Job",
+		Given: []string{looptest.With(forbid, `{spec: {concurrencyPolicy: Queue}}`), ownJob("last")},
+		Want:  []looptest.Call{warned(known.Reason)},
 	}, {
 		Name:  "Forbid waits until the last Job has finished",
 		Given: []string{forbid, ownJob("last")},

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/minikcm/minikcm/controllers/internal/known"
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/loop/looptest"
 )
@@ -52,6 +53,10 @@ func taint(effect string) func(*looptest.World) {
 
 func TestDaemonSet(t *testing.T) {
 	looptest.Run(t, loop.Spec{Setup: Setup}, []looptest.Row{{
+		Name:  "a strategy that is not known deletes no pod",
+		Given: []string{looptest.With(agent, imageTwo, `{spec: {updateStrategy: {type: InPlace}}}`), revisionOne, nodeA, podOn("a")},
+		Want:  []looptest.Call{looptest.Create("controllerrevision/agent-*"), looptest.Warning("daemonset/agent", known.Reason), statuses},
+	}, {
 		Name:  "each node gets a pod that is pinned to it",
 		Given: []string{agent, nodeA},
 		Want:  []looptest.Call{looptest.Create("controllerrevision/agent-*"), create.With("%s", pinnedTo("a")), created, statuses},

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/minikcm/minikcm/controllers/internal/known"
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/loop/looptest"
 )
@@ -54,6 +55,10 @@ func TestRollouts(t *testing.T) {
 			{Do: edit("replicaset/web-*", pods(1, 0)), Want: []looptest.Call{progressing(reasonUpdated)}},
 			{Do: edit("replicaset/web-*", pods(1, 1)), Want: []looptest.Call{resized("old", 1), resized("web-*", 2), scaled, reported}},
 		},
+	}, {
+		Name:  "a strategy that is not known begins no rollout",
+		Given: []string{looptest.With(web, `{spec: {strategy: {type: BlueGreen}}}`), replicaSet("old", 1, 2)},
+		Want:  []looptest.Call{looptest.Warning("deployment/web", known.Reason), statuses},
 	}, {
 		Name:  "a rollout times out at its progress deadline",
 		Given: []string{web, replicaSet("new", 1, 2, pods(2, 0))},

@@ -3,13 +3,12 @@ package policystatus
 import (
 	"encoding/json"
 	"fmt"
-	"path"
 	"slices"
-	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/minikcm/minikcm/loop"
 )
@@ -58,11 +57,18 @@ func kindsOfRule(rule admissionv1.Rule, catalog *loop.Catalog) (kinds []loop.API
 			for _, version := range rule.APIVersions[:min(len(rule.APIVersions), maxKinds)] {
 				kind := offer.API
 				kind.Version = version
-				kinds = append(kinds, kind)
+				if isPlain(kind.GroupVersion()) {
+					kinds = append(kinds, kind)
+				}
 			}
 		}
 	}
 	return kinds
+}
+
+// isPlain reports whether an API's name is fit for a path. A policy may hold any text in its place.
+func isPlain(version schema.GroupVersion) bool {
+	return len(validation.IsDNS1035Label(version.Version)) == 0 && (version.Group == "" || len(validation.IsDNS1123Subdomain(version.Group)) == 0)
 }
 
 // groupVersionsOf returns the APIs of the matched kinds and of the policy's parameters.
@@ -71,7 +77,7 @@ func groupVersionsOf(q question) (versions []schema.GroupVersion) {
 		versions = append(versions, kind.GroupVersion())
 	}
 	if params := q.Policy.Spec.ParamKind; params != nil {
-		if version, err := schema.ParseGroupVersion(params.APIVersion); err == nil {
+		if version, err := schema.ParseGroupVersion(params.APIVersion); err == nil && isPlain(version) {
 			versions = append(versions, version)
 		}
 	}
@@ -84,8 +90,7 @@ func addDocument(p *loop.Pass, documents map[string]json.RawMessage, version sch
 	if version.Group == "" {
 		name = "api/" + version.Version
 	}
-	isPlainName := name == path.Clean(name) && !strings.ContainsAny(version.Version, "/%?#") // A rule's version can be any text.
-	if documents[name] != nil || !isPlainName {
+	if documents[name] != nil {
 		return nil
 	}
 	document, err := loop.GetJSON[json.RawMessage](p, "/openapi/v3/"+name, nil)

@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/minikcm/minikcm/controllers/gates"
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/loop/looptest"
 )
@@ -117,6 +118,13 @@ func TestUnusedCondition(t *testing.T) {
 		},
 	}, {
 		Name: "an older release gets no new condition", Before: olderRelease, Given: []string{bound},
+	}, {
+		Name: "a gate that is turned off adds no condition", Given: []string{bound},
+		Loops: []loop.Spec{{Setup: Config{Gates: gates.Settings{gates.PersistentVolumeClaimUnusedSinceTime: false}}.SetupClaims}},
+	}, {
+		Name: "a gate that is turned on adds it on an older release", Before: olderRelease, Given: []string{bound},
+		Loops: []loop.Spec{{Setup: Config{Gates: gates.Settings{gates.PersistentVolumeClaimUnusedSinceTime: true}}.SetupClaims}},
+		Want:  set("True"),
 	}, {
 		Name: "an older release has its conditions kept up", Before: olderRelease,
 		Given: []string{looptest.With(bound, condition("True")), webPod},

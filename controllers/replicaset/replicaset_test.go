@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/minikcm/minikcm/controllers/gates"
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/loop/looptest"
 )
@@ -46,6 +47,11 @@ func TestScaling(t *testing.T) {
 		Given: []string{looptest.With(web, `{spec: {replicas: 3}}`)},
 		Want:  []looptest.Call{create.With(owned).Times(3), created, reported.With(`{status: {replicas: 3, observedGeneration: 1}}`)},
 		Check: func(w *looptest.World) { w.ExpectFindings("replicaset/web", "pods that are not ready: 3 of 3") },
+	}, {
+		Name:  "terminatingReplicas is removed if its gate is turned off",
+		Loops: []loop.Spec{{Setup: Config{Gates: gates.Settings{gates.DeploymentReplicaSetTerminatingReplicas: false}}.Setup}},
+		Given: []string{looptest.With(web, `{status: {terminatingReplicas: 1}}`), member("web-a")},
+		Want:  []looptest.Call{reported.With(`{status: {terminatingReplicas: null}}`)},
 	}, {
 		Name:  "no pod is created twice while the pod cache is stale",
 		Given: []string{web, member("web-a")},

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"strconv"
 	"strings"
 	"testing"
@@ -34,7 +35,7 @@ func TestRoutes(t *testing.T) {
 		return "now " + level, err
 	}}
 	unprofiled, plain := asAdministrator(secureRoutes(config, sources, newProbes(sources))), plainRoutes(newProbes(sources))
-	config.Profiling = true
+	config.Profiling, config.Flagz, config.Statusz = true, true, true
 	secure := asAdministrator(secureRoutes(config, sources, newProbes(sources)))
 
 	for _, row := range []struct {
@@ -55,6 +56,10 @@ func TestRoutes(t *testing.T) {
 		{secure, "GET /healthz/../metrics", 404, ""},
 		{secure, "GET //metrics", 404, ""},
 		{secure, "POST /healthz", 405, "use GET"},
+		{secure, "GET /flagz", 200, "\nv=2\n"},
+		{secure, "GET /statusz", 200, "Paths: /configz /flagz /healthz"},
+		{unprofiled, "GET /flagz", 404, ""},
+		{unprofiled, "GET /statusz", 404, ""},
 		{secure, "GET /metrics", 200, "own_metric 0"},
 		{secure, "GET /metrics", 200, `kubernetes_healthcheck{name="podgc",type="readyz"} 0`},
 		{secure, "GET /metrics/slis", 200, `kubernetes_healthchecks_total{name="podgc",status="error",type="readyz"} 3`},
@@ -84,6 +89,21 @@ func TestRoutes(t *testing.T) {
 	} {
 		if reply := call(row.port, row.request); reply.Code != row.code || !strings.Contains(reply.Body.String(), row.body) {
 			t.Errorf("%.50s: got %d %.400q, want %d %q", row.request, reply.Code, reply.Body, row.code, row.body)
+		}
+	}
+}
+
+func TestPagesHaveStructuredForms(t *testing.T) {
+	for accept, want := range map[string]string{
+		"application/json;v=v1beta1;g=config.k8s.io;as=Flagz": `{"kind":"Flagz","apiVersion":"config.k8s.io/v1beta1",` +
+			`"metadata":{"name":"kube-controller-manager"},"flags":{"v":"2"}}`,
+		"application/yaml": "kind: Flagz",
+	} {
+		request, answer := httptest.NewRequest(http.MethodGet, "/flagz", nil), httptest.NewRecorder()
+		request.Header.Set("Accept", accept)
+		flagz(map[string]string{"v": "2"})(answer, request)
+		if !strings.Contains(answer.Body.String(), want) {
+			t.Errorf("%s gives %s", accept, answer.Body)
 		}
 	}
 }

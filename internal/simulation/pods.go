@@ -36,7 +36,7 @@ type kubelet struct {
 	addresses  atomic.Uint32
 }
 
-// Setup is the loop.
+// Setup watches pods, and plays their scheduler and their kubelet.
 func Setup(l *loop.Loop) {
 	k := &kubelet{pods: loop.Watch(l, pods), bindings: loop.Connect(l, bindings), heartbeats: loop.Watch(l, heartbeats)}
 	k.byAddress = loop.NewIndex(k.pods, "simulation/address", func(p *corev1.Pod) []string { return []string{p.Status.PodIP} })

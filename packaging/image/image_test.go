@@ -89,6 +89,9 @@ func TestArchive(t *testing.T) {
 	if !bytes.Equal(files["usr/local/bin/minikcm"], ok(os.ReadFile(binary))) || string(files["usr/local/bin/kube-controller-manager"]) != "minikcm" {
 		t.Error("the binary is not there under both names")
 	}
+	if len(files["usr/local/bin/minikcm-typecheck"]) == 0 {
+		t.Error("the companion is not beside it")
+	}
 	if _, err := time.LoadLocationFromTZData("Europe/Paris", files["usr/share/zoneinfo/Europe/Paris"]); err != nil {
 		t.Errorf("time zones: %v", err)
 	}

@@ -30,7 +30,7 @@ func main() {
 
 func run() error {
 	bin := lab.Subject()
-	fmt.Printf("Starting etcd, kube-apiserver, three simulated nodes and %s.\n", filepath.Base(bin))
+	fmt.Printf("Starting etcd, kube-apiserver 1.%d, three simulated nodes and %s.\n", lab.Minor(), filepath.Base(bin))
 	var c *lab.Cluster
 	_ = programs.During(os.Stdout, "waiting for kube-apiserver", func() error {
 		c = lab.Start()

@@ -3,6 +3,8 @@ package lab
 import (
 	"bufio"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"io"
 	"os"
 	"sync"
@@ -27,6 +29,9 @@ type Request struct {
 	ObjectRef      struct{ Resource, Subresource, Namespace, Name string }
 	ResponseStatus struct{ Code int }
 	StageTimestamp time.Time
+	Annotations    struct {
+		Decision string `json:"authorization.k8s.io/decision"`
+	}
 }
 
 // IsWrite tells a change from a read.
@@ -51,6 +56,17 @@ func (c *Cluster) Requests(since time.Time) []Request {
 		}
 	}
 	return recent
+}
+
+// CheckRights returns an error that names each request of a manager that RBAC has forbidden.
+func (c *Cluster) CheckRights() error {
+	var errs []error
+	for _, r := range c.Requests(time.Time{}) {
+		if r.Annotations.Decision == "forbid" {
+			errs = append(errs, fmt.Errorf("%s may not %s %+v", r.User.Username, r.Verb, r.ObjectRef))
+		}
+	}
+	return errors.Join(errs...)
 }
 
 func (a *auditLog) catchUp(path string) {

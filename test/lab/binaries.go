@@ -75,8 +75,14 @@ func build() (string, error) {
 		return "", err
 	}
 	defer unlock()
-	return bin, programs.Run(context.Background(), os.Stderr, "building minikcm", Root(),
-		"go", "build", "-trimpath", "-ldflags=-s -w", "-o", bin, "./cmd/minikcm")
+	// The manager looks for its companion beside itself.
+	for dir, output := range map[string]string{"cmd/minikcm": bin, "cmd/minikcm-typecheck": bin + "-typecheck"} {
+		command := []string{"go", "build", "-trimpath", "-ldflags=-s -w", "-o", output, "."}
+		if err := programs.Run(context.Background(), os.Stderr, "building "+dir, filepath.Join(Root(), dir), command...); err != nil {
+			return "", err
+		}
+	}
+	return bin, nil
 }
 
 // orExit is for faults of the machine's set-up, where a stack trace would only hide the message.

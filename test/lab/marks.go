@@ -7,7 +7,7 @@ import (
 
 // These calls come first in a test or subtest, and skip it where it cannot pass or takes too long.
 
-// BeyondUpstream marks what kube-controller-manager 1.34 fails. It is skipped when that is the manager under test, unless LAB_BEYOND is set.
+// BeyondUpstream marks what kube-controller-manager fails. It is skipped when that is the manager under test, unless LAB_BEYOND is set.
 func BeyondUpstream(t *testing.T) {
 	t.Helper()
 	if OnUpstream() && os.Getenv("LAB_BEYOND") == "" {

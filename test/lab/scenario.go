@@ -20,6 +20,9 @@ var shared struct {
 	manager *Manager
 }
 
+// SharedFlags are added to those of a suite's common cluster. Set them before calling [Main].
+var SharedFlags struct{ APIServer, Manager []string }
+
 // Main is the body of a scenario package's TestMain.
 func Main(m *testing.M) {
 	flag.Parse()
@@ -27,6 +30,10 @@ func Main(m *testing.M) {
 	Subject() // Builds it before any scenario's clock runs.
 	code := m.Run()
 	if shared.cluster != nil {
+		if err := shared.cluster.CheckRights(); err != nil && !OnUpstream() {
+			fmt.Fprintln(os.Stderr, "FAIL: the shared manager has exceeded its stock rights:\n"+err.Error())
+			code = 1
+		}
 		if code != 0 {
 			fmt.Fprintln(os.Stderr, "the shared manager's log ends:\n"+shared.manager.LogTail(30))
 		}
@@ -41,10 +48,10 @@ func Main(m *testing.M) {
 func Shared(t *testing.T) (*Cluster, string) {
 	t.Parallel()
 	shared.once.Do(func() {
-		c := boot()
+		c := boot(SharedFlags.APIServer...)
 		c.StartScheduler()
 		c.Nodes.AddThree()
-		shared.cluster, shared.manager = c, c.StartManager(Subject())
+		shared.cluster, shared.manager = c, c.StartManager(Subject(), SharedFlags.Manager...)
 	})
 	return shared.cluster, shared.cluster.Namespace(t)
 }

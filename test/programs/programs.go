@@ -2,6 +2,7 @@
 package programs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,13 +39,12 @@ func Find(ctx context.Context, progress io.Writer) (string, error) {
 			return "", fmt.Errorf("KUBEBUILDER_ASSETS: %w", err)
 		}
 		return filepath.Abs(dir)
-	case minor != "":
+	case minor != "" || hasConda():
 		var err error
-		if from, err = condaForgeRelease(minor); err != nil {
+		from, err = releaseOf(cmp.Or(minor, newestPackaged))
+		if err != nil {
 			return "", err
 		}
-	case hasConda():
-		from = condaForge
 	}
 	bin, err := from.cached(ctx, progress)
 	if err != nil {

@@ -122,7 +122,7 @@ func TestKubebuilderAssetsIsUsedOnlyIfComplete(t *testing.T) {
 
 func TestABadChoiceOfProgramsIsNamed(t *testing.T) {
 	for _, tc := range []struct{ assets, release, store, want string }{
-		{"", "1.12", "", "must be one of [1.31 1.32 1.33 1.34]"},
+		{"", "1.12", "", "must be one of [1.31 1.32 1.33 1.34 1.35 1.36 1.37]"},
 		{t.TempDir(), "1.31", "", "unset one"},
 		{t.TempDir(), "", "mysql", "must be etcd or kine"},
 	} {

@@ -1,8 +1,10 @@
 // Setup installs the programs that the lab runs, if they are missing, and prints their folder.
+// With -describe it prints their release instead, and the scenarios that need a newer one.
 package main
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
 
@@ -10,13 +12,18 @@ import (
 )
 
 func main() {
-	dir, err := programs.Find(context.Background(), os.Stderr)
+	describes := flag.Bool("describe", false, "print the release, and the scenarios that need a newer one")
+	flag.Parse()
+	output, err := programs.Find(context.Background(), os.Stderr)
 	if err == nil {
 		_, err = programs.FindKine(context.Background(), os.Stderr)
+	}
+	if err == nil && *describes {
+		output, err = describe()
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
-	fmt.Println(dir)
+	fmt.Println(output)
 }

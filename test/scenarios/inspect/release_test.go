@@ -3,6 +3,7 @@ package inspect
 import (
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -51,4 +52,26 @@ func TestATestedReleaseGetsNoComplaint(t *testing.T) {
 	lab.Stays(t, 5*time.Second, "the manager only says that it starts", func() error {
 		return lab.Want(strings.Count(manager.Log(), "\n") == 1, "its log is:\n%s", manager.Log())
 	})
+}
+
+func TestThePlanNamesAStatusFieldOfANewerRelease(t *testing.T) {
+	lab.BeyondUpstream(t)
+	s := scene.Shared(t)
+	s.AddWorkload("deploy/web", 0, scene.PodBody{}, "")
+	s.AwaitObserved("deploy/web")
+	proxy := s.NewProxy()
+	scene.Intercept(t, proxy, func(w http.ResponseWriter, r *http.Request, forward func(http.ResponseWriter)) {
+		if !strings.HasSuffix(r.URL.Path, "/deployments") {
+			forward(w)
+			return
+		}
+		r.Header.Set("Accept", "application/json")
+		r.Header.Del("Accept-Encoding")
+		answer := httptest.NewRecorder()
+		forward(answer)
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprint(w, strings.ReplaceAll(answer.Body.String(), `"status":{`, `"status":{"warmReplicas":1,`))
+	})
+	output, _ := reader{c: s.Cluster}.run("plan", "--controllers=deployment", proxy.Flag())
+	lab.Must(t, lab.Want(strings.Contains(output, "minikcm does not know status.warmReplicas"), "the plan is:\n%s", output))
 }

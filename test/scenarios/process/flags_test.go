@@ -71,6 +71,16 @@ func TestFlagsAreAcceptedOrRefused(t *testing.T) {
 		atWork(t, c)
 	})
 
+	t.Run("every loop that upstream lists can be named", func(t *testing.T) {
+		lab.NeedsUpstream(t)
+		_, list, _ := strings.Cut(upstreamHelp(t), "All controllers:")
+		list, _, _ = strings.Cut(list, "Disabled-by-default")
+		names := regexp.MustCompile(`[a-z-]+`).FindAllString(list, -1)
+		lab.Must(t, lab.Want(len(names) > 40, "only %v in upstream's help", names))
+		c.Manage(t, "--controllers="+strings.Join(names, ","))
+		atWork(t, c)
+	})
+
 	t.Run("version and help print and exit", func(t *testing.T) {
 		for flag, want := range map[string]string{"--version": `\d+\.\d+`, "--version=raw": `\d+\.\d+`, "--help": "--kubeconfig"} {
 			m := c.Manage(t, flag)

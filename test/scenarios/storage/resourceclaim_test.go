@@ -16,8 +16,12 @@ func TestResourceClaimIsMadeOnceForEachPodFromItsTemplate(t *testing.T) {
 	s.Create("claimtemplate/gpu", "spec: {metadata: {labels: {team: blue}}, spec: {"+scene.OneDevice+"}}")
 	s.AddPod("late", wants)
 	fields := "{.spec.devices.requests[*].name} " + scene.Annotation("resource.kubernetes.io/pod-claim-name") + " " + scene.Owners
-	s.AwaitEach("claim", "team=blue", fields, "gpu card Pod early "+s.Read("pod/early", scene.UID)+" true true",
-		"gpu card Pod late "+s.Read("pod/late", scene.UID)+" true true")
+	controls := " true"
+	if lab.Minor() < 35 {
+		controls = " true true" // The second is blockOwnerDeletion.
+	}
+	s.AwaitEach("claim", "team=blue", fields, "gpu card Pod early "+s.Read("pod/early", scene.UID)+controls,
+		"gpu card Pod late "+s.Read("pod/late", scene.UID)+controls)
 	made := s.ReadEach("claim", "", "{.metadata.ownerReferences[0].name} card {.metadata.name}")
 	s.AwaitEach("pod", "", "{.metadata.name} {.status.resourceClaimStatuses[*].name} {.status.resourceClaimStatuses[*].resourceClaimName}",
 		made...)
