@@ -102,8 +102,12 @@ func (w *world) reconcile(sync func(*Pass, *Kind[*configMap], *configMap) error)
 	})
 }
 
+// pass lets time pass. Between two calls nothing else runs, so a test may read the world without its lock.
 func (w *world) pass(d time.Duration) {
-	time.Sleep(d)
+	w.mu.Lock()
+	end := time.After(d) // The lock shows the race detector that those reads come before the writes that follow.
+	w.mu.Unlock()
+	<-end
 	synctest.Wait()
 }
 

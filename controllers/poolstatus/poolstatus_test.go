@@ -45,7 +45,7 @@ func TestRequests(t *testing.T) {
 		Name: "each device of the newest generation is counted once",
 		Given: []string{
 			ask, sliceOf("new", `{name: a}, {name: b, `+taint+`}, {name: c, `+taint+`}, {name: d}, {name: e}`),
-			sliceOf("old", `{name: z}`, `{spec: {pool: {generation: 1}}}`), sliceOf("foreign", `{name: y}`, `{spec: {driver: other.example}}`),
+			sliceOf("old", `{name: z}`, `{spec: {pool: {generation: 1}}}`), sliceOf("foreign", `{name: x}`, `{spec: {driver: other.example}}`),
 			allocated("device: a", "device: b", "device: e, adminAccess: true"),
 			`{kind: DeviceTaintRule, metadata: {name: d}, spec: {deviceSelector: {device: d}, taint: {key: k, effect: NoExecute}}}`,
 		},

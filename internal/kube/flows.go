@@ -77,8 +77,9 @@ func (g *gate) suspect(f *flow) bool {
 	return f.slow || !f.proven && g.slowSeats >= slowCeiling && g.slowByClass[f.class] > slowCeiling/2
 }
 
+// hasSlowSeatFor also counts the flow's own requests that are still in the window, since those are about to turn slow.
 func (g *gate) hasSlowSeatFor(f *flow) bool {
-	return g.slowSeats < g.window || len(f.owners)+f.promised == 0 && g.slowSeats < 2*g.window
+	return max(g.slowSeats, len(f.owners)) < g.window || len(f.owners)+f.promised == 0 && g.slowSeats < 2*g.window
 }
 
 // admitsAtOnce lets a few requests try whose owners have none in flight, since the flow may be slow for other owners only.

@@ -9,10 +9,10 @@ import (
 func TestUntestedReleasesAreNamed(t *testing.T) {
 	for answer, want := range map[string]string{
 		`{"major":"1","minor":"31"}`:                                            "",
-		`{"major":"1","minor":"34+"}`:                                           "",
-		`{"major":"1","minor":"35","emulationMajor":"1","emulationMinor":"34"}`: "",
+		`{"major":"1","minor":"37+"}`:                                           "",
+		`{"major":"1","minor":"38","emulationMajor":"1","emulationMinor":"37"}`: "",
 		`{"gitVersion":"v1.33.2+k3s1"}`:                                         "",
-		`{"major":"1","minor":"35+"}`:                                           "1.35, newer",
+		`{"major":"1","minor":"38+"}`:                                           "1.38, newer",
 		`{"major":"2","minor":"0"}`:                                             "2.0, newer",
 		`{"major":"1","minor":"30"}`:                                            "1.30, older",
 		`{"major":"1","minor":"4"}`:                                             "1.4, older",

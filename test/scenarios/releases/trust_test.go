@@ -3,11 +3,9 @@ package releases
 import (
 	"crypto/sha256"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
-	"github.com/minikcm/minikcm/controllers"
 	"github.com/minikcm/minikcm/test/lab"
 	"github.com/minikcm/minikcm/test/scene"
 )
@@ -31,9 +29,6 @@ func TestTheAPIServersTrustBundleIsPublishedAlone(t *testing.T) {
 func TestTheCleanerMayDeletePodCertificateRequests(t *testing.T) {
 	lab.Since(t, 35)
 	s := scene.Shared(t)
-	i := slices.IndexFunc(controllers.All(controllers.Config{}), func(c controllers.Controller) bool {
-		return c.Name == "podcertificaterequest-cleaner-controller"
-	})
-	account := "--as=system:serviceaccount:kube-system:" + controllers.All(controllers.Config{})[i].Account
+	const account = "--as=system:serviceaccount:kube-system:podcertificaterequestcleaner"
 	s.ExpectValue("kubectl's answer", "yes", strings.TrimSpace(s.Do("auth", "can-i", "delete", "podcertificaterequests", account)))
 }
