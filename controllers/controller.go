@@ -9,7 +9,9 @@ import (
 
 // Controller is one row of the table, and holds all that the rest of the program knows about a loop.
 type Controller struct {
-	// These are the fields of [loop.Spec]. A row without a Setup is a name that --controllers accepts, with no loop behind it.
+	// These are the fields of [loop.Spec], which describes each. Most rows need only three: Name is what --controllers takes,
+	// Account is the service account in kube-system that the loop acts as, and Setup declares its watches and queues.
+	// A row without a Setup is a name that --controllers accepts, with no loop behind it.
 	Name, Alias, Account string
 	OffByDefault, Urgent bool
 	Workers              int
@@ -61,6 +63,7 @@ func (c Controller) Obstacle() string {
 	}
 }
 
+// unless returns text if the condition is false, and otherwise "".
 func unless(condition bool, text string) string {
 	if condition {
 		return ""
