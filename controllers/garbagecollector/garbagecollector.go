@@ -6,9 +6,15 @@
 //   - finalize looks at the owners in one namespace that are being deleted with the finalizer "foregroundDeletion" or "orphan".
 //     It removes that finalizer once their blocking dependents are gone, or once it has taken the owner off all their dependents.
 //
-// A cache can lag, so neither job trusts an absence from one. An owner that no cache shows is read from the
-// API server (owners.go), and dependents are listed there before a finalizer is removed (live.go).
-// A kind that cannot be listed holds up only the deletions that it could bear on (unlisted.go, unfinished.go).
+// One handler sees every change, and queues the dependents and owners that it affects (watch.go). The decisions are in plan.go.
+//
+// A cache can lag, so an absence from one is no proof. An owner that no cache shows is read from the API server, unless
+// a watch has reported its deletion (owners.go). Dependents are listed there before a finalizer is removed (live.go).
+// If many custom resources have empty caches, that list trusts their watches and skips them.
+//
+// A kind that cannot be listed holds up only the owners that it may have dependents of (unlisted.go). If another owner is
+// deleted with the orphan policy meanwhile, its UID is recorded in an annotation of its Namespace, so that a dependent
+// which turns up later is not taken for garbage (unfinished.go).
 package garbagecollector
 
 import (
@@ -24,7 +30,7 @@ import (
 type collector struct {
 	loop  *loop.Loop
 	kinds *loop.Kinds
-	// namespaces carry the records of unfinished orphanings.
+	// namespaces carry the annotations that record which owners were orphan-deleted while a kind could not be listed.
 	namespaces *loop.Kind[*corev1.Namespace]
 
 	// dependents holds the objects that may have lost an owner.
@@ -34,12 +40,13 @@ type collector struct {
 	bulk *loop.Queue[address]
 	// scopes holds the namespaces, and "" for the cluster, in which an owner waits for its finalizer to be removed.
 	scopes *loop.Queue[string]
-	// blocked holds the owners that wait for a cached dependent.
+	// blocked holds the owners that wait for a cached dependent. It checks that the dependent's watch still works,
+	// because a broken one would never report the deletion.
 	blocked *loop.Queue[address]
 
-	owners    *absentOwners
-	misplaced *misplaced
-	outages   *outages
+	owners    *absentOwners // It remembers the owners that are gone, which spares a live read for each dependent.
+	misplaced *misplaced    // It warns of references to an owner in another namespace.
+	outages   *outages      // It remembers the kinds whose live lists fail.
 	// unrecordable holds the scopes whose last record of an orphaning was refused. Their next live list covers every kind, and so needs none.
 	unrecordable sync.Map
 
@@ -74,6 +81,7 @@ func (c *collector) collect(p *loop.Pass, a address) error {
 	}
 	dependent.kind.About(p, dependent.Object)
 
+	// An owner that cannot be looked up comes with an error, and keeps its dependent. The other references are still dealt with.
 	owners, err := c.observeOwners(p, dependent)
 	isGarbage, staleReferences := planCollection(owners)
 	switch {
@@ -89,6 +97,7 @@ func (c *collector) collect(p *loop.Pass, a address) error {
 }
 
 // finalize removes the collector's finalizer from those owners of a scope that have nothing left to wait for.
+// A scope is a namespace, or "" for the cluster. Its owners share a pass so that they can share one live list.
 func (c *collector) finalize(p *loop.Pass, scope string) error {
 	// Until the pass has succeeded, all of these owners need another one.
 	unfinished := c.takeDue(scope)

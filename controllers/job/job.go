@@ -1,6 +1,8 @@
 // Package job runs a Job's pods until enough of them have succeeded, or the Job has failed.
 //
 // It reads Jobs, pods and namespaces. It creates, deletes and adopts pods, removes their finalizer, and writes the Job's status.
+// For a Job whose pods are scheduled as a group, it also keeps a Workload and a PodGroup (groups.go).
+// After a pod has failed, the next one waits for a back-off of ten seconds to ten minutes (backoff.go).
 //
 // Finished pods can be deleted at any time, so the counters in the status are the only lasting record of them. Every pod is
 // created with the finalizer batch.kubernetes.io/job-tracking, and is counted exactly once, wherever a crash falls, in three writes:
@@ -12,7 +14,8 @@
 // A Job ends in two steps. The condition SuccessCriteriaMet or FailureTarget fixes its outcome, and its remaining pods are
 // deleted. Complete or Failed follows once every pod has stopped and has been counted.
 //
-// The decisions are pure functions: [account] works out the status, [decideOutcome] the outcome, and [planPods] the pods.
+// The decisions are pure functions: [account] works out the status (accounting.go), [decideOutcome] the outcome (outcome.go),
+// and [planPods] the pods to create or delete (plan.go).
 package job
 
 import (
@@ -36,8 +39,8 @@ import (
 // Config holds the loop's settings.
 type Config struct{ Gates gates.Settings }
 
-// Setup watches Jobs, pods and namespaces, and reconciles a Job when it or one of its pods changes.
-// A second queue removes the finalizer from pods that no Job will count.
+// Setup watches Jobs, pods and namespaces, and reconciles a Job when it or one of its pods changes, in batches of
+// up to a second (wake.go). A second queue removes the finalizer from pods that no Job will count (orphans.go).
 func (cfg Config) Setup(l *loop.Loop) {
 	c := &controller{Config: cfg, jobs: loop.Watch(l, kinds.Jobs), namespaces: loop.Watch(l, kinds.Namespaces)}
 	c.metrics = newMetrics(l.Metrics())
@@ -59,7 +62,7 @@ type controller struct {
 	streaks    *loop.Memory[streak] // Each Job's failures in a row decide its back-off.
 	groups     *groups
 	metrics    metrics
-	server     release.Server
+	server     release.Server // The API server's version decides whether a suspended Job keeps its startTime.
 }
 
 // reconcileKey reconciles a Job unless it has finished or another controller manages it, and records the metrics.
@@ -79,6 +82,7 @@ func (c *controller) reconcileKey(p *loop.Pass, key loop.Key) error {
 	return err
 }
 
+// reconcile counts a Job's pods, and then runs or finishes the Job. The action that it returns is only a label for the metrics.
 func (c *controller) reconcile(p *loop.Pass, job *batchv1.Job) (action, error) {
 	pods, err := c.pods.Claim(p, job)
 	if err != nil {
@@ -86,6 +90,7 @@ func (c *controller) reconcile(p *loop.Pass, job *batchv1.Job) (action, error) {
 	}
 	seen := observe(job, pods, c.namespaceTerminating(job), p.Now())
 	if loop.Terminating(job) {
+		// The Job's results no longer count, so the second queue removes its pods' finalizers.
 		return actionTracking, c.writeStatus(p, job, withPodCounts(job.Status, pods))
 	}
 

@@ -3,13 +3,24 @@
 // It reads Nodes, their Leases and pods. A node that fails goes through these steps:
 //
 //  1. After a grace period without a heartbeat, its conditions are set to Unknown (health.go).
+//     A node whose kubelet reports Ready=False begins at the next step.
 //  2. Its conditions are mirrored as NoSchedule taints, so that it gets no new pods (taints.go).
 //  3. Its pods are marked as not ready, so that Services stop sending them traffic (pods.go).
 //  4. When its turn comes it gets a NoExecute taint, for which package tainteviction deletes its pods.
 //
-// Only the last step destroys anything, so it has two limits (zones.go). The rate limit gives one node of a zone its turn at
-// a time, and slows down or stops if most of the zone is unhealthy. The brake removes all of these NoExecute taints while
-// no node at all is Ready, because the fault is then more likely the control plane's than the nodes'.
+// The taints are removed when the node recovers. Only its kubelet makes the pods ready again.
+//
+// Only the last step destroys anything, so it has three limits (zones.go):
+//
+//   - The rate limit gives one node of a zone its turn at a time. It slows down or stops if most of the zone is unhealthy,
+//     but a zone that is wholly down is emptied at the usual rate.
+//   - No node gets a turn unless some Ready node has sent a heartbeat within half the grace period, because in a network
+//     partition the nodes time out one by one.
+//   - The brake removes all of these NoExecute taints while no node at all is Ready, because the fault is then
+//     more likely the control plane's than the nodes'.
+//
+// The loop also taints nodes that are cordoned or under pressure with NoSchedule, and copies the
+// kubernetes.io/os and kubernetes.io/arch labels to their beta names (taints.go).
 package nodelifecycle
 
 import (

@@ -10,7 +10,7 @@ import (
 	"github.com/minikcm/minikcm/loop/kinds"
 )
 
-// SetupLegacy is [Setup] for ReplicationControllers.
+// SetupLegacy is [Config.Setup] for ReplicationControllers.
 func SetupLegacy(l *loop.Loop) {
 	l.ReportAs("replication-controller")
 	c := &controller[*corev1.ReplicationController]{

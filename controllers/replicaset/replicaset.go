@@ -4,6 +4,9 @@
 // missing ones or deletes the surplus, and writes what it saw to the owner's status. It adopts pods that match the
 // selector and have no controller, and releases pods that no longer match.
 //
+// When kubelets keep rejecting an owner's pods, it pauses for up to five minutes before it creates more (backoff.go).
+// ReplicationControllers are a second loop that runs the same code (legacy.go).
+//
 // The loop keeps no expectations of its own. The runtime does not reconcile an owner again until
 // the informers have seen that owner's last writes, so no pod is created twice from a stale cache.
 package replicaset
@@ -74,7 +77,8 @@ func (c *controller[O]) reconcile(p *loop.Pass, owner O) error {
 	next := planScaling(rs, pods, p.Now())
 	failure, scaleErr := c.apply(p, owner, pods, next)
 	if scaleErr == nil && next.reachesReplicas && rs.Status.ObservedGeneration != rs.Generation {
-		// The counts are out of date already. The pods' changes bring another pass, which reports the new size in one write.
+		// The spec has changed and this pass has met it, so a status from the pods counted above would be out of date already.
+		// The pods' changes bring another pass, which reports the new generation and the new size in one write.
 		return nil
 	}
 
@@ -113,7 +117,7 @@ func planScaling(rs *appsv1.ReplicaSet, pods []*pod.Pod, now time.Time) plan {
 	return plan{create: min(missing, family.MaxPerPass), reachesReplicas: missing <= family.MaxPerPass}
 }
 
-// apply carries a plan out. Beside an error, it returns what the ReplicaFailure condition is to say.
+// apply carries a plan out. If that fails, it also returns the reason and message for the ReplicaFailure condition.
 func (c *controller[O]) apply(p *loop.Pass, owner O, pods []*pod.Pod, next plan) (*failure, error) {
 	rs := c.view(owner)
 	switch {
