@@ -30,7 +30,7 @@ type Manager struct {
 }
 
 // Start runs loops in this process until ctx ends or [Manager.Stop] is called, and returns when they are at work.
-// By default they are those that finish deletions: the garbage collector, the namespace loop and the protection loops of storage.
+// By default they are those that finish deletions: the garbage collector, the namespace loop and the protection loops.
 //
 // It takes no Lease and opens no port, so nothing else may be running the same loops. It logs to ctx's logger.
 func Start(ctx context.Context, config *rest.Config, opts ...Option) (*Manager, error) {

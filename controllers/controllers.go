@@ -179,7 +179,7 @@ func All(c Config) []Controller {
 		SwitchedOff: c.offByGate(gates.PodCertificateRequest),
 	}, {
 		Name: "podgroup-protection-controller", Account: "podgroup-protection-controller",
-		Setup:       protection.SetupPodGroups,
+		Setup: protection.SetupPodGroups, FinishesDeletions: true,
 		SwitchedOff: c.offByGate(gates.GenericWorkload),
 	}, {
 		Name: "replicaset-controller", Alias: "replicaset", Account: "replicaset-controller",

@@ -37,6 +37,7 @@ type controller struct {
 	indexes
 
 	podQueue, ruleQueue *loop.Queue[loop.Key]
+	allRules            *loop.Queue[struct{}]
 	progress            served.Memory[progress, *rule]
 }
 
@@ -57,6 +58,7 @@ func (cfg Config) Setup(l *loop.Loop) {
 	})
 	c.podQueue = loop.NewQueue(l, "device_taint_pod", c.reconcilePod)
 	c.ruleQueue = served.Reconcile(l, c.rules, "device_taint_rule", c.reconcileRule)
+	c.allRules = loop.NewQueue(l, "device_taint_rules", c.wakeEachRule)
 	c.watch()
 	loop.Explainer(c.pods, c.explainPod)
 	served.Explainer(c.rules, c.explainRule)

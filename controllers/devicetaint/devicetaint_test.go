@@ -2,6 +2,7 @@ package devicetaint
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -70,6 +71,11 @@ func TestEviction(t *testing.T) {
 		},
 		Then: []looptest.Step{{Do: (*looptest.World).Restart, For: 30 * time.Second}, {For: 2 * time.Second, Want: evicted}},
 	}, {
+		Name:  "a taint that is dated in the future evicts only then",
+		Given: []string{user, claimWith(""), strings.Replace(tainted, "00:00:00Z", "00:01:00Z", 1)},
+		For:   59 * time.Second,
+		Then:  []looptest.Step{{For: 2 * time.Second, Want: evicted}},
+	}, {
 		Name:  "a newer generation of the pool cancels the eviction",
 		Given: []string{user, claimWith(forMinute), tainted},
 		Then: []looptest.Step{{
@@ -117,7 +123,7 @@ func TestRuleStatus(t *testing.T) {
 		Want:  []looptest.Call{reports("PodsPendingEviction", "*1 pod in 1 namespace*")},
 		Check: func(w *looptest.World) { w.ExpectFindings(ruleRef, "The rule has yet to evict*") },
 		Then: []looptest.Step{
-			{For: 5 * time.Second, Want: append([]looptest.Call{reports("Completed", "*evicted 1 pod*")}, evicted...)},
+			{For: 15 * time.Second, Want: append([]looptest.Call{reports("Completed", "*evicted 1 pod*")}, evicted...)},
 			{Do: (*looptest.World).Restart, For: time.Minute},
 		},
 	}, {
@@ -126,8 +132,12 @@ func TestRuleStatus(t *testing.T) {
 		Want:  []looptest.Call{reports("NotStarted", "*")},
 		Then: []looptest.Step{
 			{Do: func(w *looptest.World) { w.Add(claimWith(forMinute)) }, For: 8 * time.Second},
-			{For: 2 * time.Second, Want: []looptest.Call{reports("PodsPendingEviction", "*")}},
+			{For: 3 * time.Second, Want: []looptest.Call{reports("PodsPendingEviction", "*")}},
 		},
+	}, {
+		Name: "another manager's wording is kept",
+		Given: []string{user, claimWith(forMinute), looptest.With(drain,
+			`{status: {conditions: [{type: EvictionInProgress, status: "True", reason: PodsPendingEviction, observedGeneration: 1, message: 1 to go}]}}`)},
 	}, {
 		Name:  "a rule without a selector selects nothing",
 		Given: []string{user, claimWith(""), looptest.With(drain, `{spec: {deviceSelector: null}}`)},
@@ -167,7 +177,7 @@ func TestTolerationEnds(t *testing.T) {
 		"one without a limit": {tolerations{{Operator: "Exists", TolerationSeconds: new(int64(9))}, {Key: "k", Value: "v"}}, never},
 	} {
 		want := time.Time{}
-		if row.after > 0 {
+		if row.after != never {
 			want = added.Add(row.after)
 		}
 		if at, ends := tolerationEnds(row.given, taint); !at.Equal(want) || ends != (row.after != never) {

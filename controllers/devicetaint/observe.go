@@ -65,7 +65,15 @@ func (c *controller) activeRules() []*rule {
 
 // claimsSelectedBy returns the claims that have a device which a rule selects.
 func (c *controller) claimsSelectedBy(r *rule) []*claim {
-	return slices.DeleteFunc(c.claims.List(""), func(candidate *claim) bool {
+	var candidates []*claim
+	switch s := r.Spec.DeviceSelector; {
+	case s == nil:
+	case s.Driver != nil && s.Pool != nil:
+		candidates = c.claimsByPool.Get(devices.Pool{Driver: *s.Driver, Name: *s.Pool})
+	default:
+		candidates = c.claims.List("")
+	}
+	return slices.DeleteFunc(candidates, func(candidate *claim) bool {
 		return !slices.ContainsFunc(devices.Results(candidate), func(given result) bool { return devices.Selects(r, devices.Of(given)) })
 	})
 }

@@ -43,7 +43,7 @@ func taintsOfRule(r *rule, d devices.ID) []taint {
 	return []taint{{DeviceTaint: r.Spec.Taint, rule: r}}
 }
 
-// A threat is a taint that evicts the users of a device. It is due at the zero time if they never tolerated it.
+// A threat is a taint that evicts the users of a device.
 type threat struct {
 	taint  resourcev1.DeviceTaint
 	rule   *rule
@@ -79,13 +79,14 @@ func tolerationEnds(tolerations []resourcev1.DeviceToleration, t resourcev1.Devi
 			limits = append(limits, *toleration.TolerationSeconds)
 		}
 	}
+	isTolerated := len(limits) > 0 && slices.Min(limits) > 0
 	switch {
-	case len(limits) == 0 || slices.Min(limits) <= 0:
-		return time.Time{}, true
-	case t.TimeAdded == nil: // The API server always sets it. Without it, nothing shows that the time is up.
-		return time.Time{}, false
-	default: // Stored times are cut to whole seconds, and a pod must never leave early.
+	case t.TimeAdded == nil: // The API server always sets it. Without it, nothing shows that a toleration has ended.
+		return time.Time{}, !isTolerated
+	case isTolerated: // Stored times are cut to whole seconds, and a pod must never leave early.
 		return t.TimeAdded.Add(timing.Seconds(slices.Min(limits)) + time.Second), true
+	default: // An admin may have set it in the future.
+		return t.TimeAdded.Time, true
 	}
 }
 

@@ -2,6 +2,7 @@ package devicetaint
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	resourcev1 "k8s.io/api/resource/v1"
@@ -17,7 +18,8 @@ import (
 
 const (
 	conditionType = resourcev1.DeviceTaintConditionEvictionInProgress
-	// statusPeriod is the shortest time between two writes of a rule's status, unless the rule is edited.
+	pendingPrefix = "The rule has yet to evict "
+	// statusPeriod is the shortest time between two looks at a rule's pods, unless the rule is edited.
 	statusPeriod = 10 * time.Second
 )
 
@@ -31,27 +33,35 @@ func (c *controller) reconcileRule(p *loop.Pass, rules *loop.Kind[*rule], r *rul
 		return nil // A dry run is worked out once for each generation.
 	}
 	past, _ := c.progress.Newest().Get(r)
-	if next := past.reportedAt.Add(statusPeriod); isCurrent && p.Now().Before(next) {
+	if next := past.countedAt.Add(statusPeriod); isCurrent && p.Now().Before(next) {
 		p.WakeAt(next)
 		return nil
 	}
 
 	found := c.conditionOf(r, past.evicted)
 	if isCurrent && tellsNothingNew(*stored, found, past) {
+		c.noteCount(r, p.Now())
 		return nil
 	}
 	found.ObservedGeneration, found.LastTransitionTime = r.Generation, metav1.NewTime(p.Now())
 	if _, err := rules.UpdateStatus(p, r, func(r *rule) { meta.SetStatusCondition(&r.Status.Conditions, found) }); err != nil {
 		return err
 	}
-	c.progress.Newest().Update(r, func(past progress) progress { return progress{past.evicted, p.Now()} })
+	c.noteCount(r, p.Now())
 	return nil
 }
 
-// tellsNothingNew keeps an earlier leader's count of evictions, and its wording, until this leader has something to add.
+func (c *controller) noteCount(r *rule, now time.Time) {
+	c.progress.Newest().Update(r, func(past progress) progress { return progress{past.evicted, now} })
+}
+
+// tellsNothingNew keeps an earlier leader's count of evictions, and upstream's wording, until this leader has evicted a pod.
 func tellsNothingNew(stored, found metav1.Condition, past progress) bool {
-	bothIdle := stored.Status == metav1.ConditionFalse && found.Status == metav1.ConditionFalse
-	return bothIdle && past.evicted == 0 || stored.Reason == found.Reason && stored.Message == found.Message
+	if stored.Reason == found.Reason && stored.Message == found.Message {
+		return true
+	}
+	isOutdatedCount := strings.HasPrefix(stored.Message, pendingPrefix)
+	return past.evicted == 0 && stored.Status == found.Status && !isOutdatedCount
 }
 
 func (c *controller) conditionOf(r *rule, evicted int) metav1.Condition {
@@ -69,7 +79,7 @@ func (c *controller) conditionOf(r *rule, evicted int) metav1.Condition {
 	}
 	switch victims := c.victimsOf(r); {
 	case len(victims) > 0:
-		message := fmt.Sprintf("The rule has yet to evict %s.", describe(victims))
+		message := pendingPrefix + describe(victims) + "."
 		return metav1.Condition{Type: conditionType, Status: metav1.ConditionTrue, Reason: "PodsPendingEviction", Message: message}
 	case evicted > 0:
 		return idle("Completed", fmt.Sprintf("The rule has evicted %s since the controller manager started.", count(evicted, "pod")))
@@ -99,14 +109,14 @@ func (c *controller) creditRules(threats []threat, now time.Time) {
 	for _, t := range threats {
 		if t.rule != nil && !now.Before(t.due) && !credited.Has(t.rule.UID) {
 			credited.Insert(t.rule.UID)
-			c.progress.Newest().Update(t.rule, func(past progress) progress { return progress{past.evicted + 1, past.reportedAt} })
-			c.ruleQueue.AddAfter(loop.KeyOf(t.rule), ruleBatch)
+			c.progress.Newest().Update(t.rule, func(past progress) progress { return progress{past.evicted + 1, past.countedAt} })
+			c.wakeRules()
 		}
 	}
 }
 
 // progress is what this leader has done for one rule.
 type progress struct {
-	evicted    int
-	reportedAt time.Time
+	evicted   int
+	countedAt time.Time
 }

@@ -71,12 +71,16 @@ func (c *controller) wakeUsers(claims ...*claim) {
 	}
 }
 
-func (c *controller) wakeRules() {
+// wakeRules leaves going through the rules to a pass, since the pod cache waits for its handlers.
+func (c *controller) wakeRules() { c.allRules.AddAfter(struct{}{}, ruleBatch) }
+
+func (c *controller) wakeEachRule(*loop.Pass, struct{}) error {
 	for _, r := range c.activeRules() {
 		if evicts(r.Spec.Taint) {
-			c.ruleQueue.AddAfter(loop.KeyOf(r), ruleBatch)
+			c.ruleQueue.Add(loop.KeyOf(r))
 		}
 	}
+	return nil
 }
 
 func claimKeys(p *pod.Pod) (keys []loop.Key) {

@@ -40,7 +40,7 @@ func (cfg Config) watchGroups(l *loop.Loop, jobs *loop.Kind[*batchv1.Job]) *grou
 	return g
 }
 
-// ensure returns the name of the PodGroup that a Job's new pods join, or "" if they join none.
+// ensure returns the name of the PodGroup that a Job's new pods join, or "" if they join none or it could not be created.
 func (g *groups) ensure(p *loop.Pass, o *observed) (string, error) {
 	if g.gates.Off(gates.WorkloadWithJob) || o.Spec.Template.Spec.SchedulingGroup != nil {
 		return "", nil
@@ -73,7 +73,10 @@ func (g *groups) ensure(p *loop.Pass, o *observed) (string, error) {
 	}
 	fresh := newPodGroup(o.Job, parent)
 	_, err = g.podGroups.Create(p, fresh)
-	return fresh.Name, g.report(p, o.Job, "PodGroup", fresh.Name, err)
+	if err := g.report(p, o.Job, "PodGroup", fresh.Name, err); err != nil {
+		return "", err
+	}
+	return fresh.Name, nil
 }
 
 func controlled[T loop.Whole](job *batchv1.Job, byOwner loop.Index[T, types.UID]) (oldest T, found bool) {

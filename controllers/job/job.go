@@ -109,7 +109,7 @@ func (c *controller) run(p *loop.Pass, a *accounting) (action, error) {
 	p.WakeAt(next.retryAt)
 
 	group, groupErr := c.groups.ensure(p, a.observed)
-	if groupErr != nil {
+	if groupErr != nil && group == "" {
 		next.create = nil // A pod that was created outside its group could never join it.
 	}
 	status, podsErr := c.apply(p, a, next, group)

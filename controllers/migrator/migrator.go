@@ -64,8 +64,11 @@ func (c *controller) reconcile(p *loop.Pass, resource schema.GroupResource) erro
 }
 
 func (c *controller) start(p *loop.Pass, m *migration) error {
-	if err := c.openCRD(p, resourceOf(m)); err != nil {
-		return err
+	// A checkpoint that another manager has taken may be older than the CRD's spec. Without the condition, nothing is trimmed.
+	if m.Status.ResourceVersion == "" {
+		if err := c.openCRD(p, resourceOf(m)); err != nil {
+			return err
+		}
 	}
 	return c.setCondition(p, m, migrationv1.MigrationRunning, metav1.ConditionTrue, "MigrationRunning", "The objects are being stored again")
 }
@@ -87,8 +90,14 @@ func (c *controller) advance(p *loop.Pass, m *migration) error {
 
 func (c *controller) finish(p *loop.Pass, m *migration) error {
 	c.backlogs.Newest().Forget(m)
-	if err := c.closeCRD(p, resourceOf(m), succeeded(m)); err != nil {
-		return err
+	// If another manager has begun the next migration already, the CRD's condition is that one's.
+	isOvertaken := slices.ContainsFunc(c.migrations.Newest().List(""), func(other *migration) bool {
+		return resourceOf(other) == resourceOf(m) && has(other, migrationv1.MigrationRunning) && !hasOutcome(other)
+	})
+	if !isOvertaken {
+		if err := c.closeCRD(p, resourceOf(m), succeeded(m)); err != nil {
+			return err
+		}
 	}
 	return c.setCondition(p, m, migrationv1.MigrationRunning, metav1.ConditionFalse, "MigrationCompleted", "The migration has ended")
 }

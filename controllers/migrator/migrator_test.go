@@ -138,6 +138,19 @@ func TestMigration(t *testing.T) {
 			Want: []looptest.Call{late, crdStatus.With(`{status: {storedVersions: [v1, v2], conditions: [{reason: MigrationFailed}]}}`)},
 		}},
 	}, {
+		Name: "the success of one migration trims nothing while the next is under way", Before: failing(looptest.Patch("widget/*"), down),
+		Given: []string{
+			`{kind: Widget, metadata: {name: w0}}`,
+			looptest.With(widgets, `{status: {conditions: [{type: StorageMigrating, status: "True", observedGeneration: 1}]}}`),
+			looptest.With(first, `{status: {conditions: [{type: Running, status: "True"}, {type: Succeeded, status: "True"}]}}`),
+			looptest.With(first, `{metadata: {name: second}, status: {conditions: [{type: Running, status: "True"}]}}`),
+		},
+		Want: []looptest.Call{reported, rewritten.Failing().AtLeast(1)},
+	}, {
+		Name: "a checkpoint from before the start trims nothing", Before: serving(),
+		Given: withWidgets(1, looptest.With(first, `{status: {resourceVersion: "1"}}`)),
+		Want:  []looptest.Call{reported, rewritten.AtLeast(0)},
+	}, {
 		Name:  "a resource that is not served fails it after a minute",
 		Given: []string{widgets, first},
 		For:   59 * time.Second,

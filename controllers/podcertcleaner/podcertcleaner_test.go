@@ -24,6 +24,13 @@ func TestCleaner(t *testing.T) {
 		Check: func(w *looptest.World) { w.ExpectFindings(ref, "it will be cleaned up") },
 		Then:  []looptest.Step{{Want: []looptest.Call{looptest.Delete(ref)}}},
 	}, {
+		Name:   "a beta version that appears is used without a restart",
+		Before: func(w *looptest.World) { w.Withdraw("podcertificaterequest") },
+		Then: []looptest.Step{{For: 2 * time.Minute, Want: []looptest.Call{looptest.Delete(ref)}, Do: func(w *looptest.World) {
+			w.Serve(beta)
+			w.Add(createdAt(-time.Hour)...)
+		}}},
+	}, {
 		Name:   "the beta version is used where it is the newest",
 		Before: func(w *looptest.World) { w.Serve(beta) },
 		Given:  createdAt(-time.Hour),

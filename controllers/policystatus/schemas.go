@@ -1,9 +1,11 @@
 package policystatus
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -18,11 +20,13 @@ const maxKinds = 10
 
 // check gathers the schemas that a policy needs, and has the companion check it against them.
 func (c *controller) check(p *loop.Pass, target *policy) (verdict, error) {
-	return c.ask(p.Context(), func() (question, error) {
+	var lacksResource bool
+	found, err := c.ask(p.Context(), func() (question, error) {
 		catalog, err := c.discovery.Live(p) // A CRD and its policy are often created together.
 		if err != nil {
 			return question{}, fmt.Errorf("reading discovery: %w", err)
 		}
+		lacksResource = namesUnservedResource(target, catalog)
 		q := question{Policy: target, Kinds: matchedKinds(target, catalog), Documents: map[string]json.RawMessage{}}
 		for _, version := range groupVersionsOf(q) {
 			if err := addDocument(p, q.Documents, version); err != nil {
@@ -31,14 +35,27 @@ func (c *controller) check(p *loop.Pass, target *policy) (verdict, error) {
 		}
 		return q, nil
 	})
+	found.LacksSchema = found.LacksSchema || lacksResource
+	return found, err
+}
+
+// namesUnservedResource reports whether a rule names resources outright, and none of them is served.
+func namesUnservedResource(target *policy, catalog *loop.Catalog) bool {
+	return slices.ContainsFunc(rulesOf(target), func(named admissionv1.NamedRuleWithOperations) bool {
+		isOutright := !slices.ContainsFunc(slices.Concat(named.APIGroups, named.APIVersions, named.Resources), func(name string) bool {
+			return strings.ContainsAny(name, "*/")
+		})
+		return isOutright && len(kindsOfRule(named.Rule, catalog)) == 0
+	})
+}
+
+func rulesOf(target *policy) []admissionv1.NamedRuleWithOperations {
+	return cmp.Or(target.Spec.MatchConstraints, &admissionv1.MatchResources{}).ResourceRules
 }
 
 // matchedKinds returns the first kinds that a policy's rules name outright. A wildcard or a subresource names none.
 func matchedKinds(target *policy, catalog *loop.Catalog) (kinds []loop.API) {
-	if target.Spec.MatchConstraints == nil {
-		return nil
-	}
-	for _, rule := range target.Spec.MatchConstraints.ResourceRules {
+	for _, rule := range rulesOf(target) {
 		for _, kind := range kindsOfRule(rule.Rule, catalog) {
 			if len(kinds) < maxKinds && !slices.Contains(kinds, kind) {
 				kinds = append(kinds, kind)

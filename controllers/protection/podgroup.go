@@ -1,10 +1,15 @@
 package protection
 
 import (
+	"fmt"
+	"maps"
+	"slices"
+
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/minikcm/minikcm/controllers/internal/podgroup"
 	"github.com/minikcm/minikcm/controllers/internal/served"
+	"github.com/minikcm/minikcm/controllers/internal/tenant"
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/loop/kinds"
 	"github.com/minikcm/minikcm/loop/kinds/pod"
@@ -17,33 +22,57 @@ const podGroupFinalizer = "scheduling.k8s.io/podgroup-protection"
 type group = unstructured.Unstructured
 
 type groupGuard struct {
+	groups  served.Kind[*group]
 	pods    *pod.Kind
 	members loop.Index[*pod.Pod, loop.Key]
 }
 
 // SetupPodGroups watches PodGroups and pods, and keeps a PodGroup from being deleted while a pod that has not ended names it.
+// Its keys are namespaces, so that one list of pods serves many groups.
 func SetupPodGroups(l *loop.Loop) {
 	l.ReportWithoutAccount()
-	groups := served.Watch(l, loop.Typed[*group](kinds.PodGroups.API()), "v1alpha3", "v1alpha2")
 	g := &groupGuard{pods: loop.Watch(l, pod.Resource)}
+	g.groups = served.Watch(l, loop.Typed[*group](kinds.PodGroups.API()), "v1alpha3", "v1alpha2")
 	g.members = podgroup.Members(g.pods)
-	queue := served.Reconcile(l, groups, "podgroupprotection", g.reconcile)
-	loop.Wake(g.pods, queue, podgroup.Of)
-	served.Explainer(groups, g.explain)
+	queue := loop.NewQueue(l, "podgroupprotection", g.reconcile)
+	wake := func(target *group) {
+		if target != nil && isHeld(target) {
+			queue.Add(tenant.Namespace(target.GetNamespace()))
+		}
+	}
+	g.groups.OnChange(func(_, current *group) { wake(current) })
+	g.pods.OnLaterChange(func(old, current *pod.Pod) {
+		if old != nil && old.PodGroup != "" && (current == nil || current.Finished()) {
+			target, _ := g.groups.Newest().Get(old.Namespace, old.PodGroup)
+			wake(target)
+		}
+	})
+	served.Explainer(g.groups, g.explain)
 }
 
-func (g *groupGuard) reconcile(p *loop.Pass, groups *loop.Kind[*group], target *group) error {
-	if !isHeld(target) || len(g.holders(target)) > 0 {
+func (g *groupGuard) reconcile(p *loop.Pass, namespace tenant.Namespace) error {
+	groups, unused := g.groups.Newest(), map[string]*group{}
+	for _, target := range groups.List(string(namespace)) {
+		if isHeld(target) && len(g.holders(target)) == 0 {
+			unused[target.GetName()] = target
+		}
+	}
+	if len(unused) == 0 {
 		return nil
 	}
-	unused, err := g.pods.ConfirmNone(p, loop.Filter{Namespace: target.GetNamespace()}, func(member *pod.Pod) bool {
-		return member.PodGroup == target.GetName() && !member.Finished()
+	err := g.pods.LiveEach(p, loop.Filter{Namespace: string(namespace)}, func(member *pod.Pod) {
+		if unused[member.PodGroup] != nil && !member.Finished() {
+			delete(unused, member.PodGroup)
+			p.Recheck() // The informer may never report the pod that the list has shown.
+		}
 	})
-	if !unused {
-		return err
+	if err != nil {
+		return fmt.Errorf("checking that the PodGroups have no pods: %w", err)
 	}
-	_, err = groups.RemoveFinalizer(p, target, podGroupFinalizer)
-	return err
+	return loop.Parallel(slices.Collect(maps.Values(unused)), func(target *group) error {
+		_, err := groups.RemoveFinalizer(p, target, podGroupFinalizer)
+		return err
+	})
 }
 
 func isHeld(target *group) bool {

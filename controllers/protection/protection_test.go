@@ -126,6 +126,9 @@ func TestUnusedCondition(t *testing.T) {
 		Loops: []loop.Spec{{Setup: Config{Gates: gates.Settings{gates.PersistentVolumeClaimUnusedSinceTime: true}}.SetupClaims}},
 		Want:  set("True"),
 	}, {
+		Name: "but not where the loop may not write it", Before: func(w *looptest.World) { w.SetRelease(35) }, Given: []string{bound},
+		Loops: []loop.Spec{{Setup: Config{Gates: gates.Settings{gates.PersistentVolumeClaimUnusedSinceTime: true}}.SetupClaims}},
+	}, {
 		Name: "an older release has its conditions kept up", Before: olderRelease,
 		Given: []string{looptest.With(bound, condition("True")), webPod},
 		Want:  set("False"),

@@ -18,8 +18,8 @@ import (
 	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
-// unusedSince is the release from which upstream gives every bound PVC the condition Unused.
-const unusedSince = 37
+// From 1.37 upstream gives every bound PVC the condition Unused. Stock RBAC allows that from 1.36.
+const unusedSince, mayWriteUnusedSince = 37, 36
 
 // unusedReporter keeps the condition Unused up to date, because clean-up jobs delete PVCs by it. It does so on any release
 // for a PVC that has the condition already. Its keys are namespaces, so that one list of pods serves many PVCs.
@@ -95,6 +95,9 @@ func (r *unusedReporter) outdated(pvc *corev1.PersistentVolumeClaim) bool {
 
 func (r *unusedReporter) reconcile(p *loop.Pass, namespace tenant.Namespace) error {
 	addMissing, releaseErr := r.server.Has(p, r.Gates, gates.PersistentVolumeClaimUnusedSinceTime, unusedSince)
+	if addMissing {
+		addMissing, releaseErr = r.server.AtLeast(p, mayWriteUnusedSince)
+	}
 	var used, unused []*corev1.PersistentVolumeClaim
 	for _, pvc := range r.pvcs.List(string(namespace)) {
 		switch {

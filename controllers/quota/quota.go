@@ -1,7 +1,7 @@
 // Package quota counts what each ResourceQuota limits, and writes that into its status.
 //
-// The API server charges a quota as it admits an object, before any cache can show that object. So neither
-// a new object nor a change of status causes a recount, which would undo such charges. What frees something does.
+// The API server charges a quota as it admits an object, before any cache can show that object. A recount would undo
+// such a charge, so only what frees something causes a full one. A new object causes one that can only raise the figures.
 package quota
 
 import (
@@ -25,6 +25,8 @@ type Config struct {
 const (
 	// batch gathers the deletions of many objects into one recount.
 	batch = 100 * time.Millisecond
+	// additionBatch does the same for new objects, whose recount seldom changes anything.
+	additionBatch = 2 * time.Second
 	// unlistedPause is how soon a kind whose cache is not in order is looked at again.
 	unlistedPause = 5 * time.Second
 )
@@ -42,6 +44,8 @@ type controller struct {
 	queue    *loop.Queue[loop.Key]
 	// freed holds the subjects of which something has gone. Its passes wake the quotas, so that a handler need not go through them.
 	freed *loop.Queue[subject]
+	// added holds the subjects of which something has come.
+	added *loop.Queue[subject]
 }
 
 // Setup watches quotas and every kind that one could count. A quota is recounted when its spec changes, and when something frees part of it.
@@ -63,9 +67,13 @@ func (cfg Config) Setup(l *loop.Loop) {
 		}
 	})
 	c.freed = loop.NewQueue(l, "resourcequota_replenishment", c.wakeQuotas)
+	c.added = loop.NewQueue(l, "resourcequota_additions", c.chargeLateObjects)
 	c.all = loop.WatchAll(l, func(k *loop.Kind[loop.Object], old, current loop.Object) {
-		if current == nil {
+		switch {
+		case current == nil:
 			c.recount(subject{old.GetNamespace(), k.API().GroupResource()})
+		case old == nil:
+			c.noteAddition(subject{current.GetNamespace(), k.API().GroupResource()})
 		}
 	})
 	c.all.OnChange(c.catalogChanged)
@@ -86,6 +94,22 @@ func (c *controller) reconcile(p *loop.Pass, key loop.Key) error {
 	counted := c.observeUsage(p, q)
 	_, err := c.quotas.UpdateStatus(p, q, func(q *corev1.ResourceQuota) { q.Status = statusOf(q, counted) })
 	return err
+}
+
+// chargeLateObjects raises the figures that lack an object which a cache showed late. Admission has not charged that object
+// if it is older than the quota, and a recount may have undone the charge if it is not.
+func (c *controller) chargeLateObjects(p *loop.Pass, s subject) error {
+	return loop.Parallel(c.bySource.Get(s), func(q *corev1.ResourceQuota) error {
+		counted := c.observeUsage(p, q)
+		_, err := c.quotas.UpdateStatus(p, q, func(q *corev1.ResourceQuota) {
+			for name, stored := range q.Status.Used {
+				if found, known := counted[name]; known && found.Cmp(stored) > 0 {
+					q.Status.Used[name] = found
+				}
+			}
+		})
+		return err
+	})
 }
 
 // statusOf keeps a figure that could not be counted, and the spelling of one that has not changed.

@@ -43,6 +43,21 @@ func TestRecounts(t *testing.T) {
 			{For: time.Minute, Want: uses(`pods: "0"`)},
 		},
 	}, {
+		Name: "a pod that the cache shows only after the count is charged, and no charge is undone for it",
+		Then: []looptest.Step{{
+			Do: func(w *looptest.World) {
+				w.HoldWatch("pod")
+				w.Add(webPod, limiting("pods", "requests.cpu"))
+			},
+			Want: uses(`pods: "0"`),
+		}, {
+			Do: func(w *looptest.World) {
+				w.Edit("resourcequota/q", `{status: {used: {requests.cpu: "1"}}}`)
+				w.ReleaseWatch("pod")
+			},
+			For: 3 * time.Second, Want: uses(`pods: "1", requests.cpu: "1"`),
+		}},
+	}, {
 		Name:  "a Service is recounted when its type changes",
 		Given: []string{limiting("services.nodeports"), `{kind: Service, metadata: {name: web}, spec: {type: LoadBalancer, ports: [{port: 1}]}}`},
 		Want:  uses(`services.nodeports: "1"`),

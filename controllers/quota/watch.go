@@ -46,6 +46,12 @@ func (c *controller) recount(s subject) {
 	}
 }
 
+func (c *controller) noteAddition(s subject) {
+	if c.bySource.Count(s) > 0 {
+		c.added.AddAfter(s, additionBatch)
+	}
+}
+
 func (c *controller) wakeQuotas(_ *loop.Pass, s subject) error {
 	for _, q := range c.bySource.Get(s) {
 		c.queue.Add(loop.KeyOf(q))

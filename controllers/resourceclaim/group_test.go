@@ -1,6 +1,7 @@
 package resourceclaim
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/minikcm/minikcm/controllers/gates"
@@ -33,6 +34,12 @@ func TestGroupsShareTheirClaims(t *testing.T) {
 		Given: []string{gang, member},
 		Want:  []looptest.Call{looptest.Warning("podgroup/gang", "FailedResourceClaimCreation")},
 		Then:  []looptest.Step{{Do: func(w *looptest.World) { w.Add(gpuTemplate) }, Want: shared}},
+	}, {
+		Name: "a member keeps a claim of its own",
+		Given: []string{
+			gang, gpuTemplate, looptest.With(member, fmt.Sprintf(recordedAs, "gpu")), looptest.With(gpuClaim, madeForWeb, reservedForWeb),
+		},
+		Want: shared[:2],
 	}, {
 		Name:  "the devices are freed when the group is gone",
 		Given: []string{looptest.With(gang, `{spec: {resourceClaims: null}}`), looptest.With(gpuClaim, heldByGang)},

@@ -52,7 +52,7 @@ func (c *controller) createMissingClaims(
 		if request.ResourceClaimTemplateName == nil || len(errs) >= tenant.MaxFailedCreates {
 			continue
 		}
-		if shares(group, request) {
+		if shares(group, request) && made[request.Name] == nil { // A pod keeps a claim of its own that it has been given earlier.
 			unrecorded = append(unrecorded, sharedToRecord(group, request, recorded)...)
 			continue
 		}
@@ -83,7 +83,7 @@ func (c *controller) reserve(p *loop.Pass, user *pod.Pod, group *podGroup, reque
 		return nil
 	}
 	holder := owner{user, pod.Resource.API()}
-	if shares(group, request) {
+	if shares(group, request) && !objects.Controls(user, claim) {
 		holder = owner{group, c.groups.API()}
 	}
 	reserved := consumers(claim)

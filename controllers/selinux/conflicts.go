@@ -50,7 +50,7 @@ func conflictsBetween(own, other user) (conflicts []conflict) {
 }
 
 // firstConflicts returns one conflict for each user and property, and names a pod of the user's own namespace if it can.
-// It compares each user with one pod of each mounting, so many replicas cost no more than their number.
+// It compares each user with one pod of each mounting and namespace, and not with all of their replicas.
 func firstConflicts(users []user) (first []conflict) {
 	type sort struct {
 		mounting

@@ -1,14 +1,31 @@
 package selinux
 
-import "github.com/minikcm/minikcm/loop"
+import (
+	"sync"
 
-func (c *controller) explain(e *loop.Explanation, target *labelledPod) error {
-	for _, d := range c.disksOf(target) {
-		for _, found := range firstConflicts(c.usersOf(d)) {
-			if found.own.pod == target {
-				e.Add(loop.Finding{Text: found.String(), Advice: "give both the same label, or set seLinuxChangePolicy: Recursive on both"})
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/minikcm/minikcm/loop"
+)
+
+// explainer works each disk's conflicts out once, since a dry run explains all of its pods in turn.
+func (c *controller) explainer() func(*loop.Explanation, *labelledPod) error {
+	byPod := sync.OnceValue(func() map[*labelledPod][]conflict {
+		disks, found := sets.New[disk](), map[*labelledPod][]conflict{}
+		for _, target := range c.pods.List("") {
+			disks.Insert(c.disksOf(target)...)
+		}
+		for d := range disks {
+			for _, first := range firstConflicts(c.usersOf(d)) {
+				found[first.own.pod] = append(found[first.own.pod], first)
 			}
 		}
+		return found
+	})
+	return func(e *loop.Explanation, target *labelledPod) error {
+		for _, first := range byPod()[target] {
+			e.Add(loop.Finding{Text: first.String(), Advice: "give both the same label, or set seLinuxChangePolicy: Recursive on both"})
+		}
+		return nil
 	}
-	return nil
 }

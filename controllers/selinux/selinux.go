@@ -35,7 +35,7 @@ func Setup(l *loop.Loop) {
 	c.warned = loop.NewMemory[sets.Set[string]](c.pods)
 	c.watch(loop.NewQueue(l, "selinux_warning", c.reconcileDisk))
 	loop.Reconcile(c.pods, "selinux_warning_pods", c.reconcilePod)
-	loop.Explainer(c.pods, c.explain)
+	loop.Explainer(c.pods, c.explainer())
 }
 
 // reconcilePod warns of a volume that the pod's own containers give different labels.

@@ -48,7 +48,7 @@ func flatten(path string, value json.RawMessage, into map[string]json.RawMessage
 	var fields map[string]json.RawMessage
 	var items []json.RawMessage
 	switch {
-	case len(value) == 0:
+	case len(value) == 0, path == "" && string(value) == "null": // A patch may have no fields.
 	case value[0] == '{' && json.Unmarshal(value, &fields) == nil:
 		for name, field := range fields {
 			flatten(path+"."+name, field, into)

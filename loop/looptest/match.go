@@ -30,6 +30,9 @@ type reference objectName
 func parseReference(text string) reference {
 	object, namespace, _ := strings.Cut(text, " -n ")
 	kind, name, _ := strings.Cut(object, "/")
+	if strings.Contains(name, "/") {
+		panic(fmt.Sprintf(`looptest: write the reference %q as "KIND/NAME -n NAMESPACE"`, text))
+	}
 	return reference{strings.ToLower(kind), cmp.Or(namespace, metav1.NamespaceDefault), cmp.Or(name, "*")}
 }
 

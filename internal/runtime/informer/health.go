@@ -74,6 +74,14 @@ func (h *health) resumed() {
 	})
 }
 
+// appeared records that a resource which was not served has begun to send its first list. Its handlers then find it served,
+// and their loops hold their writes back until the list is complete.
+func (h *health) appeared() {
+	if s := h.get(); s.up && !s.served {
+		h.set(func(s *status) { s.up, s.served = false, true })
+	}
+}
+
 func (h *health) unserved() {
 	h.set(func(s *status) {
 		if !s.up {

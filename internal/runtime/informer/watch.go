@@ -29,6 +29,8 @@ const (
 	provenAfter = 3 * time.Second
 	// The pause between attempts to list or watch. An unserved kind is looked for more slowly.
 	firstReconnect, maxReconnect, unservedPeriod = 200 * time.Millisecond, 8 * time.Second, time.Minute
+	// otherVersionPeriod is how often a version is looked for of a kind that is served in another.
+	otherVersionPeriod = 5 * time.Minute
 	// pollPeriod is the time between the lists of a resource that announces the verb watch, and refuses it.
 	pollPeriod = 30 * time.Second
 )
@@ -162,6 +164,11 @@ func (i *Informer) awaitOffer(ctx context.Context) bool {
 		return offer.Version
 	}
 	before := offeredVersion()
+	if before != "" { // Discovery shows only the preferred version, so another can come unannounced.
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, otherVersionPeriod)
+		defer cancel()
+	}
 	return before != i.API().Version && i.factory.Changes.Await(ctx, func() bool { return offeredVersion() != before })
 }
 
@@ -179,7 +186,10 @@ func (i *Informer) withdrawn(ctx context.Context) bool {
 func (i *Informer) list(ctx context.Context) (string, error) {
 	began := time.Now()
 	i.lists++
-	version, err := i.factory.Reader.List(ctx, i.selection, 0, func(raw kube.Raw) error { return i.receive(watch.Added, raw, nil) })
+	version, err := i.factory.Reader.List(ctx, i.selection, 0, func(raw kube.Raw) error {
+		i.health.appeared()
+		return i.receive(watch.Added, raw, nil)
+	})
 	if err != nil {
 		return "", err
 	}
