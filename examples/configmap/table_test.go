@@ -23,7 +23,8 @@ func TestReloader(t *testing.T) {
 		Want:  rollout,
 		Then: []looptest.Step{
 			{Do: func(w *looptest.World) { w.Edit("configmap/settings", `{metadata: {labels: {team: a}}}`) }},
-			{Do: func(w *looptest.World) { w.Edit("configmap/settings", `{data: {colour: green}}`) }, Want: rollout},
+			// An Event that repeats is written a little later.
+			{Do: func(w *looptest.World) { w.Edit("configmap/settings", `{data: {colour: green}}`) }, For: 5 * time.Second, Want: rollout},
 		},
 	}, {
 		Name:  "a Deployment whose ConfigMap is missing is left alone",

@@ -47,7 +47,8 @@ func defaults(t *testing.T, c *testbed.Cluster) {
 	seeCleanUp(t, c)
 	want := []string{
 		"garbage-collector-controller", "namespace-controller",
-		"persistentvolume-protection-controller", "persistentvolumeclaim-protection-controller", "volumeattributesclass-protection-controller",
+		"persistentvolume-protection-controller", "persistentvolumeclaim-protection-controller",
+		"podgroup-protection-controller", "volumeattributesclass-protection-controller",
 	}
 	if got := runningLoops(t, registry); !slices.Equal(got, want) {
 		t.Errorf("the loops are %v, want %v", got, want)

@@ -65,6 +65,7 @@ minikcm_loop_panics_total{loop="garbage-collector-controller"} 0
 minikcm_loop_panics_total{loop="namespace-controller"} 0
 minikcm_loop_panics_total{loop="persistentvolume-protection-controller"} 0
 minikcm_loop_panics_total{loop="persistentvolumeclaim-protection-controller"} 0
+minikcm_loop_panics_total{loop="podgroup-protection-controller"} 0
 minikcm_loop_panics_total{loop="volumeattributesclass-protection-controller"} 0
 minikcm_loop_panics_total{loop="wild"} 1
 `), "minikcm_loop_panics_total"))

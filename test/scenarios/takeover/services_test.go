@@ -27,15 +27,17 @@ func TestAFailureIsRewordedOnlyWhenItsCauseChanges(t *testing.T) {
 	s.Await("hpa/first", scene.Condition("AbleToScale"), "False FailedGetScale")
 	upstream.Kill()
 
-	since := time.Now()
+	since, conditions := time.Now(), s.Read("hpa/first", "{.status.conditions[*].message}")
 	s.Manage(t, flags...)
 	control := s.In(s.Namespace(t))
 	control.AddPDB("b", "minAvailable: 1")
 	control.Await("pdb/b", scene.Condition("DisruptionAllowed"), "False InsufficientPods")
-	lab.Stays(t, lab.Quiet, "nothing is rewritten", func() error {
-		writes := slices.Concat(s.Writes(since, "poddisruptionbudgets"), s.Writes(since, "horizontalpodautoscalers"))
+	lab.Stays(t, lab.Quiet, "the PDB is not rewritten", func() error {
+		writes := s.Writes(since, "poddisruptionbudgets")
 		return lab.Want(len(writes) == 0, "the writes %q", writes)
 	})
+	// From 1.37 the HPA is written once, to add the observedGeneration that upstream leaves out after a failure.
+	s.Keep("hpa/first", "{.status.conditions[*].message}", conditions)
 
 	s.Patch("pod/web", "metadata: {"+ownedBy("second")+"}")
 	s.Patch("hpa/first", "spec: {scaleTargetRef: {name: second}}")
