@@ -9,7 +9,6 @@ import (
 func (f *Flags) inertRows() []row {
 	const (
 		noCloud    = "Cloud loops belong to a cloud-controller-manager"
-		noRecycler = "The Recycle policy is not supported"
 		noRechecks = "Attachments are watched, so there is no periodic check"
 		noVersions = "Behaviour follows what the API server serves"
 		allMetrics = "Every metric is always served; filter them where they are scraped"
@@ -42,12 +41,6 @@ func (f *Flags) inertRows() []row {
 		{"disable-attach-detach-reconcile-sync", "false", boolean.unused(), noRechecks},
 		{"enable-hostpath-provisioner", "false", boolean.unused(), "Only external provisioners create volumes"},
 		{"flex-volume-plugin-dir", "/usr/libexec/kubernetes/kubelet-plugins/volume/exec/", path.unused(), "Flex volumes are not supported"},
-		{"pv-recycler-increment-timeout-nfs", "30", count.unused(), noRecycler},
-		{"pv-recycler-minimum-timeout-hostpath", "60", count.unused(), noRecycler},
-		{"pv-recycler-minimum-timeout-nfs", "300", count.unused(), noRecycler},
-		{"pv-recycler-pod-template-filepath-hostpath", "", path.unused(), noRecycler},
-		{"pv-recycler-pod-template-filepath-nfs", "", path.unused(), noRecycler},
-		{"pv-recycler-timeout-increment-hostpath", "30", count.unused(), noRecycler},
 
 		{"allow-metric-labels", "", text.unused(), allMetrics},
 		{"allow-metric-labels-manifest", "", path.unused(), allMetrics},

@@ -51,6 +51,7 @@ type Flags struct {
 	signing  signingFlags
 	identity identityFlags
 	ipam     ipamFlags
+	recycler recyclerFlags
 }
 
 // A Group is a section of the help.
@@ -150,6 +151,7 @@ func (f *Flags) resolve(process ...resolver) (*Config, error) {
 		f.resolveSigning,
 		f.resolveIdentity,
 		f.resolveNodes,
+		f.resolveRecyclers,
 		f.resolveLoops, // last, because it hands each loop what the others have resolved
 	}) {
 		if err := resolve(cfg); err != nil {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -40,7 +41,13 @@ func (c *controller) reconcile(p *loop.Pass, r *role) error {
 	if err != nil {
 		return loop.BadInput(fmt.Errorf("the role keeps its rules until its selector is mended: %w", err))
 	}
-	_, err = c.roles.Update(p, r, func(r *role) { r.Rules = union(sources) })
+	rules := union(sources)
+	if equality.Semantic.DeepEqual(rules, r.Rules) {
+		return nil
+	}
+	// Tools that apply the role tell by the field manager that its rules are not theirs.
+	fields := loop.Fields{"rules": append([]rbacv1.PolicyRule{}, rules...)}
+	_, err = c.roles.Patch(p, r, loop.Patch{Apply: true, FieldManager: "clusterrole-aggregation-controller", IfUnchanged: true, Fields: fields})
 	return err
 }
 

@@ -17,10 +17,10 @@ func TestAggregation(t *testing.T) {
 	looptest.Run(t, loop.Spec{Setup: Setup}, []looptest.Row{{
 		Name:  "each rule is there once, and goes with the last role that gives it",
 		Given: []string{sum, reader, writer},
-		Want:  []looptest.Call{looptest.Update("clusterrole/sum").With(`{rules: [{verbs: [get]}, {verbs: [create]}]}`)},
+		Want:  []looptest.Call{looptest.Patch("clusterrole/sum").With(`{rules: [{verbs: [get]}, {verbs: [create]}]}`)},
 		Then: []looptest.Step{{
 			Do:   func(w *looptest.World) { w.Edit("clusterrole/writer", `{metadata: {labels: null}}`) },
-			Want: []looptest.Call{looptest.Update("clusterrole/sum").With(`{rules: [{verbs: [get]}]}`)},
+			Want: []looptest.Call{looptest.Patch("clusterrole/sum").With(`{rules: [{verbs: [get]}]}`)},
 		}},
 	}, {
 		Name:  "a role with a bad selector keeps its rules, and is told",

@@ -3,6 +3,7 @@ package attachdetach
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -38,8 +39,12 @@ func (c *controller) attach(p *loop.Pass, d disk, s *diskOnNode) error {
 
 func (c *controller) markAttached(p *loop.Pass, d disk, s *diskOnNode) error {
 	if err := c.setVolumesAttached(p, s.node, d, true); err != nil {
+		if s.inTree && loop.Uncertain(err) {
+			s.uncertainUntil = p.Now().Add(requestLifetime)
+		}
 		return err
 	}
+	s.uncertainUntil = time.Time{}
 	for _, user := range s.pods {
 		c.pods.Event(p, user, "SuccessfulAttachVolume", "Attached volume %q to node %s", s.source.Name, s.nodeName)
 	}
@@ -67,6 +72,10 @@ func (c *controller) detach(p *loop.Pass, d disk, s *diskOnNode) error {
 	if next == leave {
 		p.WakeAfter(requestLifetime) // An informer that has to list again may never report what was read here.
 		return nil
+	}
+	if s.inVolumesAttached && n == nil { // That was only remembered.
+		s.inVolumesAttached = false
+		p.WakeAfter(0)
 	}
 	if s.inVolumesAttached {
 		if err := c.setVolumesAttached(p, n, d, false); err != nil {

@@ -1,13 +1,14 @@
-// Package attachdetach attaches CSI volumes to the nodes whose pods need them, and detaches them afterwards.
+// Package attachdetach attaches volumes to the nodes whose pods need them, and detaches them afterwards.
 //
 // It reads pods, PVCs, PVs, Nodes and CSIDrivers. It creates and deletes VolumeAttachments, which a driver's attacher carries out.
-// In a Node's status.volumesAttached it lists what the kubelet may mount.
+// In a Node's status.volumesAttached it lists what the kubelet may mount, which for iSCSI and Fibre Channel is all that attaching takes.
 //
 // The unit of work is a disk: a CSI driver and a volume handle, for which several PVs and inline volumes can stand. A pass deals
 // with one disk on all nodes, and sees its own writes, so nothing can come between finding a disk unattached and attaching it.
 package attachdetach
 
 import (
+	"errors"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -49,6 +50,7 @@ type controller struct {
 	// inlinePositions says which of a pod's volumes is each inline disk.
 	inlinePositions *loop.Memory[map[disk]int]
 	deletedNodes    deletedNodeMounts
+	origins         *loop.Memory[origin]
 }
 
 // Setup watches all of those kinds, and wakes the disks that each change concerns (watch.go).
@@ -77,6 +79,7 @@ func (config Config) Setup(l *loop.Loop) {
 	})
 	c.queue = loop.NewQueue(l, "pvcs", c.reconcile)
 	c.podQueue = loop.NewQueue(l, "attach_unsupported", c.warnOfUnsupported)
+	c.watchOrigins()
 	c.watch()
 	c.watchOrphans(l)
 }
@@ -104,7 +107,8 @@ func (c *controller) reconcile(p *loop.Pass, key diskKey) error {
 	d := key.disk
 	states, exclusive := c.observe(d, p.Now())
 	defer c.timerStore.store(d, states)
-	return c.apply(p, d, states, c.plan(states, exclusive, p.Now()))
+	originErr := c.observeOrigins(p, states)
+	return errors.Join(originErr, c.apply(p, d, states, c.plan(states, exclusive, p.Now())))
 }
 
 // apply takes each node's step.

@@ -135,7 +135,9 @@ func TestAttaching(t *testing.T) {
 		Name:  "a pod is told of a PV that cannot be attached",
 		Given: []string{nodeNamed("a"), web, boundPVC},
 		Then: []looptest.Step{{
-			Do:   func(w *looptest.World) { w.Add(looptest.With(csiPV, `{spec: {csi: null, fc: {lun: 1}}}`)) },
+			Do: func(w *looptest.World) {
+				w.Add(looptest.With(csiPV, `{spec: {csi: null, flexVolume: {driver: example/disk}}}`))
+			},
 			Want: []looptest.Call{failedToAttach("web", "use a CSI driver")},
 		}},
 	}})

@@ -14,12 +14,19 @@ import (
 )
 
 // A disk is a piece of storage as its CSI driver knows it. Several volumes, of any type, can stand for the same one.
+// An iSCSI or Fibre Channel disk has no driver, and its handle is its name in a node's status.
 type disk struct{ driver, handle string }
+
+// inTree reports whether the disk needs no VolumeAttachment. It is attached as soon as the node's status lists it.
+func (d disk) inTree() bool { return d.driver == "" }
 
 const uniquePrefix = "kubernetes.io/csi/"
 
 // uniqueName is what a node's status calls the disk.
 func (d disk) uniqueName() corev1.UniqueVolumeName {
+	if d.inTree() {
+		return corev1.UniqueVolumeName(d.handle)
+	}
 	return corev1.UniqueVolumeName(uniquePrefix + d.driver + "^" + d.handle)
 }
 
@@ -35,22 +42,29 @@ func attachedAs(disks []disk, node, name string) bool {
 	return slices.ContainsFunc(disks, func(d disk) bool { return d.attachmentName(node) == name })
 }
 
-// The functions below return a list, which is empty for what is not CSI, as indexes want it.
+// The functions below return a list, which is empty for what needs no attaching, as indexes want it.
 
 func namedDisk(name corev1.UniqueVolumeName) []disk {
+	if volume.IsInTreeName(string(name)) {
+		return []disk{{handle: string(name)}}
+	}
 	rest, csi := strings.CutPrefix(string(name), uniquePrefix)
 	driver, handle, whole := strings.Cut(rest, "^")
-	if !csi || !whole {
+	if !csi || !whole || driver == "" {
 		return nil
 	}
 	return []disk{{driver, handle}}
 }
 
 func specDisk(spec *corev1.PersistentVolumeSpec) []disk {
-	if spec == nil || spec.CSI == nil {
+	switch {
+	case spec == nil:
 		return nil
+	case spec.CSI != nil:
+		return []disk{{spec.CSI.Driver, spec.CSI.VolumeHandle}}
+	default:
+		return namedDisk(corev1.UniqueVolumeName(volume.InTreeName(spec)))
 	}
-	return []disk{{spec.CSI.Driver, spec.CSI.VolumeHandle}}
 }
 
 func pvDisk(v *corev1.PersistentVolume) []disk {
@@ -62,7 +76,7 @@ func pvDisk(v *corev1.PersistentVolume) []disk {
 }
 
 func inlineDisk(v *corev1.Volume, namespace string) []disk {
-	translated, err := volume.InlineAsCSI(v, namespace)
+	translated, err := volume.InlineAsPV(v, namespace)
 	if translated == nil || err != nil {
 		return nil
 	}

@@ -105,10 +105,12 @@ func attachRequired(driver *storagev1.CSIDriver) bool {
 	return driver == nil || driver.Spec.AttachRequired == nil || *driver.Spec.AttachRequired
 }
 
-// timers holds the times that the cluster does not record about a disk on a node.
+// timers holds what the cluster does not record about a disk on a node.
 type timers struct {
 	idleSince      time.Time // This is when it was first seen without a pod.
-	uncertainUntil time.Time // Until then, a create that got no answer may still be carried out.
+	uncertainUntil time.Time // Until then, a write that got no answer may still be carried out.
+	// These say how an in-tree disk was last seen, for when its Node is deleted.
+	wasListed, wasInUse bool
 }
 
 func (s *diskOnNode) updateTimers(now time.Time) {

@@ -59,6 +59,9 @@ func isOrphan(a *storagev1.VolumeAttachment, v *corev1.PersistentVolume) bool {
 
 // orphanStep is the step for an orphaned attachment that no pod has needed since a time. Its node is nil if that is gone.
 func (c Config) orphanStep(a *storagev1.VolumeAttachment, n *corev1.Node, idleSince, now time.Time) step {
+	if n != nil && !managed(n) {
+		return leave
+	}
 	if n != nil && attachedAs(listedDisks(n), n.Name, a.Name) {
 		return leave // The node names the disk, so that disk's own pass finds the attachment.
 	}

@@ -15,6 +15,7 @@ import (
 // A diskOnNode is the state of one disk on one node.
 type diskOnNode struct {
 	nodeName string
+	inTree   bool
 	// node and attachment are nil if they do not exist.
 	node       *corev1.Node
 	attachment *storagev1.VolumeAttachment
@@ -25,6 +26,8 @@ type diskOnNode struct {
 	inVolumesAttached bool
 	// mounted means that the kubelet has it mounted, or may have.
 	mounted bool
+	// foreign means that someone else has made the attachment, and that no pod has needed it.
+	foreign bool
 	timers
 }
 
@@ -61,7 +64,7 @@ func (c Config) plan(states []*diskOnNode, exclusive bool, now time.Time) []step
 		} else {
 			steps[i] = c.stepWhereUnneeded(s, now)
 		}
-		attaching = attaching || steps[i] == attach
+		attaching = attaching || steps[i] == attach || steps[i] == markAttached
 	}
 	return steps
 }
@@ -71,6 +74,10 @@ func (s *diskOnNode) stepWhereNeeded(taken bool) step {
 	switch {
 	case s.node == nil || !managed(s.node):
 		return leave
+	case s.inTree && s.inVolumesAttached:
+		return leave
+	case s.inTree && !taken:
+		return markAttached
 	case s.attachment == nil && !taken:
 		return attach
 	case s.attached() && !s.inVolumesAttached:
@@ -86,11 +93,11 @@ func (s *diskOnNode) stepWhereNeeded(taken bool) step {
 	}
 }
 
-// stepWhereUnneeded is the step where no pod needs the disk.
+// stepWhereUnneeded is the step where no pod needs the disk. The node need not be [managed], since it may only have lost its annotation.
 func (c Config) stepWhereUnneeded(s *diskOnNode, now time.Time) step {
 	leaving := s.attachment == nil || loop.Terminating(s.attachment)
 	switch {
-	case s.node != nil && !managed(s.node), leaving && !s.inVolumesAttached:
+	case s.foreign, leaving && !s.inVolumesAttached:
 		return leave
 	case !s.mounted:
 		return detach
@@ -125,14 +132,19 @@ func (s *diskOnNode) deadline(now time.Time) time.Time {
 
 // observeNode takes in the state of the node, which is nil if it is gone.
 func (s *diskOnNode) observeNode(n *corev1.Node, d disk, deletedNodes *deletedNodeMounts) {
-	s.node = n
-	if n == nil {
+	s.node, s.inTree = n, d.inTree()
+	switch {
+	case n == nil && s.inTree: // Without an attachment, only memory shows that the machine may still use the disk.
+		s.inVolumesAttached, s.mounted = s.wasListed, s.wasInUse
+		return
+	case n == nil:
 		s.inVolumesAttached = false
 		s.mounted = deletedNodes.mayHaveMounted(s.nodeName, d)
 		return
 	}
 	s.inVolumesAttached = slices.Contains(attachedDisks(n), d)
 	s.mounted = slices.Contains(n.Status.VolumesInUse, d.uniqueName())
+	s.wasListed, s.wasInUse = s.inVolumesAttached, s.mounted || len(s.pods) > 0
 }
 
 // managed reports whether a node's kubelet leaves attaching to this loop.

@@ -167,7 +167,8 @@ func TestNamedDisk(t *testing.T) {
 	for name, want := range map[corev1.UniqueVolumeName][]disk{
 		"kubernetes.io/csi/a.example^b/c^d": {{"a.example", "b/c^d"}},
 		"kubernetes.io/csi/a.example":       nil,
-		"kubernetes.io/iscsi/a^b":           nil,
+		"kubernetes.io/iscsi/a^b":           {{"", "kubernetes.io/iscsi/a^b"}},
+		"kubernetes.io/nfs/a^b":             nil,
 	} {
 		if got := namedDisk(name); !slices.Equal(got, want) {
 			t.Errorf("%s: got %v", name, got)

@@ -13,22 +13,22 @@ import (
 	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
-// A source is one of a pod's volumes, in the terms of CSI.
+// A source is one of a pod's volumes, as a PV, which is translated to CSI where a driver has taken over its type.
 type source struct {
 	*corev1.PersistentVolume
 	inline bool // The volume is inline in the pod, so no such PV is stored.
 }
 
-var errInTree = errors.New("iSCSI, Fibre Channel and Flex volumes are not attached by this controller manager: use a CSI driver")
+var errFlex = errors.New("Flex volumes are not attached by this controller manager: use a CSI driver")
 
 // resolve follows one of a pod's volumes to its source, which is empty if there is nothing to attach, or nothing yet.
 func (c *controller) resolve(user *pod.Pod, v *corev1.Volume) (source, error) {
-	if v.ISCSI != nil || v.FC != nil || v.FlexVolume != nil {
-		return source{}, errInTree
+	if v.FlexVolume != nil {
+		return source{}, errFlex
 	}
 	name := volume.PVCName(user, v)
 	if name == "" {
-		translated, err := volume.InlineAsCSI(v, user.Namespace)
+		translated, err := volume.InlineAsPV(v, user.Namespace)
 		return source{translated, true}, err
 	}
 	pvc, ok := c.pvcs.Get(user.Namespace, name)
@@ -40,7 +40,7 @@ func (c *controller) resolve(user *pod.Pod, v *corev1.Volume) (source, error) {
 		return source{}, nil
 	}
 	if volume.Unattachable(bound) {
-		return source{}, errInTree
+		return source{}, errFlex
 	}
 	translated, err := volume.AsCSI(bound)
 	return source{translated, false}, err
@@ -49,7 +49,7 @@ func (c *controller) resolve(user *pod.Pod, v *corev1.Volume) (source, error) {
 // mayRun reports whether a pod has a node, and containers that run there or will.
 func mayRun(p *pod.Pod) bool {
 	running := func(s pod.ContainerState) bool { return s.Running }
-	return p.NodeName != "" && !p.Finished() && (!p.Terminating() || slices.ContainsFunc(p.States, running))
+	return p.NodeName != "" && !p.Finished() && (!p.Terminating() || slices.ContainsFunc(p.States, running) || p.EphemeralRunning)
 }
 
 // singleWriter reports whether a volume may be attached to one node only.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	v2 "k8s.io/api/autoscaling/v2"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/minikcm/minikcm/controllers/gates"
@@ -49,7 +50,7 @@ func (c *controller) setScale(p *loop.Pass, seen observation, d *decision) error
 			return err
 		}
 	}
-	err := loop.SetScale(p, seen.api, seen.scale, r.to)
+	err := setScaleUnlessResized(p, seen, r.to)
 	switch {
 	case err == nil:
 		d.conditions.note(v2.AbleToScale, true, "SucceededRescale")
@@ -71,6 +72,21 @@ func (c *controller) setScale(p *loop.Pass, seen observation, d *decision) error
 	d.conditions.set(failed(v2.AbleToScale, "FailedUpdateScale", fmt.Sprintf("cannot set the target's scale: %v", err)))
 	c.hpas.Warn(p, d.hpa, "FailedRescale", "New size: %d; reason: %s; error: %v", r.to, r.reason, err)
 	return fmt.Errorf("setting the target's scale: %w", err)
+}
+
+// setScaleUnlessResized reads the scale again after a conflict. A busy target changes while its metrics are read,
+// and would do so again in the next pass. Only another size makes the decision out of date.
+func setScaleUnlessResized(p *loop.Pass, seen observation, replicas int32) error {
+	const retries = 3
+	err := loop.SetScale(p, seen.api, seen.scale, replicas)
+	for try := 0; try < retries && apierrors.IsConflict(err); try++ {
+		fresh, readErr := loop.LiveScale(p, seen.api, loop.KeyOf(seen.scale))
+		if readErr != nil || fresh.UID != seen.scale.UID || fresh.Spec.Replicas != seen.scale.Spec.Replicas {
+			break
+		}
+		err = loop.SetScale(p, seen.api, fresh, replicas)
+	}
+	return err
 }
 
 // announceZero stores the condition ScaledToZero before the target is scaled to zero. In the other order, a crash or

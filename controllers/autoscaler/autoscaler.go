@@ -46,6 +46,7 @@ type controller struct {
 	discovery *loop.Discovery
 	memories  *loop.Memory[*memory]
 	peers     *peers
+	custom    customVersion
 	series    series
 }
 

@@ -8,6 +8,7 @@ import (
 
 	v2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
@@ -90,6 +91,9 @@ func (g gauge) resource(name corev1.ResourceName, container string, target v2.Me
 		return 0, now, err
 	}
 	now.AverageValue = quantity(c.measured.average())
+	if name == corev1.ResourceMemory {
+		now.AverageValue.Format = resource.BinarySI
+	}
 	if aim.percent {
 		now.AverageUtilization = new(whole(c.measured.utilization()))
 	}

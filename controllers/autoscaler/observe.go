@@ -70,7 +70,7 @@ func (c *controller) observe(p *loop.Pass, a *hpa) (seen observation) {
 	if b := a.Spec.Behavior; b != nil {
 		size.down, size.up = toleranceOf(b.ScaleDown, c.Tolerance), toleranceOf(b.ScaleUp, c.Tolerance)
 	}
-	g := gauge{c.Config, size, source{p, c.discovery.Catalog(), a.Namespace, selector}, pods, seen.scale.Status.Replicas}
+	g := gauge{c.Config, size, source{p, c.discovery.Catalog(), a.Namespace, selector, &c.custom}, pods, seen.scale.Status.Replicas}
 	seen.readings = make([]reading, len(a.Spec.Metrics))
 	for i, spec := range a.Spec.Metrics {
 		began := p.Now()

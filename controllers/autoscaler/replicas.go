@@ -69,7 +69,8 @@ type sizer struct {
 
 func (s sizer) tolerates(ratio float64) bool { return 1-s.down <= ratio && ratio <= 1+s.up }
 
-// proportional never grows a target that is under its goal, as the extra pods of a rollout would otherwise make it.
+// proportional never moves against the metric. The extra pods of a rollout would otherwise grow a target that is under its goal,
+// and pods that overload has made unready would shrink one that is over it.
 func (s sizer) proportional(ratio, pods float64) int32 {
 	switch {
 	case s.tolerates(ratio):
@@ -77,7 +78,7 @@ func (s sizer) proportional(ratio, pods float64) int32 {
 	case ratio < 1:
 		return min(whole(ratio*pods), s.current)
 	}
-	return whole(ratio * pods)
+	return max(whole(ratio*pods), s.current)
 }
 
 // perPod is for a metric that each pod has. When scaling up, pods that are unready or lack the metric count as using nothing.
@@ -97,7 +98,7 @@ func (s sizer) perPod(c podGroups, g goal) int32 {
 	}
 	cautious := g.ratio(all)
 	replicas := s.proportional(cautious, all.pods)
-	if all != c.measured && ((ratio > 1) != (cautious > 1) || ratio > 1 && replicas < s.current) {
+	if all != c.measured && (ratio > 1) != (cautious > 1) {
 		return s.current
 	}
 	return replicas

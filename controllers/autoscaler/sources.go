@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
+	"sync"
+	"time"
 
 	v2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
@@ -31,6 +33,7 @@ type source struct {
 	catalog   *loop.Catalog
 	namespace string
 	selector  labels.Selector
+	custom    *customVersion
 }
 
 func (s source) ownPods() url.Values { return url.Values{"labelSelector": {s.selector.String()}} }
@@ -90,7 +93,7 @@ func (s source) objectValue(object v2.CrossVersionObjectReference, metric v2.Met
 		return 0, fmt.Errorf("the API server has no kind %s", kind)
 	}
 	path := []string{offer.GroupResource().String(), object.Name}
-	if kind == (schema.GroupKind{Kind: "Namespace"}) {
+	if offer.GroupKind() == (schema.GroupKind{Kind: "Namespace"}) {
 		path = []string{"metrics"} // That means the HPA's own namespace, whichever one the reference names.
 	}
 	values, err := s.customValues(metric, url.Values{}, path...)
@@ -103,18 +106,20 @@ func (s source) objectValue(object v2.CrossVersionObjectReference, metric v2.Met
 	return milli(values[0].Value), nil
 }
 
-// customValues falls back on the API's older version, whose answers have the same form in all that is read here.
+// customValues asks in the version that discovery prefers, and after a 404 in the other. Their answers have the same form in all that is read here.
 func (s source) customValues(metric v2.MetricIdentifier, query url.Values, path ...string) ([]custommetrics.MetricValue, error) {
 	if err := selectBy(query, "metricLabelSelector", metric); err != nil {
 		return nil, err
 	}
 	api, path := custommetrics.SchemeGroupVersion, append(path, metric.Name)
+	var otherVersion string
+	api.Version, otherVersion = s.custom.inOrder(s.pass)
 	list, err := get[custommetrics.MetricValueList](s, api, query, path...)
 	if apierrors.IsNotFound(err) {
-		api.Version = "v1beta1"
-		older, olderErr := get[custommetrics.MetricValueList](s, api, query, path...)
-		if olderErr == nil || loop.Postponed(olderErr) {
-			list, err = older, olderErr
+		api.Version = otherVersion
+		other, otherErr := get[custommetrics.MetricValueList](s, api, query, path...)
+		if otherErr == nil || loop.Postponed(otherErr) {
+			list, err = other, otherErr
 		}
 	}
 	if err != nil {
@@ -123,12 +128,37 @@ func (s source) customValues(metric v2.MetricIdentifier, query url.Values, path 
 	return list.Items, nil
 }
 
+// customVersion remembers for a minute which version of the custom metrics API discovery prefers.
+type customVersion struct {
+	mu        sync.Mutex
+	preferred string
+	expires   time.Time
+}
+
+func (c *customVersion) inOrder(p *loop.Pass) (first, second string) {
+	const older, newer = "v1beta1", "v1beta2"
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !p.Now().Before(c.expires) {
+		c.expires = p.Now().Add(time.Minute)
+		// The API server answers this itself. After an error, the request for the metric gives the cause.
+		if group, err := loop.GetJSON[metav1.APIGroup](p, "/apis/"+custommetrics.GroupName, nil); err == nil {
+			c.preferred = group.PreferredVersion.Version
+		}
+	}
+	if c.preferred == older {
+		return older, newer
+	}
+	return newer, older
+}
+
+// externalValue asks in lower case, since adapters have never been asked in any other.
 func (s source) externalValue(metric v2.MetricIdentifier) (total float64, err error) {
 	query := url.Values{}
 	if err := selectBy(query, "labelSelector", metric); err != nil {
 		return 0, err
 	}
-	list, err := get[externalmetrics.ExternalMetricValueList](s, externalmetrics.SchemeGroupVersion, query, metric.Name)
+	list, err := get[externalmetrics.ExternalMetricValueList](s, externalmetrics.SchemeGroupVersion, query, strings.ToLower(metric.Name))
 	if err != nil {
 		return 0, err
 	}

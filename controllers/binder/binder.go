@@ -2,6 +2,7 @@
 //
 // It reads those, StorageClasses and pods. It writes a PV's claimRef, a PVC's volumeName and annotations, and the phases of both.
 // Storage is made and destroyed by external provisioners, which act on those annotations and phases.
+// The exception is the policy Recycle, for which the loop runs a pod that empties the volume (recycle.go).
 //
 // Only a PVC's pass binds (pvc.go), and it writes the PV first. That update carries the PV's resourceVersion, so only one PVC can win.
 // Only a PV's pass releases (pv.go), and only after a live read of the PVC. The decisions of both are in plan.go.
@@ -42,15 +43,19 @@ type Config struct {
 	SyncPeriod time.Duration
 	// DynamicProvisioning hands PVCs that no PV fits to their class's provisioner.
 	DynamicProvisioning bool
+	// NFS and HostPath say how volumes of those types are recycled.
+	NFS, HostPath Recycler
 }
 
 type binder struct {
 	Config
-	pvcs     *loop.Kind[*corev1.PersistentVolumeClaim]
-	pvs      *loop.Kind[*corev1.PersistentVolume]
-	classes  *loop.Kind[*storagev1.StorageClass]
-	pvcQueue *loop.Queue[loop.Key]
-	offers   offers
+	pvcs      *loop.Kind[*corev1.PersistentVolumeClaim]
+	pvs       *loop.Kind[*corev1.PersistentVolume]
+	classes   *loop.Kind[*storagev1.StorageClass]
+	pvcQueue  *loop.Queue[loop.Key]
+	offers    offers
+	pods      *pod.Kind
+	recycling *loop.Memory[attempt]
 
 	users              volume.Users
 	pvsByClaimRef      loop.Index[*corev1.PersistentVolume, loop.Key]
@@ -58,7 +63,7 @@ type binder struct {
 	pendingPVCsByClass loop.Index[*corev1.PersistentVolumeClaim, string]
 }
 
-// Setup watches PVCs, PVs and StorageClasses. It reads pods only to say in Events what a PVC waits for.
+// Setup watches PVCs, PVs and StorageClasses. It reads pods for recycling, and to say in Events what a PVC waits for.
 func (c Config) Setup(l *loop.Loop) {
 	l.ReportAs("persistentvolume-controller")
 	b := &binder{
@@ -66,8 +71,10 @@ func (c Config) Setup(l *loop.Loop) {
 		pvcs:    loop.Watch(l, kinds.PersistentVolumeClaims),
 		pvs:     loop.Watch(l, kinds.PersistentVolumes),
 		classes: loop.Watch(l, kinds.StorageClasses),
-		users:   volume.PodsByPVC(loop.Watch(l, pod.Resource)),
+		pods:    loop.Watch(l, pod.Resource),
 	}
+	b.users = volume.PodsByPVC(b.pods)
+	b.recycling = loop.NewMemory[attempt](b.pvs)
 	b.pvsByClaimRef = loop.NewIndex(b.pvs, "binder/claim", volume.ClaimRefKey)
 	b.freePVsByClass = loop.NewIndex(b.pvs, "binder/free", func(pv *corev1.PersistentVolume) []string {
 		return keyIf(isFree(pv), volume.Class(pv))
@@ -100,6 +107,7 @@ func (c Config) Setup(l *loop.Loop) {
 	loop.Wake(b.pvcs, pvQueue, func(c *corev1.PersistentVolumeClaim) []loop.Key {
 		return objects.Keys(b.pvsByClaimRef.Get(loop.KeyOf(c)))
 	})
+	loop.Wake(b.pods, pvQueue, recycledBy)
 
 	loop.Explainer(b.pvcs, b.explainPVC)
 	loop.Explainer(b.pvs, explainPV)

@@ -178,11 +178,6 @@ func TestReleasing(t *testing.T) {
 		Given: []string{looptest.With(boundPV, policy("Delete"))},
 		Want:  []looptest.Call{release, failure, looptest.Warning(pvRef, "VolumeFailedDelete")},
 	}, {
-		Name:  "an NFS volume is not recycled, and stays Released",
-		Given: []string{looptest.With(boundPV, isReleased, policy("Recycle"), `{spec: {nfs: {server: a, path: /}}}`)},
-		Want:  []looptest.Call{looptest.Warning(pvRef, "VolumeFailedRecycle")},
-		Check: findings(pvRef, "its Recycle policy will not be carried out"),
-	}, {
 		Name: "an in-tree PV is handed to its CSI driver",
 		Given: []string{looptest.With(boundPV, isReleased, policy("Delete"),
 			`{metadata: {finalizers: [kubernetes.io/pv-controller], annotations: {pv.kubernetes.io/provisioned-by: kubernetes.io/gce-pd}}}`)},

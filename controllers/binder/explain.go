@@ -54,13 +54,13 @@ func whyPending(seen observed, next pvcStep) loop.Finding {
 	}
 }
 
-// explainPV says what minikcm will not do for a PV, so that the operator learns of it before it is needed.
+// explainPV says what an operator should learn about a PV before a move to minikcm.
 func explainPV(e *loop.Explanation, pv *corev1.PersistentVolume) error {
 	switch {
 	case volume.Unattachable(pv):
-		e.Add(loop.Finding{Text: "iSCSI, Fibre Channel and Flex volumes are not attached: use a CSI driver", Unsupported: true})
-	case pv.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimRecycle:
-		e.Add(loop.Finding{Text: "its Recycle policy will not be carried out", Unsupported: true})
+		e.Add(loop.Finding{Text: "Flex volumes are not attached: use a CSI driver", Unsupported: true})
+	case awaitsRecycling(pv):
+		e.Add(loop.Finding{Text: "its policy is Recycle, so a pod will delete all of its files", Due: e.Now()})
 	}
 	return nil
 }

@@ -81,8 +81,8 @@ func notePVCMigration(pvc *corev1.PersistentVolumeClaim) {
 
 func notePVMigration(pv *corev1.PersistentVolume) {
 	migrated := noteMigration(&pv.ObjectMeta, pv.Annotations[provisionedBy])
-	if migrated {
-		// The in-tree plugin that would have taken this finalizer off no longer exists.
+	if migrated || pv.Spec.PersistentVolumeReclaimPolicy != corev1.PersistentVolumeReclaimDelete {
+		// The finalizer waits for an in-tree plugin to destroy the storage, which none is going to do.
 		pv.Finalizers = slices.DeleteFunc(pv.Finalizers, func(f string) bool { return f == "kubernetes.io/pv-controller" })
 	}
 }

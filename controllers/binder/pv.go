@@ -16,6 +16,9 @@ func (b *binder) reconcilePV(p *loop.Pass, pv *corev1.PersistentVolume) error {
 	if err != nil {
 		return err
 	}
+	if err := b.stopStrayRecycler(p, pv); err != nil {
+		return err
+	}
 	ref := pv.Spec.ClaimRef
 	if ref == nil || ref.UID == "" {
 		_, err = b.pvs.UpdateStatus(p, pv, volumePhase(corev1.VolumeAvailable, ""))
@@ -57,19 +60,18 @@ func (b *binder) warnIfUnbindable(p *loop.Pass, pv *corev1.PersistentVolume, pvc
 	}
 }
 
-// reclaim reports a released PV whose policy nobody will carry out.
+// reclaim recycles a released PV, or reports that nobody will carry out its policy.
 func (b *binder) reclaim(p *loop.Pass, pv *corev1.PersistentVolume) error {
+	if awaitsRecycling(pv) {
+		return b.recycle(p, pv)
+	}
 	if pv.Status.Phase == corev1.VolumeFailed || metav1.HasAnnotation(pv.ObjectMeta, migratedTo) {
 		return nil
 	}
 	var reason, message string
 	switch policy := pv.Spec.PersistentVolumeReclaimPolicy; {
-	case policy == corev1.PersistentVolumeReclaimRecycle:
-		reason, message = "VolumeFailedRecycle", "The Recycle policy is not supported: empty the volume, then remove its claimRef"
-		if pv.Spec.NFS != nil || pv.Spec.HostPath != nil {
-			b.pvs.Warn(p, pv, reason, "%s", message)
-			return nil // The phase stays Released, so that upstream can recycle the PV if it takes over again.
-		}
+	case policy == corev1.PersistentVolumeReclaimRecycle && !recyclable(pv):
+		reason, message = "VolumeFailedRecycle", "Only NFS and hostPath volumes can be recycled: empty this one, then remove its claimRef"
 	case policy == corev1.PersistentVolumeReclaimDelete && !hasDeleter(pv):
 		reason, message = "VolumeFailedDelete", "No external provisioner answers for this volume: delete it and its data by hand"
 	default:

@@ -25,16 +25,18 @@ import (
 )
 
 type controller struct {
-	cronJobs  *loop.Kind[*batchv1.CronJob]
-	jobs      *loop.Kind[*batchv1.Job]
-	byOwner   loop.Index[*batchv1.Job, types.UID]
-	skew      prometheus.Observer
-	uncertain *uncertainCreates
+	cronJobs   *loop.Kind[*batchv1.CronJob]
+	jobs       *loop.Kind[*batchv1.Job]
+	byOwner    loop.Index[*batchv1.Job, types.UID]
+	skew       prometheus.Observer
+	uncertain  *uncertainCreates
+	timetables *loop.Memory[timetable]
 }
 
 // Setup watches CronJobs and Jobs. It reconciles a CronJob when that changes, when a run is due, and when a Job comes, ends or goes.
 func Setup(l *loop.Loop) {
 	c := &controller{cronJobs: loop.Watch(l, kinds.CronJobs), jobs: loop.Watch(l, kinds.Jobs), uncertain: newUncertainCreates()}
+	c.timetables = loop.NewMemory[timetable](c.cronJobs)
 	c.byOwner = loop.ByOwner(c.jobs)
 	c.skew = telemetry.Histogram(l.Metrics(), "cronjob_controller_job_creation_skew_duration_seconds",
 		"Seconds from the time for which a Job was scheduled to its creation.", prometheus.ExponentialBuckets(1, 2, 10)).WithLabelValues()
@@ -66,7 +68,8 @@ func (c *controller) reconcile(p *loop.Pass, cj *batchv1.CronJob) error {
 	if err := c.refreshStatus(p, cj, jobs, status); err != nil {
 		return errors.Join(lateErr, err)
 	}
-	applyErr := c.apply(p, cj, status, planRun(cj, status, p.Now()))
+	table := c.timetables.Update(cj, func(last timetable) timetable { return last.following(cj, p.Now()) })
+	applyErr := c.apply(p, cj, status, planRun(cj, status, table.editedAt, p.Now()))
 
 	// A Job is the only record of its run until the status has it, so the history is trimmed last.
 	_, err := c.cronJobs.UpdateStatus(p, cj, func(cj *batchv1.CronJob) { cj.Status = *status })

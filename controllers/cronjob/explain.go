@@ -1,6 +1,8 @@
 package cronjob
 
 import (
+	"time"
+
 	batchv1 "k8s.io/api/batch/v1"
 
 	"github.com/minikcm/minikcm/loop"
@@ -15,7 +17,7 @@ func (c *controller) explain(e *loop.Explanation, cj *batchv1.CronJob) error {
 	if err := c.refreshStatus(e.Pass, cj, c.jobsOf(cj), status); err != nil {
 		return err
 	}
-	next := planRun(cj, status, e.Now())
+	next := planRun(cj, status, time.Time{}, e.Now())
 	if !next.nextRun.IsZero() {
 		e.Add(loop.Finding{Text: "its next run starts", Due: next.nextRun})
 	}

@@ -8,6 +8,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/minikcm/minikcm/controllers/internal/known"
+	"github.com/minikcm/minikcm/internal/base/timing"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -27,12 +28,26 @@ func (next *plan) warn(reason, format string, args ...any) {
 	next.warnings = append(next.warnings, warning{reason, fmt.Sprintf(format, args...)})
 }
 
+// A timetable is the schedule and zone that a CronJob had in its last pass. The runs of a new one count only from its edit.
+type timetable struct {
+	schedule, zone string
+	editedAt       time.Time
+}
+
+func (last timetable) following(cj *batchv1.CronJob, now time.Time) timetable {
+	current := timetable{cj.Spec.Schedule, ptr.Deref(cj.Spec.TimeZone, ""), last.editedAt}
+	if last.schedule != "" && current != last {
+		current.editedAt = now
+	}
+	return current
+}
+
 func halted(cj *batchv1.CronJob) bool {
 	return loop.Terminating(cj) || ptr.Deref(cj.Spec.Suspend, false)
 }
 
 // planRun starts only the latest of the runs that have come due since the last one.
-func planRun(cj *batchv1.CronJob, status *batchv1.CronJobStatus, now time.Time) plan {
+func planRun(cj *batchv1.CronJob, status *batchv1.CronJobStatus, editedAt, now time.Time) plan {
 	if halted(cj) {
 		return plan{}
 	}
@@ -40,7 +55,7 @@ func planRun(cj *batchv1.CronJob, status *batchv1.CronJobStatus, now time.Time) 
 	if invalid != nil {
 		return plan{warnings: []warning{*invalid}}
 	}
-	since := ptr.Deref(status.LastScheduleTime, cj.CreationTimestamp).Time
+	since := timing.Latest(ptr.Deref(status.LastScheduleTime, cj.CreationTimestamp).Time, editedAt)
 	due, nextRun := s.around(since, now)
 
 	next := plan{nextRun: nextRun}
@@ -62,7 +77,10 @@ func planRun(cj *batchv1.CronJob, status *batchv1.CronJobStatus, now time.Time) 
 	case unknownPolicy != nil && len(status.Active) > 0:
 		next.warn(known.Reason, "No Job is started while another runs, since %v", unknownPolicy)
 	default:
-		next.start = due.In(s.zone)
+		next.start = due.UTC() // The Job's annotation shows the time in the CronJob's own zone, if it has one.
+		if cj.Spec.TimeZone != nil {
+			next.start = due.In(s.zone)
+		}
 		if deadline == nil && s.firesMoreThan(manyMissed, since, now) {
 			next.warn("TooManyMissedTimes", "More than %d start times were missed. Only the latest is run", manyMissed)
 		}

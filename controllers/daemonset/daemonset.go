@@ -76,7 +76,7 @@ func (c *controller) apply(p *loop.Pass, o *observed, next plan) error {
 	toDelete, confirmErr := c.confirmNodesMissing(p, next.onMissingNode)
 	toDelete = append(toDelete, next.delete...)
 	for _, finished := range next.finished {
-		if len(toDelete) < family.MaxPerPass && c.mayReplace(p, o.DaemonSet, finished) {
+		if len(toDelete) < family.MaxPerPass && c.mayReplace(p, o, finished) {
 			toDelete = append(toDelete, finished)
 		}
 	}
@@ -103,9 +103,13 @@ func (c *controller) confirmNodesMissing(p *loop.Pass, pods []*pod.Pod) (confirm
 }
 
 // mayReplace asks the back-off whether a finished pod may be deleted now. If so it sends an Event, and if not it asks for a later pass.
-func (c *controller) mayReplace(p *loop.Pass, ds *appsv1.DaemonSet, finished *pod.Pod) bool {
-	node := nodeOf(finished)
-	ok, at := c.backoff.Admit(ds.UID, node, finished, p.Now())
+// The back-off belongs to a template, so a pod of an earlier one is replaced at once.
+func (c *controller) mayReplace(p *loop.Pass, o *observed, finished *pod.Pod) bool {
+	ds, node := o.DaemonSet, nodeOf(finished)
+	ok, at := true, time.Time{}
+	if o.updated(finished) {
+		ok, at = c.backoff.Admit(ds.UID, o.placeOn(node), finished, p.Now())
+	}
 	switch {
 	case !ok:
 		p.WakeAt(at)
@@ -124,7 +128,7 @@ func (c *controller) newPod(o *observed, node string) *corev1.Pod {
 	if generation := o.Annotations[appsv1.DeprecatedTemplateGeneration]; generation != "" {
 		fresh.Labels[generationLabel] = generation
 	}
-	c.backoff.Mark(fresh, o.UID, node, o.now)
+	c.backoff.Mark(fresh, o.UID, o.placeOn(node), o.now)
 	fresh.Spec.Tolerations = tolerations(&fresh.Spec)
 	pinning.Pin(&fresh.Spec, node)
 	return fresh

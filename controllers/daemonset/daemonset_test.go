@@ -57,6 +57,37 @@ func TestDaemonSet(t *testing.T) {
 		Given: []string{looptest.With(agent, imageTwo, `{spec: {updateStrategy: {type: InPlace}}}`), revisionOne, nodeA, podOn("a")},
 		Want:  []looptest.Call{looptest.Create("controllerrevision/agent-*"), looptest.Warning("daemonset/agent", known.Reason), statuses},
 	}, {
+		Name:   "a node whose pod is refused holds no other back",
+		Before: func(w *looptest.World) { w.Refuse(create.With("%s", pinnedTo("a")).AtLeast(1)) },
+		Given:  []string{agent, revisionOne, nodeA, nodeB},
+		For:    5 * time.Second,
+		Want: []looptest.Call{
+			create.Failing().AtLeast(1), looptest.Warning("daemonset/agent", "FailedCreate"), create.With("%s", pinnedTo("b")), created, statuses,
+		},
+	}, {
+		Name: "a mended template does not wait for the old one's back-off",
+		Given: []string{
+			agent, revisionOne, nodeA, podOn("a", `{metadata: {annotations: {minikcm.io/failures-in-a-row: "9"}}, status: {phase: Failed}}`),
+		},
+		Want: []looptest.Call{statuses},
+		Then: []looptest.Step{{Do: func(w *looptest.World) { w.Edit("daemonset/agent", imageTwo) }, Want: []looptest.Call{
+			looptest.Create("controllerrevision/agent-*"), looptest.Warning("daemonset/agent", "FailedDaemonPod"),
+			looptest.Delete("pod/on-a"), deleted, create, created, statuses,
+		}}},
+	}, {
+		Name: "under maxSurge, a pod that gets no successor stays while another node has none available",
+		Given: []string{
+			looptest.With(agent, imageTwo, `{spec: {updateStrategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}}}`), revisionOne,
+			looptest.With(nodeA, `{spec: {taints: [{key: busy, effect: NoSchedule}]}}`), podOn("a"), nodeB,
+		},
+		Want: []looptest.Call{looptest.Create("controllerrevision/agent-*"), create, created, statuses},
+		Then: []looptest.Step{{
+			Do: func(w *looptest.World) {
+				w.Edit("pod/agent-*", `{status: {conditions: [{type: Ready, status: "True"}]}}`)
+			},
+			Want: []looptest.Call{looptest.Delete("pod/on-a"), deleted, statuses},
+		}},
+	}, {
 		Name:  "each node gets a pod that is pinned to it",
 		Given: []string{agent, nodeA},
 		Want:  []looptest.Call{looptest.Create("controllerrevision/agent-*"), create.With("%s", pinnedTo("a")), created, statuses},

@@ -99,6 +99,9 @@ func (o *observed) available(p *pod.Pod) bool {
 	return available
 }
 
+// placeOn names the present template on a node, for the back-off.
+func (o *observed) placeOn(node string) string { return node + "/" + hashOf(o.history.Latest) }
+
 func (o *observed) uses(r *revision.Revision) bool { return o.inUse.Has(hashOf(r)) }
 
 // status judges each node by its oldest pod, so one that is surging counts as updated only when the old pod has gone.

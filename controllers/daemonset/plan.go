@@ -123,13 +123,18 @@ func (o *observed) replace(nodes []nodePods, spare int, next *plan) {
 // surge starts fresh pods beside old ones, and removes each old one when its successor is available.
 func (o *observed) surge(nodes []nodePods, spare int, next *plan) {
 	var waiting []string
+	isShort := slices.ContainsFunc(o.wanted, func(node string) bool { return !slices.ContainsFunc(family.Active(o.on[node]), o.available) })
 	for _, here := range nodes {
 		switch {
 		case here.old == nil:
 		case here.fresh != nil && !o.available(here.fresh) && here.old.Ready():
 			spare--
-		case here.fresh != nil || o.fits[here.node] != wanted:
+		case here.fresh != nil:
 			next.delete = append(next.delete, here.old)
+		case o.fits[here.node] != wanted: // It will get no successor, so it serves for as long as another pod is missing.
+			if !o.available(here.old) || !isShort {
+				next.delete = append(next.delete, here.old)
+			}
 		case here.blocked:
 			spare--
 		case !o.available(here.old):

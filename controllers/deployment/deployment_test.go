@@ -60,6 +60,15 @@ func TestRollouts(t *testing.T) {
 		Given: []string{looptest.With(web, `{spec: {strategy: {type: BlueGreen}}}`), replicaSet("old", 1, 2)},
 		Want:  []looptest.Call{looptest.Warning("deployment/web", known.Reason), statuses},
 	}, {
+		Name: "Recreate grows no old ReplicaSet, and times out while its pods stay",
+		Given: []string{
+			looptest.With(web, `{spec: {replicas: 6, strategy: {type: Recreate, rollingUpdate: null}},
+				status: {conditions: [{type: Progressing, status: "True", reason: NewReplicaSetAvailable}]}}`),
+			replicaSet("old", 1, 2),
+		},
+		Want: []looptest.Call{resized("old", 0), scaled, progressing(reasonUpdated)},
+		Then: []looptest.Step{{For: 62 * time.Second, Want: []looptest.Call{progressing(reasonTimedOut)}}},
+	}, {
 		Name:  "a rollout times out at its progress deadline",
 		Given: []string{web, replicaSet("new", 1, 2, pods(2, 0))},
 		For:   60 * time.Second,

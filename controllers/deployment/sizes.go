@@ -54,7 +54,8 @@ func (r *rollout) firstSize() int {
 // rescaled reports whether the Deployment's replicas have changed since its ReplicaSets were sized.
 func (r *rollout) rescaled() bool {
 	active := r.active()
-	if recreates(r.Deployment) && len(active) > 1 { // There is nothing to share out, because the old ones are about to be scaled to zero.
+	// Under Recreate the old ones are about to be scaled to zero, and must start no pod first.
+	if recreates(r.Deployment) && slices.ContainsFunc(active, func(rs *appsv1.ReplicaSet) bool { return rs != r.current }) {
 		return false
 	}
 	return slices.ContainsFunc(active, r.sizedForOther)

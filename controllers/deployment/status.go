@@ -93,6 +93,8 @@ func (r *rollout) setProgressing(c *conditionList, status *appsv1.DeploymentStat
 	case r.refusal != "":
 		c.set(progressing, corev1.ConditionFalse, reasonCreateError, r.refusal)
 		return time.Time{}
+	case was.Reason == reasonDone && r.current == nil && len(r.old) > 0: // Recreate has begun to wait for the old pods.
+		c.renew(progressing, corev1.ConditionTrue, reasonUpdated, subject+" is progressing.")
 	case was.Reason == reasonDone && status.Replicas == status.UpdatedReplicas && !r.created && !r.isOfEarlierRevision(was):
 		return time.Time{} // Pods that become unready after a rollout do not reopen it.
 	case r.current != nil && complete(r.Deployment, status):

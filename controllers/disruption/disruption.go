@@ -50,6 +50,7 @@ func Setup(l *loop.Loop) {
 	})
 	loop.Explainer(c.pdbs, c.explain)
 	clearStaleTargets(l, c.pods)
+	c.warnOfOverlaps(l)
 }
 
 func (c *controller) reconcile(p *loop.Pass, b *pdb) error {
@@ -91,16 +92,23 @@ type observation struct {
 }
 
 func (c *controller) observe(p *loop.Pass, b *pdb) (seen observation) {
-	selector, err := metav1.LabelSelectorAsSelector(b.Spec.Selector)
-	if err != nil {
-		return observation{err: err}
+	seen.pods, seen.err = c.podsOf(b)
+	if seen.err != nil {
+		return seen
 	}
-	seen.pods = c.byLabel.Select(b.Namespace, selectors.Bounded(selector))
 	seen.expected = int32(len(seen.pods))
 	if relative(b) {
 		seen.expected, seen.unmanaged, seen.err = c.owners.total(p, seen.pods)
 	}
 	return seen
+}
+
+func (c *controller) podsOf(b *pdb) ([]*pod.Pod, error) {
+	selector, err := metav1.LabelSelectorAsSelector(b.Spec.Selector)
+	if err != nil {
+		return nil, err
+	}
+	return c.byLabel.Select(b.Namespace, selectors.Bounded(selector)), nil
 }
 
 // allowNothing writes a status that allows no disruption, and says why. It asks for a retry only if no change would announce the cure.

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/lru"
 
 	"github.com/minikcm/minikcm/controllers/internal/backends"
 	"github.com/minikcm/minikcm/loop"
@@ -36,6 +37,8 @@ type controller struct {
 	// leftovers holds the Endpoints that had no Service when the loop started, or lost it since.
 	// One that is made later, by hand, may only be ahead of its Service. The value is the time from which it may go.
 	leftovers *loop.Memory[time.Time]
+	// creating holds the keys of Endpoints that the loop has asked for, and has not yet seen beside their Service.
+	creating *lru.Cache
 }
 
 // Setup watches Services, pods and Endpoints. A Service is reconciled when it changes, or a pod that it selects does.
@@ -43,6 +46,8 @@ func (cfg Config) Setup(l *loop.Loop) {
 	l.ReportAs(manager)
 	c := &controller{Backends: backends.Watch(l), endpoints: loop.Watch(l, kinds.Endpoints), amendments: backends.NewAmendments()}
 	c.leftovers = loop.NewMemory[time.Time](c.endpoints)
+	const unseenCreates = 1 << 12
+	c.creating = lru.New(unseenCreates)
 	c.queue = loop.NewQueue(l, "endpoint", c.reconcile)
 	c.Wake(c.queue, cfg.BatchPeriod)
 	c.Services.OnChange(func(old, current *corev1.Service) {
@@ -75,6 +80,9 @@ func (c *controller) reconcile(p *loop.Pass, key loop.Key) error {
 		return nil
 	case !exists:
 		current = &endpoints{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
+		c.creating.Add(key, nil)
+	default:
+		c.creating.Remove(key)
 	}
 	pods := c.Of(service)
 	p.Rest(backends.Rest(len(pods)))

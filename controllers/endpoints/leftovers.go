@@ -28,7 +28,9 @@ func (c *controller) findLeftovers(*loop.Pass, struct{}) error {
 func (c *controller) removeIfLeftOver(p *loop.Pass, e *endpoints) error {
 	due, left := c.leftovers.Get(e)
 	managed := e.Labels[managedByLabel] == manager
-	if !left && !managed || loop.Terminating(e) {
+	_, isOwn := c.creating.Get(loop.KeyOf(e))
+	// The label alone proves nothing, since exported Endpoints keep it, and are restored before their Service.
+	if !left && (!isOwn || !managed) || loop.Terminating(e) {
 		return nil
 	}
 	if !managed && p.Now().Before(due) {
@@ -42,5 +44,9 @@ func (c *controller) removeIfLeftOver(p *loop.Pass, e *endpoints) error {
 	if !gone {
 		return nil
 	}
-	return c.endpoints.Delete(p, e)
+	if err := c.endpoints.Delete(p, e); err != nil {
+		return err
+	}
+	c.creating.Remove(loop.KeyOf(e))
+	return nil
 }

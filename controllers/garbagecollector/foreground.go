@@ -39,7 +39,7 @@ func inScope(dependent loop.Object, scope string) bool {
 
 func blocks(dependent, owner object) bool {
 	return inScope(dependent, owner.GetNamespace()) && slices.ContainsFunc(dependent.GetOwnerReferences(), func(ref metav1.OwnerReference) bool {
-		return ref.UID == owner.GetUID() && ref.Kind == owner.kind.API().Kind && ptr.Deref(ref.BlockOwnerDeletion, false)
+		return ref.UID == owner.GetUID() && ptr.Deref(ref.BlockOwnerDeletion, false)
 	})
 }
 

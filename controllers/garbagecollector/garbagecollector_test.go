@@ -123,6 +123,13 @@ func TestFinalization(t *testing.T) {
 			Want: []looptest.Call{finalized("middle"), finalized("top")},
 		}},
 	}, {
+		Name:  "a reference blocks by its UID, however its kind is spelt",
+		Given: []string{configMap("top"), looptest.With(strings.Replace(owned("Secret", "bottom", "top"), "ConfigMap", "configmap", 1), pinned)},
+		Then: []looptest.Step{
+			{Do: deleting("top", inForeground), For: time.Minute, Want: []looptest.Call{looptest.Delete("secret/bottom")}},
+			{Do: func(w *looptest.World) { w.Remove("secret/bottom") }, For: time.Minute, Want: []looptest.Call{finalized("top")}},
+		},
+	}, {
 		Name:  "a slow live list serves for the owners above as well",
 		Given: []string{configMap("top"), configMap("middle", "top"), looptest.With(owned("Secret", "bottom", "middle"), pinned)},
 		Then: []looptest.Step{{

@@ -103,7 +103,15 @@ func (c *collector) fill(p *loop.Pass, live *liveDependents, pointless func() bo
 
 // kindsIn returns the kinds whose objects can depend on an owner in a scope.
 func (c *collector) kindsIn(scope string) []*kind {
-	return slices.DeleteFunc(c.kinds.All(), func(k *kind) bool { return scope != "" && !k.API().Namespaced })
+	return slices.DeleteFunc(c.kinds.All(), func(k *kind) bool {
+		return scope != "" && !k.API().Namespaced || !deletable(c.kinds.Catalog(), k.API())
+	})
+}
+
+// deletable is false of a kind that has no verb delete. Its objects are no dependents, since an owner would wait for them for ever.
+func deletable(catalog *loop.Catalog, api loop.API) bool {
+	offer, offered := catalog.Find(api.GroupKind())
+	return !offered || offer.API != api || offer.Allows("delete")
 }
 
 func (c *collector) isCustom(k *kind) bool {

@@ -7,6 +7,9 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/minikcm/minikcm/loop"
+	"github.com/minikcm/minikcm/loop/meta"
 )
 
 func TestPlanCollectionOverEveryMixOfOwners(t *testing.T) {
@@ -69,5 +72,20 @@ func TestAnAbsenceHoldsOnlyWithinOneContact(t *testing.T) {
 	}
 	if got := v.ofAbsent(orphaning); got != orphaned {
 		t.Errorf("an owner that is found absent again has the state %v", got)
+	}
+}
+
+func TestOnlyAKindThatIsKnownToLackTheVerbIsUndeletable(t *testing.T) {
+	for name, c := range map[string]struct {
+		offers []loop.Offer
+		want   bool
+	}{
+		"it has the verb":        {[]loop.Offer{{API: widgets, Verbs: []string{"list", "delete"}}}, true},
+		"it lacks the verb":      {[]loop.Offer{{API: widgets, Verbs: []string{"list", "watch"}}}, false},
+		"its API is unavailable": {nil, true},
+	} {
+		if got := deletable(meta.NewCatalog(c.offers, nil), widgets); got != c.want {
+			t.Errorf("%s: got %t", name, got)
+		}
 	}
 }

@@ -29,7 +29,7 @@ func (c *collector) changed(k *kind, old, current loop.Object) {
 	if old != nil && sameOwners(old, current) {
 		return
 	}
-	if len(o.GetOwnerReferences()) > 0 {
+	if len(o.GetOwnerReferences()) > 0 && deletable(c.kinds.Catalog(), k.API()) {
 		// The index comes first, so that an owner that goes while it is being looked for finds this dependent.
 		c.indexOwners(k)
 		if slices.ContainsFunc(o.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return !c.cachedAndStaying(o, ref) }) {
@@ -100,11 +100,13 @@ func (c *collector) takeDue(scope string) []address {
 }
 
 // checkBlockers makes an owner due again if the cache of one of its dependents has broken, since a broken cache reports no change.
+// It also does if no dependent blocks any more: one whose reference has a misspelt kind wakes no owner when it goes.
 func (c *collector) checkBlockers(p *loop.Pass, a address) error {
 	owner, ok := a.cached()
 	switch {
 	case !ok || stateOf(owner) != waiting:
-	case slices.ContainsFunc(c.cachedDependents(owner.GetUID()), func(d object) bool { return d.kind.Problem() != nil }):
+	case slices.ContainsFunc(c.cachedDependents(owner.GetUID()), func(d object) bool { return d.kind.Problem() != nil }),
+		!slices.ContainsFunc(c.cachedDependents(owner.GetUID()), func(d object) bool { return blocks(d, owner) }):
 		c.markDue(a)
 		c.scopes.Add(a.key.Namespace)
 	default:

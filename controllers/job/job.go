@@ -47,6 +47,7 @@ func (cfg Config) Setup(l *loop.Loop) {
 	c.groups = cfg.watchGroups(l, c.jobs)
 	c.pods = family.NewPods(l, c.jobs, func(job *batchv1.Job) *metav1.LabelSelector { return job.Spec.Selector })
 	c.pods.Finalizer = batchv1.JobTrackingFinalizer
+	c.pods.AllowsEmptySelector = true // The API server admits one under manualSelector.
 	c.streaks = loop.NewMemory[streak](c.jobs)
 	c.wake(loop.NewQueue(l, "job", c.reconcileKey))
 	c.setupOrphans(l)

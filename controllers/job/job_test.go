@@ -51,6 +51,10 @@ var (
 
 func TestRunningAJob(t *testing.T) {
 	looptest.Run(t, loop.Spec{Setup: Config{}.Setup}, []looptest.Row{{
+		Name:  "an empty selector runs, and adopts nothing",
+		Given: []string{looptest.With(work, `{spec: {selector: {matchLabels: null}}}`), `{kind: Pod, metadata: {name: bystander}}`},
+		Want:  []looptest.Call{create, created, reported},
+	}, {
 		Name:  "a pod is listed as uncounted, released, and then counted",
 		Given: []string{work},
 		Want:  []looptest.Call{create.With(`{metadata: {finalizers: [batch.kubernetes.io/job-tracking]}}`), created, reported},

@@ -2,6 +2,7 @@ package namespace
 
 import (
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -10,13 +11,13 @@ import (
 
 func (c *controller) explain(e *loop.Explanation, ns *corev1.Namespace) error {
 	if !awaitsEmptying(ns) {
-		if loop.Terminating(ns) && len(ns.Spec.Finalizers) > 0 {
-			e.Add(loop.Finding{
-				Text: fmt.Sprintf("it is being deleted, and its spec.finalizers %q hold it", ns.Spec.Finalizers), Stuck: true,
-				Advice: "check the controllers that those belong to",
-			})
-		}
 		return nil
+	}
+	if !slices.Contains(ns.Spec.Finalizers, corev1.FinalizerKubernetes) {
+		e.Add(loop.Finding{
+			Text: fmt.Sprintf("it is being deleted, and its spec.finalizers %q hold it", ns.Spec.Finalizers), Stuck: true,
+			Advice: "check the controllers that those belong to",
+		})
 	}
 	if empty := c.explainKind(e, ns, pods); !empty {
 		return nil // No other kind is deleted until the pods have gone.

@@ -66,8 +66,9 @@ func (config Config) Setup(l *loop.Loop) {
 	loop.Explainer(c.namespaces, c.explain)
 }
 
+// awaitsEmptying also holds if only other finalizers remain, whose controllers may be waiting for the content to go.
 func awaitsEmptying(ns *corev1.Namespace) bool {
-	return loop.Terminating(ns) && slices.Contains(ns.Spec.Finalizers, corev1.FinalizerKubernetes)
+	return loop.Terminating(ns) && len(ns.Spec.Finalizers) > 0
 }
 
 func (c *controller) reconcile(p *loop.Pass, cached *corev1.Namespace) error {

@@ -5,7 +5,7 @@
 //  1. After a grace period without a heartbeat, its conditions are set to Unknown (health.go).
 //     A node whose kubelet reports Ready=False begins at the next step.
 //  2. Its conditions are mirrored as NoSchedule taints, so that it gets no new pods (taints.go).
-//  3. Its pods are marked as not ready, so that Services stop sending them traffic (pods.go).
+//  3. If it is silent, its pods are marked as not ready, so that Services stop sending them traffic (pods.go).
 //  4. When its turn comes it gets a NoExecute taint, for which package tainteviction deletes its pods.
 //
 // The taints are removed when the node recovers. Only its kubelet makes the pods ready again.
@@ -68,7 +68,7 @@ type controller struct {
 	lastTurn map[string]time.Time
 }
 
-// Setup watches Nodes and their Leases for heartbeats and changes of health, and pods for being Ready on an unhealthy node.
+// Setup watches Nodes and their Leases for heartbeats and changes of health, and pods for being Ready on a silent node.
 func (cfg Config) Setup(l *loop.Loop) {
 	l.ReportAs("node-controller")
 	c := &controller{

@@ -94,12 +94,17 @@ func TestHealth(t *testing.T) {
 				}
 			},
 		}, {
-			Do:   func(w *looptest.World) { w.Edit("pod/web", `{status: {conditions: [{type: Ready, status: "True"}]}}`) },
-			Want: []looptest.Call{looptest.PatchStatus("pod/web")},
+			// The kubelet is back, and its pod's status arrives before its node's. The pod stays ready.
+			Do: func(w *looptest.World) { w.Edit("pod/web", `{status: {conditions: [{type: Ready, status: "True"}]}}`) },
 		}, {
 			Do:   setReady("dead", "True"),
 			Want: []looptest.Call{looptest.Patch("node/dead").With(`{spec: {taints: []}}`)},
 		}},
+	}, {
+		Name:  "the pods of a NotReady node are its kubelet's business, until that falls silent",
+		Given: []string{notReady("dead"), readyPod("default", "web", "dead")},
+		For:   grace - time.Second,
+		Then:  []looptest.Step{{For: 2 * time.Second, Want: append(markedUnready("pod/web"), unknown("NodeStatusUnknown"), unreachable)}},
 	}, {
 		Name:  "a node that has never reported gets the startup grace period",
 		Given: []string{`{kind: Node, metadata: {name: dead}}`},

@@ -64,18 +64,27 @@ func (c Config) planEvictions(nodes []observedNode, lastTurn map[string]time.Tim
 
 // shouldBrake reports whether the cluster has nodes, and none of those that count is Ready.
 func shouldBrake(nodes []observedNode) bool {
-	return len(nodes) > 0 && !slices.ContainsFunc(nodes, countsAsReady)
+	return len(nodes) > 0 && len(readyWitnesses(nodes)) == 0
 }
 
 // anyRecentHeartbeat reports whether a Ready node has sent a heartbeat within half the grace period. In a network
 // partition nodes time out one by one, so some still look Ready. The first must not be evicted before the brake comes on.
 func (c Config) anyRecentHeartbeat(nodes []observedNode, now time.Time) bool {
-	return slices.ContainsFunc(nodes, func(n observedNode) bool {
-		return countsAsReady(n) && n.heartbeat.received && now.Sub(n.heartbeat.at) < c.GracePeriod/2
+	return slices.ContainsFunc(readyWitnesses(nodes), func(n observedNode) bool {
+		return n.heartbeat.received && now.Sub(n.heartbeat.at) < c.GracePeriod/2
 	})
 }
 
-func countsAsReady(n observedNode) bool { return countsForZone(n.Node) && node.Ready(n.Node) }
+// readyWitnesses returns the Ready nodes whose health speaks for the cluster's. If all nodes are excluded from that, none is.
+func readyWitnesses(nodes []observedNode) (ready []observedNode) {
+	allExcluded := !slices.ContainsFunc(nodes, func(n observedNode) bool { return countsForZone(n.Node) })
+	for _, n := range nodes {
+		if node.Ready(n.Node) && (allExcluded || countsForZone(n.Node)) {
+			ready = append(ready, n)
+		}
+	}
+	return ready
+}
 
 // A zone sums up the nodes of one failure zone.
 type zone struct {

@@ -70,6 +70,7 @@ func TestPlanEvictions(t *testing.T) {
 		{"a turn ends with the taint", "a1:True a2:False:turn:tainted", 0, outcome{end: "a2", planAgainIn: monitor}},
 		{"no node is Ready", "a1:False b1:Unknown", 0, outcome{braking: true, planAgainIn: monitor}},
 		{"an excluded node does not release the brake", "a1:False a2:True:excluded", 0, outcome{braking: true, planAgainIn: monitor}},
+		{"if all nodes are excluded, all count", "a1:True:excluded a2:False:excluded", 0, outcome{give: "a2", planAgainIn: 8 * second}},
 		{"an excluded node is still evicted", "a1:True a2:False:excluded", 0, outcome{give: "a2", planAgainIn: 8 * second}},
 		{"the Ready node may be cut off too", "a1:True:quiet a2:Unknown", 0, outcome{planAgainIn: monitor}},
 		{"the Ready node has not been heard yet", "a1:True:unheard a2:Unknown", 0, outcome{planAgainIn: monitor}},

@@ -5,6 +5,9 @@ import (
 	"testing"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/minikcm/minikcm/controllers/gates"
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/loop/looptest"
@@ -52,6 +55,13 @@ func TestScaling(t *testing.T) {
 		Loops: []loop.Spec{{Setup: Config{Gates: gates.Settings{gates.DeploymentReplicaSetTerminatingReplicas: false}}.Setup}},
 		Given: []string{looptest.With(web, `{status: {terminatingReplicas: 1}}`), member("web-a")},
 		Want:  []looptest.Call{reported.With(`{status: {terminatingReplicas: null}}`)},
+	}, {
+		Name: "a relabelled pod that is too invalid to be released is still replaced",
+		Before: func(w *looptest.World) {
+			w.Fail(looptest.Patch("pod/web-a"), apierrors.NewInvalid(schema.GroupKind{Kind: "Pod"}, "web-a", nil))
+		},
+		Given: []string{web, member("web-a", `{metadata: {labels: {app: other}}}`)},
+		Want:  []looptest.Call{looptest.Patch("pod/web-a").Failing().AtLeast(1), create, created, statuses},
 	}, {
 		Name:  "no pod is created twice while the pod cache is stale",
 		Given: []string{web, member("web-a")},

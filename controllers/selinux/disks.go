@@ -2,7 +2,6 @@ package selinux
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,11 +19,8 @@ type disk struct {
 }
 
 func diskOfPV(pv *corev1.PersistentVolume) disk {
-	if iscsi := pv.Spec.ISCSI; iscsi != nil {
-		return disk{handle: fmt.Sprint("iscsi ", iscsi.TargetPortal, " ", iscsi.IQN, " ", iscsi.Lun)}
-	}
-	if fc := pv.Spec.FC; fc != nil {
-		return disk{handle: fmt.Sprint("fc ", fc.TargetWWNs, " ", ptr.Deref(fc.Lun, 0), " ", fc.WWIDs)}
+	if name := volume.InTreeName(&pv.Spec); name != "" {
+		return disk{handle: name}
 	}
 	translated, err := volume.AsCSI(pv)
 	if err != nil || translated == nil || translated.Spec.CSI == nil {
@@ -34,18 +30,9 @@ func diskOfPV(pv *corev1.PersistentVolume) disk {
 }
 
 func diskOfInline(v *corev1.Volume, namespace string) disk {
-	pv := &corev1.PersistentVolume{}
-	switch {
-	case v.FC != nil:
-		pv.Spec.FC = v.FC
-	case v.ISCSI != nil:
-		pv.Spec.ISCSI = &corev1.ISCSIPersistentVolumeSource{TargetPortal: v.ISCSI.TargetPortal, IQN: v.ISCSI.IQN, Lun: v.ISCSI.Lun}
-	default:
-		translated, err := volume.InlineAsCSI(v, namespace)
-		if err != nil || translated == nil {
-			return disk{}
-		}
-		pv = translated
+	pv, err := volume.InlineAsPV(v, namespace)
+	if err != nil || pv == nil {
+		return disk{}
 	}
 	return diskOfPV(pv)
 }

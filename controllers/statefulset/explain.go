@@ -34,7 +34,7 @@ func (c *controller) explainPlan(e *loop.Explanation, o *observed, next plan) {
 		e.Add(family.Missing)
 	}
 	for _, finished := range next.deleteFinished {
-		if at := c.backoff.ReplaceAt(o.UID, finished.Name, finished); e.Now().Before(at) {
+		if at := c.backoff.ReplaceAt(o.UID, o.placeOf(ordinalOf(finished)), finished); e.Now().Before(at) && o.repeats(finished) {
 			e.Add(loop.Finding{Text: finished.Name + " keeps failing, and after a back-off will be replaced", Due: at})
 		}
 	}

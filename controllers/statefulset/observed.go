@@ -31,6 +31,8 @@ type observed struct {
 	at         map[int]*pod.Pod
 	// latest names the revisions that hold the present template, and inUse those that the pods were made from.
 	latest, inUse sets.Set[string]
+	// highestOutdated is the highest ordinal whose pod has another template and is to be kept, or 0.
+	highestOutdated int
 }
 
 func (cfg Config) observe(set *appsv1.StatefulSet, pods []*pod.Pod, history *revision.History, now time.Time) *observed {
@@ -40,8 +42,10 @@ func (cfg Config) observe(set *appsv1.StatefulSet, pods []*pod.Pod, history *rev
 		o.first = int(set.Spec.Ordinals.Start)
 	}
 	o.end = o.first + int(ptr.Deref(set.Spec.Replicas, 1))
-	// The names differ only in their numbers, so the shorter is the lower.
-	slices.SortFunc(pods, func(a, b *pod.Pod) int { return cmp.Or(len(a.Name)-len(b.Name), cmp.Compare(a.Name, b.Name)) })
+	// Of db-01 and db-1, the second comes last, and so has the ordinal.
+	slices.SortFunc(pods, func(a, b *pod.Pod) int {
+		return cmp.Or(cmp.Compare(ordinalOf(a), ordinalOf(b)), len(b.Name)-len(a.Name))
+	})
 	o.latest, o.inUse = sets.New[string](), sets.New[string]()
 	for _, p := range pods {
 		o.at[ordinalOf(p)] = p
@@ -50,17 +54,22 @@ func (cfg Config) observe(set *appsv1.StatefulSet, pods []*pod.Pod, history *rev
 	for _, equal := range history.Equal {
 		o.latest.Insert(equal.Name)
 	}
+	for _, p := range pods {
+		if !o.isLatest(revisionOf(p)) && !o.surplus(p) && !p.Terminating() {
+			o.highestOutdated = ordinalOf(p)
+		}
+	}
 	return o
 }
 
 // splitName takes "db-2" apart. The parent is empty if the name does not end in an ordinal.
 func splitName(name string) (parent string, ordinal int) {
 	dash := strings.LastIndexByte(name, '-')
-	ordinal, err := strconv.Atoi(name[dash+1:])
-	if dash < 0 || err != nil || strconv.Itoa(ordinal) != name[dash+1:] {
+	number, err := strconv.ParseUint(name[dash+1:], 10, strconv.IntSize-1)
+	if dash < 0 || err != nil {
 		return "", 0
 	}
-	return name[:dash], ordinal
+	return name[:dash], int(number)
 }
 
 func ordinalOf(p *pod.Pod) int {
@@ -97,9 +106,10 @@ func presentOf(set *appsv1.StatefulSet, pods []*pod.Pod) revision.Present {
 
 // podsByHash counts the active pods by the hash in the name of their revision.
 func podsByHash(set *appsv1.StatefulSet, pods []*pod.Pod) map[string]int {
-	counts, prefix := map[string]int{}, set.Name+"-"
+	counts := map[string]int{}
 	for _, p := range pods {
-		if hash, ok := strings.CutPrefix(revisionOf(p), prefix); ok && p.Active() {
+		name := revisionOf(p)
+		if hash := name[strings.LastIndexByte(name, '-')+1:]; name == revision.LabelName(set.Name, hash) && p.Active() {
 			counts[hash]++
 		}
 	}
@@ -125,9 +135,9 @@ func (o *observed) partition() int {
 func (o *observed) revisionFor(ordinal int) *revision.Revision {
 	heldBack := o.partition()
 	if o.Spec.UpdateStrategy.RollingUpdate == nil { // With no partition, those that the rollout has yet to reach are held back.
-		heldBack += int(o.Status.CurrentReplicas)
+		heldBack = o.highestOutdated
 	}
-	if o.rolls() && ordinal < heldBack {
+	if o.rolls() && ordinal < heldBack && !o.isLatest(o.current.Name) {
 		return o.current
 	}
 	return o.history.Latest

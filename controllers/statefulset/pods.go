@@ -49,7 +49,7 @@ func (c *controller) createPod(p *loop.Pass, o *observed, ordinal int) (created 
 	if !usable {
 		return false, err
 	}
-	c.backoff.Mark(fresh, o.UID, name, p.Now())
+	c.backoff.Mark(fresh, o.UID, o.placeOf(ordinal), p.Now())
 	stored, err := c.pods.Children.Create(p, fresh)
 	err = c.report(p, o, "Create", "Pod "+name, err)
 	if err == nil {
@@ -69,7 +69,7 @@ func (c *controller) newPod(o *observed, ordinal int) (_ *corev1.Pod, err error)
 	fresh := c.pods.NewPod(o.StatefulSet, template)
 	fresh.Name = o.podName(ordinal)
 	fresh.Spec.Hostname, fresh.Spec.Subdomain = fresh.Name, o.Spec.ServiceName
-	fresh.Labels = labels.Merge(fresh.Labels, o.identity(ordinal))
+	fresh.Labels = labels.Merge(fresh.Labels, identity(fresh.Name, ordinal))
 	fresh.Labels[appsv1.StatefulSetRevisionLabel] = from.Name
 
 	var volumes []corev1.Volume
@@ -84,8 +84,8 @@ func (c *controller) newPod(o *observed, ordinal int) (_ *corev1.Pod, err error)
 	return fresh, nil
 }
 
-func (o *observed) identity(ordinal int) labels.Set {
-	return labels.Set{appsv1.StatefulSetPodNameLabel: o.podName(ordinal), appsv1.PodIndexLabel: strconv.Itoa(ordinal)}
+func identity(name string, ordinal int) labels.Set {
+	return labels.Set{appsv1.StatefulSetPodNameLabel: name, appsv1.PodIndexLabel: strconv.Itoa(ordinal)}
 }
 
 func (c *controller) deletePods(p *loop.Pass, o *observed, pods []*pod.Pod) error {
@@ -95,10 +95,12 @@ func (c *controller) deletePods(p *loop.Pass, o *observed, pods []*pod.Pod) erro
 // deletePod backs off if the pods of one ordinal keep finishing.
 func (c *controller) deletePod(p *loop.Pass, o *observed, target *pod.Pod) error {
 	if target.Finished() && !o.surplus(target) {
-		ok, at := c.backoff.Admit(o.UID, target.Name, target, p.Now())
-		if !ok {
-			p.WakeAt(at)
-			return nil
+		if o.repeats(target) {
+			ok, at := c.backoff.Admit(o.UID, o.placeOf(ordinalOf(target)), target, p.Now())
+			if !ok {
+				p.WakeAt(at)
+				return nil
+			}
 		}
 		if target.Phase == corev1.PodFailed {
 			c.sets.Warn(p, o.StatefulSet, "RecreatingFailedPod", "StatefulSet %s is recreating failed Pod %s", loop.KeyOf(o), target.Name)
@@ -109,12 +111,23 @@ func (c *controller) deletePod(p *loop.Pass, o *observed, target *pod.Pod) error
 	return c.report(p, o, "Delete", "Pod "+target.Name, c.pods.Children.Delete(p, target))
 }
 
+// placeOf names an ordinal with the revision of its next pod, for the back-off.
+func (o *observed) placeOf(ordinal int) string {
+	return o.podName(ordinal) + "/" + o.revisionFor(ordinal).Name
+}
+
+// repeats reports whether a pod's replacement will have the same template. One with another does not wait for the back-off.
+func (o *observed) repeats(p *pod.Pod) bool {
+	next := o.revisionFor(ordinalOf(p)).Name
+	return next == revisionOf(p) || o.isLatest(next) && o.isLatest(revisionOf(p))
+}
+
 // restoreIdentity puts back the label by which a Service selects a single pod.
 func (c *controller) restoreIdentity(p *loop.Pass, o *observed, member *pod.Pod) error {
 	if member.Labels[appsv1.StatefulSetPodNameLabel] == member.Name || !member.Active() || o.surplus(member) {
 		return nil
 	}
-	meta := loop.Fields{"labels": o.identity(ordinalOf(member))}
+	meta := loop.Fields{"labels": identity(member.Name, ordinalOf(member))}
 	_, err := c.pods.Children.Patch(p, member, loop.Patch{Fields: loop.Fields{"metadata": meta}})
 	return c.report(p, o, "Update", "Pod "+member.Name, err)
 }

@@ -2,6 +2,7 @@ package meta
 
 import (
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
@@ -53,11 +54,12 @@ func NewCatalog(offers []Offer, unavailable []schema.GroupVersion) *Catalog {
 	c := &Catalog{Offers: offers, Unavailable: unavailable, byKind: map[schema.GroupKind]int{}}
 	for i, offer := range slices.Backward(offers) {
 		c.byKind[offer.GroupKind()] = i
+		c.byKind[schema.GroupKind{Group: offer.Group, Kind: strings.ToLower(offer.Kind)}] = i
 	}
 	return c
 }
 
-// Find returns the resource that holds a kind.
+// Find returns the resource that holds a kind. As with upstream's references, the kind may be in lower case.
 func (c *Catalog) Find(kind schema.GroupKind) (Offer, bool) {
 	if i, ok := c.byKind[kind]; ok {
 		return c.Offers[i], true

@@ -28,6 +28,8 @@ type Family[O, C loop.Object] struct {
 	Belongs func(O, C) bool
 	// Adoptable, if it is set, tells which children are worth adopting or releasing.
 	Adoptable func(C) bool
+	// AllowsEmptySelector lets an owner whose selector is empty keep the children that it has created. It adopts none.
+	AllowsEmptySelector bool
 	// Finalizer, if it is set, is put on a child when that is adopted, and taken off when it is released.
 	Finalizer string
 
@@ -97,6 +99,13 @@ func Compile(selector *metav1.LabelSelector) (labels.Selector, error) {
 	return selectors.Compile(selector)
 }
 
+func (f *Family[O, C]) selectorOf(owner O) (labels.Selector, error) {
+	if f.AllowsEmptySelector && empty(f.Selector(owner)) {
+		return labels.Everything(), nil
+	}
+	return Compile(f.Selector(owner))
+}
+
 // Controlled returns the cached children that name owner as their controller, in no particular order.
 func (f *Family[O, C]) Controlled(owner O) []C {
 	return slices.DeleteFunc(f.byOwner.Get(owner.GetUID()), func(child C) bool { return !objects.Controls(owner, child) })
@@ -105,7 +114,7 @@ func (f *Family[O, C]) Controlled(owner O) []C {
 // Claim returns an owner's children, in no particular order. On the way it releases those that no longer match
 // and adopts orphans that do, unless the owner is being deleted. After an error the result is not to be acted on.
 func (f *Family[O, C]) Claim(p *loop.Pass, owner O) ([]C, error) {
-	selector, err := Compile(f.Selector(owner))
+	selector, err := f.selectorOf(owner)
 	if err != nil {
 		f.Owners.Warn(p, owner, "InvalidSelector", "No children can be found: %v", err)
 		return nil, loop.BadInput(err)
@@ -123,7 +132,7 @@ func (f *Family[O, C]) Claim(p *loop.Pass, owner O) ([]C, error) {
 
 // Claimable returns what [Family.Claim] would, but sends no request. It reports false if the owner's selector is invalid.
 func (f *Family[O, C]) Claimable(owner O) ([]C, bool) {
-	selector, err := Compile(f.Selector(owner))
+	selector, err := f.selectorOf(owner)
 	if err != nil {
 		return nil, false
 	}
@@ -146,7 +155,11 @@ func (f *Family[O, C]) classify(owner O, selector labels.Selector) (found classi
 	mayChangeHands := func(child C) bool { return !loop.Terminating(owner) && (f.Adoptable == nil || f.Adoptable(child)) }
 
 	// Orphans are read first, so that a child which gets its controller between the two reads is not missed. Its adoption fails instead.
-	for _, child := range f.byLabel.Select(owner.GetNamespace(), selector) {
+	var selected []C
+	if !selector.Empty() {
+		selected = f.byLabel.Select(owner.GetNamespace(), selector)
+	}
+	for _, child := range selected {
 		switch {
 		case objects.Controls(owner, child) || loop.Terminating(child) || !mayChangeHands(child) || !matches(child):
 		case loop.ControllerOf(child) == nil:
@@ -235,7 +248,8 @@ func (f *Family[O, C]) release(p *loop.Pass, owner O, child C) error {
 		meta["$deleteFromPrimitiveList/finalizers"] = []string{f.Finalizer}
 	}
 	_, err := f.Children.Patch(p, child, loop.Patch{Strategic: true, Fields: loop.Fields{"metadata": meta}})
-	if err != nil && !loop.Absent(err) { // Not every 404 will do, because a webhook can refuse with one.
+	// Not every 404 will do, because a webhook can refuse with one. A child that is invalid can never be patched, and must not stop its owner.
+	if err != nil && !loop.Absent(err) && !apierrors.IsInvalid(err) {
 		return fmt.Errorf("releasing %s: %w", child.GetName(), err)
 	}
 	return nil

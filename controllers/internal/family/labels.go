@@ -14,7 +14,7 @@ import (
 //
 // The first such child is kept, to show what was done to it. Later ones are deleted at once, so that they do not pile up.
 func (f *Family[O, C]) CheckLabels(p *loop.Pass, owner O, created C) error {
-	selector, err := Compile(f.Selector(owner))
+	selector, err := f.selectorOf(owner)
 	if err != nil || selector.Matches(labels.Set(created.GetLabels())) {
 		return err
 	}

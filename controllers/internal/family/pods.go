@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/lru"
 
 	"github.com/minikcm/minikcm/controllers/internal/refusal"
 	"github.com/minikcm/minikcm/loop"
@@ -25,11 +26,14 @@ const MaxPerPass = 500
 type Pods[O loop.Whole] struct {
 	*Family[O, *pod.Pod]
 	churn *churn
+	// lastRefused holds, by the UID of an owner, the item whose pod it last failed to create.
+	lastRefused *lru.Cache
 }
 
 // NewPods is [New] for a family of pods.
 func NewPods[O loop.Whole](l *loop.Loop, owners *loop.Kind[O], selector func(O) *metav1.LabelSelector) Pods[O] {
-	f := Pods[O]{New(owners, loop.Watch(l, pod.Resource), selector), newChurn()}
+	const troubledOwners = 1 << 12
+	f := Pods[O]{New(owners, loop.Watch(l, pod.Resource), selector), newChurn(), lru.New(troubledOwners)}
 	f.Children.OnLaterChange(func(old, current *pod.Pod) {
 		if ref := loop.ControllerOf(cmp.Or(old, current)); ref != nil && ref.Kind == owners.API().Kind {
 			f.churn.observe(old, current, time.Now())
@@ -88,15 +92,26 @@ func (f Pods[O]) Delete(p *loop.Pass, owner O, pods ...*pod.Pod) error {
 	})
 }
 
-// CreateEach calls create, which makes one pod, for up to [MaxPerPass] of the items. It stops after a batch that fails.
+// CreateEach calls create, which makes one pod, for up to [MaxPerPass] of the items. It stops after a batch that fails,
+// and the next pass goes on behind the item that has failed, so that no node or index keeps the others from their pods.
 // If the owner's new pods keep being deleted at once, it tries only a few, and then fails, so that the owner backs off.
-func CreateEach[O loop.Whole, T any](p *loop.Pass, f Pods[O], owner O, items []T, create func(T) error) error {
+func CreateEach[O loop.Whole, T comparable](p *loop.Pass, f Pods[O], owner O, items []T, create func(T) error) error {
 	if len(items) == 0 {
 		return nil
 	}
 	fight, limit := f.churn.nextRound(owner.GetUID(), time.Now())
 	if !fight {
-		return slowStart(items[:min(len(items), limit)], create)
+		if refused, ok := f.lastRefused.Get(owner.GetUID()); ok {
+			next := slices.Index(items, refused.(T)) + 1
+			items = slices.Concat(items[next:], items[:next])
+		}
+		return slowStart(items[:min(len(items), limit)], func(item T) error {
+			err := create(item)
+			if loop.Refused(err) {
+				f.lastRefused.Add(owner.GetUID(), item)
+			}
+			return err
+		})
 	}
 	// Perhaps only the pods of some nodes or indexes are lost, and those must not keep the others from their turn.
 	items = slices.Clone(items)

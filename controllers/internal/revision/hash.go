@@ -29,6 +29,8 @@ type Hashing struct {
 	// spell returns what a release hashes of a template, and suffix what it adds for the collision count.
 	spell  func(template *corev1.PodTemplateSpec, minor int) []byte
 	suffix func(collisions *int32) []byte
+	// nameInLabel is set if the pods' label holds the revision's whole name, and not only its hash.
+	nameInLabel bool
 }
 
 // ByData is the hashing of StatefulSets. It goes by the data of the ControllerRevision.
@@ -38,7 +40,8 @@ var ByData = Hashing{
 		data, _ := encode(template, minor < omitsNullTimestamps) // API types always encode
 		return data
 	},
-	suffix: func(collisions *int32) []byte { return fmt.Append(nil, ptr.Deref(collisions, 0)) },
+	suffix:      func(collisions *int32) []byte { return fmt.Append(nil, ptr.Deref(collisions, 0)) },
+	nameInLabel: true,
 }
 
 // ByValue is the hashing of Deployments and DaemonSets. It goes by a printout of the template's Go value.

@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 
 	"github.com/minikcm/minikcm/controllers/internal/family"
@@ -38,6 +39,13 @@ type Keeper[O loop.Whole] struct {
 	hashLabel string
 	hashing   Hashing
 	server    release.Server
+	// standIns holds the revision of an owner's template where the two differ, as they do once the API server defaults a new field.
+	standIns *loop.Memory[standIn]
+}
+
+type standIn struct {
+	template meaning
+	name     string
 }
 
 // NewKeeper makes a keeper that puts a revision's hash in the given label, and wakes owners whose revisions change. Call it in Setup.
@@ -49,6 +57,7 @@ func NewKeeper[O loop.Whole](l *loop.Loop, pods family.Pods[O], hashLabel string
 		template, _ := Template(r)
 		return []meaning{meaningOf(r.Namespace, template)}
 	})
+	k.standIns = loop.NewMemory[standIn](pods.Owners)
 	k.family.Wake(wake, nil)
 	return k
 }
@@ -99,7 +108,7 @@ func (k *Keeper[O]) Sync(p *loop.Pass, owner O, present Present) (*History, erro
 	if err := k.restore(p, owner, present, h); err != nil {
 		return nil, err
 	}
-	own := among(h.All, h.Equal)
+	own := slices.DeleteFunc(among(h.All, h.Equal), func(r *Revision) bool { return !k.usable(r.Name) })
 	if len(own) == 0 {
 		if err := k.begin(p, owner, present, h); err != nil {
 			return nil, err
@@ -131,9 +140,9 @@ func (k *Keeper[O]) restore(p *loop.Pass, owner O, present Present, h *History) 
 	for _, r := range h.All {
 		delete(unknown, r.Labels[k.hashLabel])
 	}
-	maps.DeleteFunc(unknown, func(hash string, _ int) bool { return k.taken(owner, Name(owner.GetName(), hash)) })
+	maps.DeleteFunc(unknown, func(hash string, _ int) bool { return k.taken(owner, k.name(owner, hash)) })
 	for _, hash := range k.hashing.Matching(present.Template, h.Collisions, unknown) {
-		if err := k.create(p, owner, present.Template, Name(owner.GetName(), hash), h); err != nil {
+		if err := k.create(p, owner, present.Template, k.name(owner, hash), h); err != nil {
 			return err
 		}
 	}
@@ -146,19 +155,24 @@ func (k *Keeper[O]) begin(p *loop.Pass, owner O, present Present, h *History) er
 	if err != nil {
 		return err
 	}
-	name := Name(owner.GetName(), k.hashing.Hash(present.Template, minor, h.Collisions))
-	if present.Observed {
+	name := k.name(owner, k.hashing.Hash(present.Template, minor, h.Collisions))
+	template := meaningOf(owner.GetNamespace(), present.Template)
+	if known, _ := k.standIns.Get(owner); known.template == template { // Only other parts of the spec have changed.
+		present.Observed, present.Name = true, known.name
+	}
+	if present.Observed && k.usable(present.Name) {
 		// The pods carry the name that the template was given. It holds even if that revision was since damaged or deleted.
 		name = cmp.Or(present.Name, name)
 		h.Latest = h.Named(name)
 		if h.Latest != nil {
 			h.Equal = append(h.Equal, h.Latest)
+			k.standIns.Set(owner, standIn{template, name})
 			return nil
 		}
 	}
 	for k.taken(owner, name) {
 		h.Collisions = new(ptr.Deref(h.Collisions, 0) + 1)
-		name = Name(owner.GetName(), k.hashing.Hash(present.Template, minor, h.Collisions))
+		name = k.name(owner, k.hashing.Hash(present.Template, minor, h.Collisions))
 	}
 	return k.create(p, owner, present.Template, name, h)
 }
@@ -200,15 +214,27 @@ func (k *Keeper[O]) create(p *loop.Pass, owner O, template *corev1.PodTemplateSp
 	return nil
 }
 
+func (k *Keeper[O]) name(owner O, hash string) string {
+	if k.hashing.nameInLabel {
+		return LabelName(owner.GetName(), hash)
+	}
+	return Name(owner.GetName(), hash)
+}
+
+// usable is false of a StatefulSet's revision that upstream has given a name which no pod can have as a label.
+func (k *Keeper[O]) usable(name string) bool {
+	return !k.hashing.nameInLabel || len(name) <= validation.LabelValueMaxLength
+}
+
 func (k *Keeper[O]) taken(owner O, name string) bool {
 	_, found := k.family.Children.Get(owner.GetNamespace(), name)
 	return found
 }
 
-// Trim deletes the oldest of the revisions that are out of use, until no more than limit of them are left.
+// Trim deletes the oldest of the revisions that are out of use, until no more than limit of them are left. A negative limit is none.
 func (k *Keeper[O]) Trim(p *loop.Pass, h *History, limit *int32, inUse func(*Revision) bool) error {
-	keep := max(int(ptr.Deref(limit, 10)), 0)
-	if len(h.All) <= keep {
+	keep := int(ptr.Deref(limit, 10))
+	if keep < 0 || len(h.All) <= keep {
 		return nil
 	}
 	unused := slices.DeleteFunc(slices.Clone(h.All), func(r *Revision) bool { return r == h.Latest || loop.Terminating(r) || inUse(r) })

@@ -66,7 +66,7 @@ func translate(call func() (*corev1.PersistentVolume, error)) (translated *corev
 	return call()
 }
 
-// Unattachable reports whether a volume is of an in-tree type that needs attaching, and that no driver has taken over.
+// Unattachable reports whether a volume is of a type that may need attaching by a program on the control plane, which is not supported.
 func Unattachable(v *corev1.PersistentVolume) bool {
-	return v.Spec.ISCSI != nil || v.Spec.FC != nil || v.Spec.FlexVolume != nil
+	return v.Spec.FlexVolume != nil
 }

@@ -75,7 +75,8 @@ func TestInTreeTypes(t *testing.T) {
 		unattachable bool
 	}{
 		{corev1.PersistentVolumeSource{GCEPersistentDisk: &corev1.GCEPersistentDiskVolumeSource{}}, "pd.csi.storage.gke.io", false},
-		{corev1.PersistentVolumeSource{FC: &corev1.FCVolumeSource{}}, "", true},
+		{corev1.PersistentVolumeSource{FC: &corev1.FCVolumeSource{}}, "", false},
+		{corev1.PersistentVolumeSource{FlexVolume: &corev1.FlexPersistentVolumeSource{}}, "", true},
 		{corev1.PersistentVolumeSource{NFS: &corev1.NFSVolumeSource{}}, "", false},
 	} {
 		pv := &corev1.PersistentVolume{Spec: corev1.PersistentVolumeSpec{PersistentVolumeSource: c.source}}

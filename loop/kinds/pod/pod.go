@@ -113,6 +113,8 @@ type Status struct {
 	Conditions []Condition
 	// States is in the order of the status: init containers first. It leaves out ephemeral containers.
 	States []ContainerState
+	// EphemeralRunning is set while any of those is running.
+	EphemeralRunning bool
 }
 
 // Condition is a pod condition without its times and message.

@@ -30,6 +30,7 @@ var (
 			"affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms.matchFields"),
 		under("spec.containers spec.initContainers", "name ports resources restartPolicy"),
 		under("status", "phase reason qosClass podIP podIPs startTime resourceClaimStatuses extendedResourceClaimStatus.resourceClaimName"),
+		under("status.ephemeralContainerStatuses", "state.running"),
 		under("status.conditions", "type status reason lastTransitionTime"),
 		under("status.containerStatuses status.initContainerStatuses",
 			"name restartCount resources allocatedResources state.running state.terminated.exitCode state.terminated.finishedAt"),
@@ -100,7 +101,7 @@ func (p *Pod) takeTimes(status *corev1.PodStatus) {
 		}
 		status.Conditions[i].LastTransitionTime = metav1.Time{}
 	}
-	for _, c := range slices.Concat(status.InitContainerStatuses, status.ContainerStatuses) {
+	for _, c := range slices.Concat(status.InitContainerStatuses, status.ContainerStatuses, status.EphemeralContainerStatuses) {
 		if c.State.Running != nil {
 			c.State.Running.StartedAt = metav1.Time{}
 		}
@@ -157,9 +158,13 @@ func statusOf(s *corev1.PodStatus) *Status {
 	key := &corev1.PodStatus{
 		Phase: s.Phase, Reason: s.Reason, QOSClass: s.QOSClass, Conditions: s.Conditions,
 		InitContainerStatuses: s.InitContainerStatuses, ContainerStatuses: s.ContainerStatuses,
+		EphemeralContainerStatuses: s.EphemeralContainerStatuses,
 	}
 	return share(&statuses, key, func() *Status {
 		status := &Status{Phase: s.Phase, Reason: s.Reason, QOSClass: s.QOSClass}
+		status.EphemeralRunning = slices.ContainsFunc(s.EphemeralContainerStatuses, func(c corev1.ContainerStatus) bool {
+			return c.State.Running != nil
+		})
 		for _, c := range s.Conditions {
 			status.Conditions = append(status.Conditions, Condition{c.Type, c.Status, c.Reason})
 		}

@@ -22,6 +22,7 @@ func TestAggregationKeepsTheUnionOfTheSelectedRoles(t *testing.T) {
 	s.Create("clusterrole/$NS-c", "rules: ["+rule("events")+"]")
 	s.Create("clusterrole/$NS", "aggregationRule: {clusterRoleSelectors: [{matchLabels: {into: $NS}}]}, rules: ["+rule("secrets")+"]")
 	await("pods", "services", "nodes")
+	s.Expect("clusterrole/$NS", `{.metadata.managedFields[?(@.operation=="Apply")].manager}`, "clusterrole-aggregation-controller")
 	s.Keep("clusterrole/$NS", "{.metadata.resourceVersion}", s.Read("clusterrole/$NS", "{.metadata.resourceVersion}"))
 	s.Patch("clusterrole/$NS-c", "metadata: {labels: {into: $NS}}")
 	await("pods", "services", "nodes", "events")

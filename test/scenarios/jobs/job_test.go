@@ -250,3 +250,9 @@ func TestJobKeepsItsStartTimeWhileSuspendedAsItsReleaseDoes(t *testing.T) {
 	s.AwaitValue("the state", "active=1", s.JobState("work"))
 	s.ExpectValue("it has a startTime", true, started())
 }
+
+func TestAJobWithAnEmptyManualSelectorRuns(t *testing.T) {
+	s := scene.Shared(t)
+	s.Apply(scene.Job("work", scene.ImageSucceeds, "manualSelector: true, selector: {}"))
+	s.AwaitValue("the state", scene.JobComplete(1), s.JobState("work"))
+}

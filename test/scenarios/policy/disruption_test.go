@@ -126,3 +126,13 @@ func TestDisruptionClearsOnlyAStaleTargetCondition(t *testing.T) {
 	s.AwaitEach("pod", "", "{.metadata.name} "+scene.Condition("DisruptionTarget"), "stale False", "fresh True PreemptionByScheduler",
 		"ending True TerminationByKubelet")
 }
+
+func TestAPodThatTwoPDBsSelectGetsAWarning(t *testing.T) {
+	s := scene.Shared(t)
+	for _, name := range []string{"a", "b"} {
+		s.AddPDB(name, "minAvailable: 1")
+		s.AwaitObserved("pdb/" + name)
+	}
+	s.AddPod("web", scene.PodBody{})
+	s.AwaitWarning("web", "MultiplePodDisruptionBudgets")
+}

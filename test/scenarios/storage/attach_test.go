@@ -112,3 +112,13 @@ func TestAttachesAVSphereVolumeWithAStoragePolicyAndHoldsUpNoOther(t *testing.T)
 	s.Patch("node/$NS-a", "spec: {taints: [{key: "+corev1.TaintNodeOutOfService+", effect: NoExecute}]}")
 	s.AwaitGone(s.Attachment("data", "a"))
 }
+
+func TestAnAttachmentThatSomeoneElseMakesIsLeftAlone(t *testing.T) {
+	s := scene.Shared(t)
+	s.AddStorageNode("a")
+	s.AddBoundPVC("data", scene.Disk{})
+	attachment := s.Attachment("data", "a")
+	s.Create(attachment, "spec: {attacher: $NS.example, nodeName: $NS-a, source: {persistentVolumeName: $NS-data}}")
+	s.Patch(attachment, "status: {attached: true}", "status")
+	s.Keep(attachment, "{.status.attached}", "true")
+}

@@ -63,13 +63,9 @@ func TestWhatIsUnsupportedOrMalformedGetsAWarning(t *testing.T) {
 	s := scene.Shared(t)
 	s.AddStorageNode("a")
 	s.AddPod("flex-user", scene.PodBody{Node: "$NS-a", Spec: "volumes: [{name: a, flexVolume: {driver: lab.example/flex}}]"})
-	inTreeVolume(s, "recycle", scene.Disk{Spec: `nfs: {server: nfs.invalid, path: /a}, persistentVolumeReclaimPolicy: Recycle,
-		claimRef: {namespace: $NS, name: gone, uid: gone}`})
 	s.AddPV("malformed", scene.Disk{Spec: "claimRef: {name: a/b, uid: x}"})
 	s.AwaitEvent("flex-user", "FailedAttachVolume")
-	s.AwaitEvent("$NS-recycle", "VolumeFailedRecycle")
 	s.AwaitEvent("$NS-malformed", "FailedBinding")
-	s.Expect("pv/$NS-recycle", scene.Holder, "Released gone gone")
 	s.Expect("pv/$NS-malformed", scene.Phase, "Pending")
 }
 

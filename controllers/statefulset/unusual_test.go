@@ -1,0 +1,58 @@
+package statefulset
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/minikcm/minikcm/loop"
+	"github.com/minikcm/minikcm/loop/looptest"
+)
+
+func TestUnusualSpecs(t *testing.T) {
+	const noPartition = `{spec: {replicas: 2, podManagementPolicy: Parallel, updateStrategy: {rollingUpdate: null}},
+		status: {currentRevision: db-one, currentReplicas: 2}}`
+	long := strings.Repeat("archive-", 7) + "db"
+	revision := looptest.Create("controllerrevision")
+	image := func(name, image string) looptest.Call {
+		return looptest.Create("pod/"+name).With(`{spec: {containers: [{image: %s}]}}`, image)
+	}
+
+	looptest.Run(t, loop.Spec{Setup: Config{}.Setup}, []looptest.Row{{
+		Name:  "without a partition, the highest ordinal is updated whatever the status says",
+		Given: []string{looptest.With(db, imageTwo, noPartition), revisionOne, member("db-0")},
+		Want:  []looptest.Call{revision, image("db-1", "two"), created, statuses},
+	}, {
+		Name:  "and one that the rollout has not reached is not",
+		Given: []string{looptest.With(db, imageTwo, noPartition), revisionOne, member("db-1", `{metadata: {finalizers: [a.example/b]}}`)},
+		Want:  []looptest.Call{revision, image("db-0", "one"), looptest.Delete("pod/db-1"), created, deleted, statuses},
+	}, {
+		Name:  "a negative history limit keeps every revision",
+		Given: []string{looptest.With(db, imageTwo, `{spec: {replicas: 0, revisionHistoryLimit: -1}}`), revisionOne},
+		Want:  []looptest.Call{revision, statuses},
+	}, {
+		Name:  "a long name gets a revision that fits a label",
+		Given: []string{looptest.With(db, `{metadata: {name: `+long+`}}`)},
+		Want:  []looptest.Call{revision, looptest.Create("pod"), looptest.Event("statefulset", "SuccessfulCreate"), looptest.UpdateStatus("statefulset").AtLeast(1)},
+	}, {
+		Name:  "a padded ordinal is that ordinal's member",
+		Given: []string{db, revisionOne, member("db-00")},
+		Want:  []looptest.Call{statuses.With(`{status: {readyReplicas: 1}}`)},
+	}, {
+		Name: "a revision that lacks a new default outlasts a change of the replicas",
+		Given: []string{
+			looptest.With(db, `{spec: {template: {spec: {dnsPolicy: ClusterFirst}}}, status: {observedGeneration: 1, updateRevision: db-one}}`),
+			revisionOne, member("db-0"),
+		},
+		Want: []looptest.Call{statuses},
+		Then: []looptest.Step{{
+			Do: func(w *looptest.World) { w.Edit("statefulset/db", `{spec: {replicas: 2}}`) }, Want: []looptest.Call{image("db-1", "one"), created, statuses},
+		}},
+	}, {
+		Name:   "an ordinal that is refused holds no other back",
+		Before: func(w *looptest.World) { w.Refuse(looptest.Create("pod/db-0")) },
+		Given:  []string{looptest.With(db, `{spec: {replicas: 2, podManagementPolicy: Parallel}}`), revisionOne},
+		For:    5 * time.Second,
+		Want:   []looptest.Call{looptest.Create("pod/db-0").Failing().AtLeast(1), refused, image("db-1", "one"), created, statuses},
+	}})
+}
