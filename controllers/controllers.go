@@ -105,7 +105,7 @@ func All(c Config) []Controller {
 		Setup: daemonset.Setup, WorkersFlag: "concurrent-daemonset-syncs",
 	}, {
 		Name: "deployment-controller", Alias: "deployment", Account: "deployment-controller",
-		Setup: deployment.Setup, WorkersFlag: "concurrent-deployment-syncs",
+		Setup: deployment.Config{Gates: c.Gates}.Setup, WorkersFlag: "concurrent-deployment-syncs",
 	}, {
 		Name: "device-taint-eviction-controller", Account: "device-taint-eviction-controller",
 		Setup: devicetaint.Config{Gates: c.Gates}.Setup, Workers: 8, WorkersFlag: "concurrent-device-taint-eviction-syncs",

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/minikcm/minikcm/controllers/gates"
 	"github.com/minikcm/minikcm/controllers/internal/family"
 	"github.com/minikcm/minikcm/controllers/internal/known"
 	"github.com/minikcm/minikcm/controllers/internal/release"
@@ -22,7 +23,11 @@ import (
 	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
+// Config holds the loop's settings.
+type Config struct{ Gates gates.Settings }
+
 type controller struct {
+	Config
 	deployments *loop.Kind[*appsv1.Deployment]
 	sets        *loop.Kind[*appsv1.ReplicaSet]
 	family      *family.Family[*appsv1.Deployment, *appsv1.ReplicaSet]
@@ -32,9 +37,9 @@ type controller struct {
 }
 
 // Setup watches Deployments, ReplicaSets and pods, and reconciles a Deployment when it or one of its ReplicaSets changes.
-func Setup(l *loop.Loop) {
+func (cfg Config) Setup(l *loop.Loop) {
 	pods := loop.Watch(l, pod.Resource)
-	c := &controller{deployments: loop.Watch(l, kinds.Deployments), sets: loop.Watch(l, kinds.ReplicaSets), podsOf: loop.ByOwner(pods)}
+	c := &controller{Config: cfg, deployments: loop.Watch(l, kinds.Deployments), sets: loop.Watch(l, kinds.ReplicaSets), podsOf: loop.ByOwner(pods)}
 	c.podsByLabel = loop.ByLabel(pods)
 	c.family = family.New(c.deployments, c.sets, func(d *appsv1.Deployment) *metav1.LabelSelector { return d.Spec.Selector })
 	queue := loop.Reconcile(c.deployments, "deployment", c.reconcile)
@@ -57,6 +62,7 @@ func (c *controller) reconcile(p *loop.Pass, d *appsv1.Deployment) error {
 		return err
 	}
 	r := newRollout(d, sets)
+	r.countsTerminating = !c.Gates.Off(gates.DeploymentReplicaSetTerminatingReplicas)
 	if target, asked := r.rollbackTarget(); asked {
 		return c.rollBack(p, r, target)
 	}

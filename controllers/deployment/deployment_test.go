@@ -47,7 +47,7 @@ var (
 )
 
 func TestRollouts(t *testing.T) {
-	looptest.Run(t, loop.Spec{Setup: Setup}, []looptest.Row{{
+	looptest.Run(t, loop.Spec{Setup: Config{}.Setup}, []looptest.Row{{
 		Name:  "an old pod goes only when a new one is available",
 		Given: []string{web, replicaSet("old", 1, 2)},
 		Want:  []looptest.Call{create.With(`{spec: {replicas: 1}}`), scaled, progressing(reasonCreated)},
@@ -104,6 +104,10 @@ func TestRollouts(t *testing.T) {
 		Want:  []looptest.Call{resized("old", 3), scaled, progressing(reasonPaused)},
 		Check: func(w *looptest.World) { w.ExpectFindings("deployment/web", "it is paused", "of 3 pods*") },
 	}, {
+		Name:  "a Deployment that is created paused has no terminating pods",
+		Given: []string{looptest.With(web, `{spec: {paused: true}}`)},
+		Want:  []looptest.Call{reported.With(`{status: {terminatingReplicas: 0}}`)},
+	}, {
 		Name:   "a refused ReplicaSet is reported",
 		Before: func(w *looptest.World) { w.Refuse(create) },
 		Given:  []string{web},
@@ -136,7 +140,7 @@ func TestHistory(t *testing.T) {
 	rollBackTo := func(revision string) string {
 		return looptest.With(web, fmt.Sprintf(`{metadata: {annotations: {%s: %q}}}`, rollbackKey, revision))
 	}
-	looptest.Run(t, loop.Spec{Setup: Setup}, []looptest.Row{{
+	looptest.Run(t, loop.Spec{Setup: Config{}.Setup}, []looptest.Row{{
 		Name: "the oldest ReplicaSet beyond the limit is deleted",
 		Given: []string{
 			looptest.With(web, `{spec: {revisionHistoryLimit: 1}}`), replicaSet("older", 1, 0), replicaSet("old", 2, 0), replicaSet("new", 3, 2),

@@ -41,6 +41,9 @@ type rollout struct {
 	old     []*appsv1.ReplicaSet // The oldest is first.
 	altered bool                 // It is set if admission has changed current's template.
 
+	// countsTerminating is false if the gate for status.terminatingReplicas has been turned off.
+	countsTerminating bool
+
 	// These say what became of creating a ReplicaSet in this pass, for the status.
 	created, collided bool
 	refusal           string

@@ -58,7 +58,9 @@ func (r *rollout) status(now time.Time) (status appsv1.DeploymentStatus, deadlin
 func (r *rollout) counts() appsv1.DeploymentStatus {
 	status := appsv1.DeploymentStatus{ObservedGeneration: r.Generation}
 	all := r.all()
-	if len(all) == 0 && r.Status.TerminatingReplicas != nil { // The stored field shows that the API server keeps it.
+	// An API server that lacks terminatingReplicas drops it, and the loop would then write it for ever.
+	// So with no ReplicaSet to go by, it is sent only if the server has kept it, or along with another change.
+	if len(all) == 0 && r.countsTerminating && (r.Status.TerminatingReplicas != nil || r.Status.ObservedGeneration != r.Generation) {
 		status.TerminatingReplicas = new(int32(0))
 	}
 	for _, rs := range all {
