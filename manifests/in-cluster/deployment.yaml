@@ -1,4 +1,4 @@
-# Runs chosen loops beside kube-controller-manager, under a Lease of their own.
+# Runs chosen loops beside kube-controller-manager 1.31 to 1.37, under a Lease of their own.
 # First turn the same loops off there: --controllers=*,-endpoints-controller,-pod-garbage-collector-controller
 #
 # Leave the Deployment and ReplicaSet loops to the control plane, since they make these very pods.

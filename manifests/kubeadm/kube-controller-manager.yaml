@@ -1,4 +1,4 @@
-# A static pod for /etc/kubernetes/manifests, on a host with kubeadm's files.
+# A static pod for /etc/kubernetes/manifests, on a host with kubeadm's files, in place of kube-controller-manager 1.31 to 1.37.
 # Where kubeadm itself writes the manifest, use patches/ instead: it keeps your flags.
 apiVersion: v1
 kind: Pod
