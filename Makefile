@@ -1,7 +1,7 @@
 # Needs only Go and make. It keeps to what macOS's GNU Make 3.81 understands.
 
 .DEFAULT_GOAL := build
-.PHONY: build demo test unit examples scenarios programs torture torture-slice sabotage parity bench extremes soak fuzz lint vet api api-baseline help clean
+.PHONY: build demo test unit examples scenarios programs torture torture-slice compare sabotage parity bench extremes soak fuzz lint vet api api-baseline help clean
 
 # One configuration for every target, so that they share Go's build cache. The target vet does the vetting.
 export CGO_ENABLED := 0
@@ -69,6 +69,9 @@ torture: build programs ## Try hard to break the manager (SEED=1 replays a run; 
 
 torture-slice: build programs
 	go -C test/torture test -count=1 -short -parallel 5 -run 'EveryWrite|StaleViews|Failover|UnlistableKind' -seed 1
+
+compare: build programs ## Compare minikcm with upstream on random sequences (ARGS="-duration 1h", ARGS="-replay file", SEED, RUN)
+	cd test/torture && go test -v -count=1 -timeout 0 -run 'TestCompareWithUpstream/steady/$(value RUN)' $(ARGS) -seed $(or $(SEED),0)
 
 sabotage: build programs ## Take out one safeguard at a time, and see the torture notice (ARGS=name)
 	go -C test run ./torture/sabotage $(ARGS)

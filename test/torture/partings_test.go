@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -14,96 +15,109 @@ import (
 )
 
 // A parting is a state in which the managers may differ in some fields. docs/compatibility.md lists each.
-// Later actions could widen such a difference, so a user who meets one stops there.
+// Later actions could widen such a difference, so a user who meets one stops there, unless it is harmless.
 type parting struct {
-	why    string
-	when   func(view) bool
-	fields *regexp.Regexp
+	why      string
+	when     func(situation) bool
+	fields   *regexp.Regexp
+	harmless bool
+}
+
+// A situation is what a parting has to go by.
+type situation struct {
+	here, there view // minikcm's cluster and upstream's
+	played      sequence
+	refusing    string // the refusal that is in force, if it has struck in either
+}
+
+func situate(want, got *side, played sequence) situation {
+	return situation{got.view(), want.view(), played, cmp.Or(want.webhook.refusing(want.name), got.webhook.refusing(got.name))}
 }
 
 var partings = []parting{
 	{
-		"a budget that cannot be worked out keeps the figures of the last moment at which it could",
-		func(v view) bool {
-			return len(witness.All(v, func(b *policyv1.PodDisruptionBudget) bool {
+		why: "a budget that cannot be worked out keeps the figures of the last moment at which it could",
+		when: func(s situation) bool {
+			return len(witness.All(s.here, func(b *policyv1.PodDisruptionBudget) bool {
 				c := meta.FindStatusCondition(b.Status.Conditions, policyv1.DisruptionAllowedCondition)
 				return c != nil && c.Reason == policyv1.SyncFailedReason
 			})) > 0
 		},
-		regexp.MustCompile(`^PodDisruptionBudget .*\.(observedGeneration|expectedPods|currentHealthy|desiredHealthy)\b`),
+		fields: regexp.MustCompile(`^PodDisruptionBudget .*\.(observedGeneration|expectedPods|currentHealthy|desiredHealthy)\b`),
 	},
 	{
-		"upstream's budget does not notice that ReplicaSets have lost their Deployment",
-		func(v view) bool {
-			return len(witness.All(v, func(s *appsv1.ReplicaSet) bool {
-				return s.Labels[appsv1.DefaultDeploymentUniqueLabelKey] != "" && len(s.OwnerReferences) == 0
+		why: "minikcm writes an HPA's observedGeneration also while its target cannot be read",
+		when: func(s situation) bool {
+			hpa := sole[*autoscalingv2.HorizontalPodAutoscaler](s.there)
+			return hpa != nil && slices.ContainsFunc(hpa.Status.Conditions, func(c autoscalingv2.HorizontalPodAutoscalerCondition) bool { return c.Reason == "FailedGetScale" })
+		},
+		fields:   regexp.MustCompile(`^HorizontalPodAutoscaler \S+ \.status\.observedGeneration`),
+		harmless: true,
+	},
+	{
+		why:    "upstream keeps creating a StatefulSet's pod whose name is taken, and each try is charged to the quota",
+		when:   func(s situation) bool { return len(pods(s.here, squats)) > 0 },
+		fields: regexp.MustCompile(`^ResourceQuota .*\.used\.(count/)?pods:`),
+	},
+	{
+		why: "minikcm applies the retention policy to the claims of a halted StatefulSet",
+		when: func(s situation) bool {
+			return len(witness.All(s.here, func(set *appsv1.StatefulSet) bool {
+				return set.Status.AvailableReplicas != *set.Spec.Replicas || set.Status.Replicas != *set.Spec.Replicas
 			})) > 0
 		},
-		regexp.MustCompile(`^PodDisruptionBudget .*\.(expectedPods|desiredHealthy)\b`),
+		fields: regexp.MustCompile(`^PersistentVolumeClaim (data|logs)-app\S*-\d+ \.metadata\.ownerReferences`),
 	},
 	{
-		"upstream keeps creating a StatefulSet's pod whose name is taken, and each try is charged to the quota",
-		func(v view) bool { return len(pods(v, squats)) > 0 },
-		regexp.MustCompile(`^ResourceQuota .*\.used\.(count/)?pods:`),
-	},
-	{
-		"minikcm applies the retention policy to the claims of a halted StatefulSet",
-		func(v view) bool {
-			return len(witness.All(v, func(s *appsv1.StatefulSet) bool {
-				return s.Status.ReadyReplicas != *s.Spec.Replicas || s.Status.Replicas != *s.Spec.Replicas
-			})) > 0
-		},
-		regexp.MustCompile(`^PersistentVolumeClaim data-app-\d+ \.metadata\.ownerReferences`),
-	},
-	{
-		"upstream gives up a Parallel StatefulSet's later pods at a name that is taken",
-		func(v view) bool {
-			set := witness.Find[*appsv1.StatefulSet](v, "app")
-			return set != nil && set.Spec.PodManagementPolicy == appsv1.ParallelPodManagement && slices.ContainsFunc(pods(v, squats), func(squatter *corev1.Pod) bool {
-				return len(pods(v, func(p *corev1.Pod) bool { return p.Spec.Hostname > squatter.Name && !squats(p) })) > 0
+		why: "upstream gives up a Parallel StatefulSet's later pods at a name that is taken",
+		when: func(s situation) bool {
+			set := sole[*appsv1.StatefulSet](s.here)
+			return set != nil && set.Spec.PodManagementPolicy == appsv1.ParallelPodManagement && slices.ContainsFunc(pods(s.here, squats), func(squatter *corev1.Pod) bool {
+				return len(pods(s.here, func(p *corev1.Pod) bool { return p.Spec.Hostname > squatter.Name && !squats(p) })) > 0
 			})
 		},
-		regexp.MustCompile(`^(Pod app-\d|StatefulSet|PersistentVolume|VolumeAttachment|Node|Endpoint|PodDisruptionBudget|ResourceQuota)`),
+		fields: regexp.MustCompile(`^(Pod app-\d|StatefulSet|PersistentVolume|VolumeAttachment|Node|Endpoint|PodDisruptionBudget|ResourceQuota)`),
 	},
-}
-
-// recreatedDaemonSet is the one parting that shows only in upstream's cluster, since minikcm replaces the pods that would tell.
-var recreatedDaemonSet = parting{
-	"upstream takes an earlier DaemonSet's pods for up to date if their template generation is the same",
-	func(upstream view) bool {
-		set, revisions := witness.Find[*appsv1.DaemonSet](upstream, "app"), witness.All[*appsv1.ControllerRevision](upstream)
-		if set == nil || len(revisions) == 0 {
-			return false
-		}
-		const hash = appsv1.DefaultDaemonSetUniqueLabelKey
-		newest := slices.MaxFunc(revisions, func(a, b *appsv1.ControllerRevision) int { return cmp.Compare(a.Revision, b.Revision) })
-		return len(pods(upstream, func(p *corev1.Pod) bool {
-			return p.CreationTimestamp.Before(&set.CreationTimestamp) && p.Labels[hash] != newest.Labels[hash] &&
-				p.Labels["pod-template-generation"] == set.Annotations[appsv1.DeprecatedTemplateGeneration]
-		})) > 0
+	{
+		why: "upstream takes an earlier DaemonSet's pods for up to date if their template generation is the same",
+		when: func(s situation) bool {
+			set, revisions := sole[*appsv1.DaemonSet](s.there), witness.All[*appsv1.ControllerRevision](s.there)
+			if set == nil || len(revisions) == 0 {
+				return false
+			}
+			const hash = appsv1.DefaultDaemonSetUniqueLabelKey
+			newest := slices.MaxFunc(revisions, func(a, b *appsv1.ControllerRevision) int { return cmp.Compare(a.Revision, b.Revision) })
+			return len(pods(s.there, func(p *corev1.Pod) bool {
+				return p.CreationTimestamp.Before(&set.CreationTimestamp) && p.Labels[hash] != newest.Labels[hash] &&
+					p.Labels["pod-template-generation"] == set.Annotations[appsv1.DeprecatedTemplateGeneration]
+			})) > 0
+		},
+		fields: regexp.MustCompile(`^(Pod|DaemonSet|ControllerRevision|Endpoint|PodDisruptionBudget|ResourceQuota)`),
 	},
-	regexp.MustCompile(`^(Pod|DaemonSet|ControllerRevision|Endpoint|PodDisruptionBudget|ResourceQuota)`),
 }
 
 // squats reports whether a pod has left its StatefulSet, and still holds the name.
 func squats(p *corev1.Pod) bool { return p.Spec.Hostname != "" && p.Labels["app"] == "stray" }
 
-// excuse returns the reasons that together explain all of a difference, or nil.
-func excuse(v, upstream view, got, want witness.Portrait) (reasons []string) {
-	met := slices.DeleteFunc(slices.Clone(partings), func(p parting) bool { return !p.when(v) })
-	if recreatedDaemonSet.when(upstream) {
-		met = slices.Insert(met, 0, recreatedDaemonSet)
-	}
-	for _, p := range met {
-		only := func(all witness.Portrait) witness.Portrait {
-			return slices.DeleteFunc(slices.Clone(all), func(line string) bool { return !p.fields.MatchString(line) })
+// excuse returns the partings that explain some of a difference, and whether they explain all of it.
+func excuse(s situation, got, want witness.Portrait) (met []parting, explained bool) {
+	for _, p := range partings {
+		if !p.when(s) {
+			continue
 		}
-		if only(got).Differs(only(want)) != nil {
-			reasons, got, want = append(reasons, p.why), got.Without(p.fields), want.Without(p.fields)
+		restHere, restThere := got.Without(p.fields), want.Without(p.fields)
+		if len(restHere.Against(restThere)) < len(got.Against(want)) {
+			met = append(met, p)
+			got, want = restHere, restThere
 		}
 	}
-	if got.Differs(want) != nil {
-		return nil
+	return met, got.Differs(want) == nil
+}
+
+// sole returns the object of a kind of which a user has at most one, or nil.
+func sole[T witness.Object](v view) (found T) {
+	for _, o := range witness.All[T](v) {
+		found = o
 	}
-	return reasons
+	return found
 }

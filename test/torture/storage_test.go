@@ -131,8 +131,9 @@ func (tr *trial) storageNode(name string) scene.Object {
 
 // drive plays some of the storage system's parts, until the trial's test ends. A step that fails is taken again.
 // They are slow to act, so that a manager which does not wait for them is seen not to.
-func (tr *trial) drive(parts ...func(context.Context, view)) {
-	ctx := tr.t.Context()
+func (tr *trial) drive(parts ...func(context.Context, view)) { tr.driveUntil(tr.t.Context(), parts...) }
+
+func (tr *trial) driveUntil(ctx context.Context, parts ...func(context.Context, view)) {
 	go func() {
 		for tick := time.Tick(300 * time.Millisecond); ctx.Err() == nil; <-tick {
 			v := tr.witness.View(tr.name)
@@ -176,7 +177,7 @@ func (tr *trial) attach(ctx context.Context, a *storagev1.VolumeAttachment) {
 }
 
 func mountsOf(v view, node *corev1.Node) (mounts []corev1.UniqueVolumeName) {
-	for _, pv := range witness.All(v, func(pv *corev1.PersistentVolume) bool { return pv.Spec.ClaimRef != nil }) {
+	for _, pv := range witness.All(v, func(pv *corev1.PersistentVolume) bool { return pv.Spec.ClaimRef != nil && pv.Spec.CSI != nil }) {
 		name := witness.UniqueName(pv)
 		users := pods(v, on(node.Name), witness.Running, func(p *corev1.Pod) bool { return slices.Contains(witness.Claims(p), pv.Spec.ClaimRef.Name) })
 		attached := slices.ContainsFunc(node.Status.VolumesAttached, func(a corev1.AttachedVolume) bool { return a.Name == name })

@@ -34,7 +34,11 @@ type trial struct {
 }
 
 func (r *rig) newTrial(t *testing.T, s *script) *trial {
-	tr := &trial{rig: r, t: t, name: witness.TrialName(int(r.serial.Add(1))), script: s, changed: map[string]bool{}}
+	return r.newTrialNamed(t, witness.TrialName(int(r.serial.Add(1))), s)
+}
+
+func (r *rig) newTrialNamed(t *testing.T, name string, s *script) *trial {
+	tr := &trial{rig: r, t: t, name: name, script: s, changed: map[string]bool{}}
 	r.trials.Store(tr.name, tr)
 	r.witness.Observe(tr.name, func(_ view, c witness.Change) {
 		tr.mu.Lock()

@@ -1,55 +1,65 @@
 package torture
 
 import (
-	"errors"
+	"flag"
 	"fmt"
-	"regexp"
+	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
 	"github.com/minikcm/minikcm/test/lab"
 )
 
-// listed matches the fields in which the managers may differ. docs/reliability.md gives the reasons.
-var listed = regexp.MustCompile(strings.Join([]string{
-	accidents.String(),
-	`\.message: `,
-	`annotations\.kubernetes\.io/description`,
-}, "|"))
+var (
+	duration  = flag.Duration("duration", 0, "how long the comparison goes on drawing sequences; 0 draws a fixed number")
+	users     = flag.Int("users", 6, "how many sequences the comparison plays at once")
+	shrinking = flag.Duration("shrink", 10*time.Minute, "how long the comparison may take to shrink one difference")
+	tries     = flag.Int("tries", 3, "how often in a row a difference must show again to count, since a manager may choose among equals by chance")
+	replay    = flag.String("replay", "", "a pattern of files, each with a sequence that the comparison plays in place of random ones")
+	trace     = flag.String("trace", "", "a regular expression: after each action, the comparison logs a refusal by the API server and the fields of upstream's that match")
+)
+
+const (
+	sequences, actionsInEach = 24, 20
+	// mostTrials leaves the sequences that are under way enough of the trials' four-digit names.
+	mostTrials = 9000
+)
+
+// Stalled kubelets send no heartbeats, and a busy machine sends them late. Neither is to count as a node's failure.
+var alike = []string{"--node-monitor-grace-period=1h", "--horizontal-pod-autoscaler-sync-period=1s"}
 
 var hurried = []string{"--kube-api-qps=500", "--kube-api-burst=500", "--pvclaimbinder-sync-period=2s"}
 
 // TestCompareWithUpstream has users do the same in two clusters, and compares them after each action.
 func TestCompareWithUpstream(t *testing.T) {
 	t.Parallel()
-	reference := newRig(t)
-	reference.start(lab.Upstream(), hurried...)
-	subject := newRig(t)
-	leader := subject.start(lab.Subject(), election...)
-	t.Run("steady", func(t *testing.T) { compare(t, reference, subject) })
+	c := &comparison{reference: newStage(t), subject: newStage(t)}
+	c.reference.start(lab.Upstream(), slices.Concat(alike, hurried)...)
+	leader := c.subject.start(lab.Subject(), slices.Concat(alike, election)...)
+	t.Run("steady", c.run)
 	t.Run("swapped", func(t *testing.T) {
 		done := make(chan struct{})
 		go func() {
 			defer close(done)
-			compare(t, reference, subject)
+			c.run(t)
 		}()
-		t.Logf("%d swaps", swap(t, subject, leader, done))
+		t.Logf("%d swaps", swap(t, c.subject.rig, leader, done))
 		<-done
 	})
-	subject.conclude()
+	c.subject.conclude()
 }
 
 // swap hands the cluster to upstream and back, at random moments, until done is closed.
 func swap(t *testing.T, r *rig, leader manager, done <-chan struct{}) (swaps int) {
 	for d := dice(t.Name()); ; swaps++ {
-		next := r.start([]string{lab.Upstream(), lab.Subject()}[swaps%2], slices.Concat(election, hurried)...)
+		next := r.start([]string{lab.Upstream(), lab.Subject()}[swaps%2], slices.Concat(alike, election, hurried)...)
 		select {
 		case <-done:
 			next.Kill()
@@ -64,78 +74,87 @@ func swap(t *testing.T, r *rig, leader manager, done <-chan struct{}) (swaps int
 	}
 }
 
-func compare(t *testing.T, reference, subject *rig) {
-	const users, steps = 16, 20
+// run plays each sequence as a subtest, so that it goes on after a difference.
+func (c *comparison) run(t *testing.T) {
+	files := lab.OK(filepath.Glob(*replay))(t)
+	if *replay != "" && len(files) == 0 {
+		t.Fatalf("no file matches %s", *replay)
+	}
+	begun, total := time.Now(), &tally{partings: map[string]int{}}
+	remains := func(n int) bool {
+		switch {
+		case len(files) > 0:
+			return n < len(files)
+		case *duration > 0:
+			return time.Since(begun) < *duration && c.serial.Load() < mostTrials
+		default:
+			return n < sequences
+		}
+	}
+	var taken atomic.Int32
 	var all sync.WaitGroup
-	for i := range users {
+	for range *users {
 		all.Go(func() {
-			t.Run(fmt.Sprint("user-", i), func(t *testing.T) {
-				// An action that came too early for one manager can leave another state, and rightly so.
-				// A real difference recurs at a slower pace. A broken invariant or a lost pod gets no second try.
-				if err := follow(t, steps, lull, reference, subject); err != nil {
-					t.Logf("trying again, since %v", err)
-					lab.Must(t, follow(t, steps, 3*lull, reference, subject))
+			for n := int(taken.Add(1)) - 1; remains(n); n = int(taken.Add(1)) - 1 {
+				if len(files) > 0 {
+					t.Run(filepath.Base(files[n]), func(t *testing.T) { c.check(t, load(t, files[n]), total) })
+				} else {
+					t.Run(fmt.Sprintf("%04d", n), func(t *testing.T) { c.check(t, draw(dice(t.Name()), actionsInEach), total) })
 				}
-			})
+			}
 		})
 	}
 	all.Wait()
+	t.Logf("in %v from %s: %s", time.Since(begun).Round(time.Second), begun.UTC().Format(time.DateTime), total)
 }
 
-// follow returns the first difference. It takes a cluster for settled once that has been still for some time.
-func follow(t *testing.T, steps int, stillness time.Duration, reference, subject *rig) error {
-	want, got := reference.newTrial(t, &script{}), subject.newTrial(t, &script{})
-	for _, tr := range []*trial{want, got} {
-		defer tr.retire()
-		tr.storageNode("a")
-		tr.storageNode("b")
-		tr.drive(tr.attacher, tr.mounter)
-	}
-	var parted []string
-	agree := func() error {
-		return lab.Poll(*recovery, func() (err error) {
-			parted, err = same(want, got, stillness)
-			return err
-		})
-	}
-	var history []string
-	err := agree()
-	for u := newUser(dice(t.Name())); err == nil && parted == nil && len(history) < steps; {
-		a := u.next()
-		history = append(history, a.text)
-		before, beforeThere := pods(got.view()), pods(want.view())
-		if here, there := a.do(got), a.do(want); apierrors.ReasonForError(here) != apierrors.ReasonForError(there) {
-			err = fmt.Errorf("the answer is %q, and with upstream %q", fmt.Sprint(here), fmt.Sprint(there))
-		} else if err = agree(); err == nil && !slices.Contains(parted, recreatedDaemonSet.why) {
-			if here, there := survivors(got, before), survivors(want, beforeThere); here < there {
-				t.Fatalf("%d of the pods of %s live on, and with upstream %d, after\n%s", here, got.name, there, strings.Join(history, "\n"))
-			}
-		}
-	}
-	if parted != nil {
-		t.Logf("stopping after %d actions: %s", len(history), strings.Join(parted, "; "))
-	}
-	if err != nil {
-		return fmt.Errorf("%s differs from upstream's %s after\n%s\n%w", got.name, want.name, strings.Join(history, "\n"), err)
-	}
-	return nil
+func load(t *testing.T, file string) sequence {
+	f := lab.OK(os.Open(file))(t)
+	defer f.Close()
+	return lab.OK(readSequence(f))(t)
 }
 
-// same passes a difference that partings explain, and returns their reasons.
-func same(want, got *trial, stillness time.Duration) (parted []string, _ error) {
-	got.requireNoBreach()
-	if err := errors.Join(want.still(stillness), got.still(stillness)); err != nil {
-		return nil, err
+func (c *comparison) check(t *testing.T, s sequence, total *tally) {
+	o, passing := c.judge(t, s)
+	total.add(o, passing)
+	if o.parted {
+		t.Logf("stopping after %d actions: %s", len(o.played), strings.Join(slices.Sorted(maps.Keys(o.listed)), "; "))
 	}
-	here, there := got.witness.Portrait(got.name, false).Without(listed), want.witness.Portrait(want.name, false).Without(listed)
-	if parted = excuse(got.witness.View(got.name), want.witness.View(want.name), here, there); parted != nil {
-		return parted, nil
+	if o.differs() {
+		t.Logf("shrinking, since %s", o)
+		t.Error(c.shortest(t, o, *shrinking))
 	}
-	return nil, here.Differs(there)
 }
 
-func survivors(tr *trial, before []*corev1.Pod) int {
-	return len(pods(tr.view(), func(p *corev1.Pod) bool {
-		return slices.ContainsFunc(before, func(old *corev1.Pod) bool { return old.UID == p.UID })
-	}))
+// A tally counts each sequence once, however often it was played.
+type tally struct {
+	mu                                             sync.Mutex
+	sequences, actions, invalid, passing, unlisted int
+	partings                                       map[string]int
+}
+
+func (y *tally) add(o outcome, passing bool) {
+	y.mu.Lock()
+	defer y.mu.Unlock()
+	y.sequences++
+	y.actions += len(o.played)
+	y.invalid += o.invalid
+	if passing {
+		y.passing++
+	}
+	if o.differs() {
+		y.unlisted++
+	}
+	for why := range o.listed {
+		y.partings[why]++
+	}
+}
+
+func (y *tally) String() string {
+	text := fmt.Sprintf("compared %d sequences and %d actions, of which the API server refused %d\n%d unlisted differences, and %d that did not recur",
+		y.sequences, y.actions, y.invalid, y.unlisted, y.passing)
+	for _, why := range slices.Sorted(maps.Keys(y.partings)) {
+		text += fmt.Sprintf("\n%d listed: %s", y.partings[why], why)
+	}
+	return text
 }

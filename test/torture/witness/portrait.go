@@ -45,7 +45,11 @@ func stem(o Object) string {
 	if service := o.GetLabels()[discoveryv1.LabelServiceName]; service != "" { // Upstream's updates drop a slice's generateName.
 		return service + "-*"
 	}
-	if prefix := o.GetGenerateName(); prefix != "" && len(o.GetName()) == len(prefix)+5 && identity(o) == "" {
+	// The API server cuts a long prefix short, to leave room for the random part.
+	const longestPrefix, randomPart = 58, 5
+	prefix := o.GetGenerateName()
+	prefix = prefix[:min(len(prefix), longestPrefix)]
+	if prefix != "" && len(o.GetName()) == len(prefix)+randomPart && identity(o) == "" {
 		return prefix + "*"
 	}
 	return o.GetName()
@@ -159,9 +163,8 @@ func (p Portrait) Without(pattern *regexp.Regexp) Portrait {
 	return slices.DeleteFunc(slices.Clone(p), pattern.MatchString)
 }
 
-// Differs returns nil if p equals want, and otherwise lists what it lacks (-) and has in excess (+).
-func (p Portrait) Differs(want Portrait) error {
-	const shown = 25
+// Against lists the lines that p lacks (-) or has in excess (+), each after its count.
+func (p Portrait) Against(want Portrait) (lines []string) {
 	excess := map[string]int{}
 	for _, line := range p {
 		excess[line]++
@@ -169,12 +172,18 @@ func (p Portrait) Differs(want Portrait) error {
 	for _, line := range want {
 		excess[line]--
 	}
-	var lines []string
 	for _, line := range slices.Sorted(maps.Keys(excess)) {
 		if n := excess[line]; n != 0 {
 			lines = append(lines, fmt.Sprintf("%+d %s", n, line))
 		}
 	}
+	return lines
+}
+
+// Differs returns nil if p equals want, and otherwise the first lines in which it does not.
+func (p Portrait) Differs(want Portrait) error {
+	const shown = 25
+	lines := p.Against(want)
 	if len(lines) == 0 {
 		return nil
 	}
