@@ -15,7 +15,7 @@ func (f *Flags) storageRows() []row {
 	return []row{
 		{"enable-dynamic-provisioning", "true", boolean.into(&binder.DynamicProvisioning), "Hand claims that no volume fits to their class's provisioner"},
 		{"pvclaimbinder-sync-period", "15s", period.into(&binder.SyncPeriod).of(binderLoop),
-			"Time between rechecks of claims that wait"},
+			"Time between rechecks of claims that wait, and between tries at recycling a volume"},
 		{"disable-force-detach-on-timeout", "false", boolean.into(&attach.NoForceDetach), "Never detach a volume that a failed node still has mounted, short of the out-of-service taint"},
 		{"pv-recycler-pod-template-filepath-nfs", "", path.into(&f.recycler.nfsTemplate), "Pod that empties an NFS volume, which takes the place of its first volume"},
 		{"pv-recycler-minimum-timeout-nfs", "300", count.into(&binder.NFS.MinSeconds), "Fewest seconds that such a pod gets"},

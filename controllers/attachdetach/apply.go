@@ -45,6 +45,7 @@ func (c *controller) markAttached(p *loop.Pass, d disk, s *diskOnNode) error {
 		return err
 	}
 	s.uncertainUntil = time.Time{}
+	s.inVolumesAttached, s.listedBy, s.wasInUse = true, s.node.UID, true
 	for _, user := range s.pods {
 		c.pods.Event(p, user, "SuccessfulAttachVolume", "Attached volume %q to node %s", s.source.Name, s.nodeName)
 	}
@@ -73,8 +74,11 @@ func (c *controller) detach(p *loop.Pass, d disk, s *diskOnNode) error {
 		p.WakeAfter(requestLifetime) // An informer that has to list again may never report what was read here.
 		return nil
 	}
-	if s.inVolumesAttached && n == nil { // That was only remembered.
-		s.inVolumesAttached = false
+	if next == forceDetach {
+		p.Logger().Info("Detaching a volume that a failed node has not unmounted", "node", s.nodeName)
+	}
+	if s.remembered {
+		s.remembered, s.listedBy = false, ""
 		p.WakeAfter(0)
 	}
 	if s.inVolumesAttached {
@@ -84,9 +88,6 @@ func (c *controller) detach(p *loop.Pass, d disk, s *diskOnNode) error {
 	}
 	if s.attachment == nil || loop.Terminating(s.attachment) {
 		return nil
-	}
-	if next == forceDetach {
-		p.Logger().Info("Detaching a volume that a failed node has not unmounted", "node", s.nodeName)
 	}
 	return c.attachments.Delete(p, s.attachment)
 }

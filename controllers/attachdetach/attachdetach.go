@@ -118,6 +118,9 @@ func (c *controller) apply(p *loop.Pass, d disk, states []*diskOnNode, steps []s
 	for i, next := range steps {
 		s := states[i]
 		p.WakeAt(s.deadline(p.Now()))
+		if s.remembered {
+			p.Recheck() // A Node that registers again does not name the disk, so its changes wake nothing.
+		}
 		switch next {
 		case attach:
 			writes = append(writes, func() error { return c.attach(p, d, s) })

@@ -47,6 +47,26 @@ func TestInTreeDisks(t *testing.T) {
 			For: unmountTimeout - time.Second, Want: []looptest.Call{blocked},
 		}, {For: 5 * time.Second, Want: append(attached("b", "second", name), blocked.AtLeast(0))}},
 	}, {
+		Name:  "a Node that registers again keeps its disk until it has reported that it does not use it",
+		Given: contested,
+		Want:  append(attached("a", "first", name), blocked),
+		Then: []looptest.Step{mounts, {
+			Do: func(w *looptest.World) {
+				w.Remove("node/a")
+				w.Remove("pod/first")
+				w.Add(nodeNamed("a"))
+			},
+			For: time.Minute, Want: []looptest.Call{blocked},
+		}, {
+			Do: func(w *looptest.World) {
+				w.Edit("node/a", inUse)
+				w.Edit("node/a", nodeIsReady)
+			},
+			For: 10 * time.Minute, Want: []looptest.Call{blocked},
+		}, {
+			Do: edit("node/a", `{status: {volumesInUse: null}}`), Want: append(attached("b", "second", name), blocked.AtLeast(0)),
+		}},
+	}, {
 		Name:  "an inline disk is attached wherever it is needed",
 		Given: []string{nodeNamed("a"), nodeNamed("b"), podOn("a", "first", `{name: v, `+target+`}`), podOn("b", "second", `{name: v, `+target+`}`)},
 		Want:  append(attached("a", "first", name), attached("b", "second", name)...),

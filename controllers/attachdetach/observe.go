@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/minikcm/minikcm/controllers/internal/volume"
 	"github.com/minikcm/minikcm/loop/kinds/pod"
@@ -109,8 +110,9 @@ func attachRequired(driver *storagev1.CSIDriver) bool {
 type timers struct {
 	idleSince      time.Time // This is when it was first seen without a pod.
 	uncertainUntil time.Time // Until then, a write that got no answer may still be carried out.
-	// These say how an in-tree disk was last seen, for when its Node is deleted.
-	wasListed, wasInUse bool
+	// These say which Node last listed an in-tree disk, and whether it was in use, for when that Node is deleted.
+	listedBy types.UID
+	wasInUse bool
 }
 
 func (s *diskOnNode) updateTimers(now time.Time) {
@@ -139,7 +141,7 @@ func (m *timerStore) load(d disk) map[string]timers {
 func (m *timerStore) store(d disk, states []*diskOnNode) {
 	timersByNode := map[string]timers{}
 	for _, s := range states {
-		if s.attachment != nil || s.inVolumesAttached || !s.uncertainUntil.IsZero() {
+		if s.attachment != nil || s.inVolumesAttached || s.remembered || !s.uncertainUntil.IsZero() {
 			timersByNode[s.nodeName] = s.timers
 		}
 	}

@@ -24,6 +24,8 @@ type diskOnNode struct {
 	source source
 	// inVolumesAttached means that the node's status lets the kubelet mount the disk.
 	inVolumesAttached bool
+	// remembered means that an earlier Node of this name listed an in-tree disk, which its machine may still use.
+	remembered bool
 	// mounted means that the kubelet has it mounted, or may have.
 	mounted bool
 	// foreign means that someone else has made the attachment, and that no pod has needed it.
@@ -97,7 +99,7 @@ func (s *diskOnNode) stepWhereNeeded(taken bool) step {
 func (c Config) stepWhereUnneeded(s *diskOnNode, now time.Time) step {
 	leaving := s.attachment == nil || loop.Terminating(s.attachment)
 	switch {
-	case s.foreign, leaving && !s.inVolumesAttached:
+	case s.foreign, leaving && !s.inVolumesAttached && !s.remembered:
 		return leave
 	case !s.mounted:
 		return detach
@@ -112,7 +114,7 @@ func (c Config) stepWhereUnneeded(s *diskOnNode, now time.Time) step {
 
 // mayBeAttached reports whether the disk is, or may be, attached here. A mount proves nothing, since a kubelet announces one in advance.
 func (s *diskOnNode) mayBeAttached(now time.Time) bool {
-	return s.attachment != nil || s.inVolumesAttached || now.Before(s.uncertainUntil)
+	return s.attachment != nil || s.inVolumesAttached || s.remembered || now.Before(s.uncertainUntil)
 }
 
 func (s *diskOnNode) attached() bool {
@@ -133,18 +135,26 @@ func (s *diskOnNode) deadline(now time.Time) time.Time {
 // observeNode takes in the state of the node, which is nil if it is gone.
 func (s *diskOnNode) observeNode(n *corev1.Node, d disk, deletedNodes *deletedNodeMounts) {
 	s.node, s.inTree = n, d.inTree()
+	s.inVolumesAttached = n != nil && slices.Contains(attachedDisks(n), d)
+	// Without an attachment, only memory shows that the machine of a deleted Node may still use the disk.
+	s.remembered = s.inTree && s.listedBy != "" && !s.inVolumesAttached && (n == nil || n.UID != s.listedBy)
 	switch {
-	case n == nil && s.inTree: // Without an attachment, only memory shows that the machine may still use the disk.
-		s.inVolumesAttached, s.mounted = s.wasListed, s.wasInUse
-		return
+	case n == nil && s.inTree:
+		s.mounted = s.wasInUse
 	case n == nil:
-		s.inVolumesAttached = false
 		s.mounted = deletedNodes.mayHaveMounted(s.nodeName, d)
-		return
+	default:
+		s.mounted = slices.Contains(n.Status.VolumesInUse, d.uniqueName())
 	}
-	s.inVolumesAttached = slices.Contains(attachedDisks(n), d)
-	s.mounted = slices.Contains(n.Status.VolumesInUse, d.uniqueName())
-	s.wasListed, s.wasInUse = s.inVolumesAttached, s.mounted || len(s.pods) > 0
+	switch {
+	case n == nil:
+	case s.remembered: // A kubelet that has registered again may not have reported its mounts until it is Ready.
+		s.mounted = s.mounted || s.wasInUse && !node.Ready(n)
+	case s.inVolumesAttached:
+		s.listedBy, s.wasInUse = n.UID, s.mounted || len(s.pods) > 0
+	default:
+		s.listedBy, s.wasInUse = "", false
+	}
 }
 
 // managed reports whether a node's kubelet leaves attaching to this loop.

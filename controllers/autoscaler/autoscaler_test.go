@@ -105,6 +105,14 @@ func TestScaling(t *testing.T) {
 		For:   time.Minute,
 		Want:  []looptest.Call{status.With(`{status: {currentReplicas: 2, desiredReplicas: 2}}`)},
 	}, {
+		Name: "a status that is refused draws a warning",
+		Before: func(w *looptest.World) {
+			serving("54m")(w)
+			w.Refuse(status)
+		},
+		Given: withPods(web, autoscaler(cpu)),
+		Want:  []looptest.Call{status.Failing().AtLeast(1), warned("FailedUpdateStatus")},
+	}, {
 		Name: "a scale-down waits out the stabilization window", Before: serving("10m"),
 		Given: withPods(web, autoscaler(cpu)),
 		For:   299 * time.Second,

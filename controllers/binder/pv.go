@@ -19,6 +19,9 @@ func (b *binder) reconcilePV(p *loop.Pass, pv *corev1.PersistentVolume) error {
 	if err := b.stopStrayRecycler(p, pv); err != nil {
 		return err
 	}
+	if b.mayBeEmptying(pv) && !awaitsRecycling(pv) {
+		return nil // The pod's end wakes the PV.
+	}
 	ref := pv.Spec.ClaimRef
 	if ref == nil || ref.UID == "" {
 		_, err = b.pvs.UpdateStatus(p, pv, volumePhase(corev1.VolumeAvailable, ""))

@@ -99,6 +99,11 @@ func (b *binder) markLost(p *loop.Pass, pvc *corev1.PersistentVolumeClaim) (err 
 
 // bind tells the PVC of a failure, since its owner cannot see the Events of a PV.
 func (b *binder) bind(p *loop.Pass, pv *corev1.PersistentVolume, pvc *corev1.PersistentVolumeClaim) error {
+	if b.mayBeEmptying(pv) {
+		b.pvcs.Warn(p, pvc, "FailedBinding", "Volume %q is not bound until the pod that recycles it has stopped", pv.Name)
+		p.Recheck()
+		return nil
+	}
 	err := b.writePair(p, pv, pvc)
 	if tenant.DeservesWarning(err) {
 		b.pvcs.Warn(p, pvc, "FailedBinding", "Cannot bind to volume %q, and will try again: %v", pv.Name, err)

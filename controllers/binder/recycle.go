@@ -51,16 +51,28 @@ func (b *binder) recyclerOf(pv *corev1.PersistentVolume) (*pod.Pod, bool) {
 	return b.pods.Get(key.Namespace, key.Name)
 }
 
+func (b *binder) ownRecyclerOf(pv *corev1.PersistentVolume) (*pod.Pod, bool) {
+	recycler, exists := b.recyclerOf(pv)
+	if !exists {
+		return nil, false
+	}
+	owner := loop.ControllerOf(recycler)
+	return recycler, owner != nil && owner.UID == pv.UID
+}
+
 // stopStrayRecycler deletes the pod of a PV that is not to be emptied, or no longer: an admin may have changed its policy or its claimRef.
 func (b *binder) stopStrayRecycler(p *loop.Pass, pv *corev1.PersistentVolume) error {
-	stray, exists := b.recyclerOf(pv)
+	stray, exists := b.ownRecyclerOf(pv)
 	if !exists || stray.Terminating() || awaitsRecycling(pv) {
 		return nil
 	}
-	if owner := loop.ControllerOf(stray); owner == nil || owner.UID != pv.UID {
-		return nil
-	}
 	return b.pods.Delete(p, stray)
+}
+
+// mayBeEmptying reports whether a PV's pod may still be deleting files, so that nobody may be given the PV.
+func (b *binder) mayBeEmptying(pv *corev1.PersistentVolume) bool {
+	recycler, exists := b.ownRecyclerOf(pv)
+	return exists && !recycler.Finished() && pv.Status.Phase != corev1.VolumeBound
 }
 
 // recycle takes one step: it starts the pod that empties a PV, waits for that, or acts on its result.

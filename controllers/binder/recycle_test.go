@@ -11,6 +11,7 @@ import (
 func TestRecycling(t *testing.T) {
 	const (
 		ref, scrubber = "persistentvolume/share", "pod/recycler-for-share"
+		onNodeA       = `{nodeSelectorTerms: [{matchExpressions: [{key: host, operator: In, values: [a]}]}]}`
 		share         = `{kind: PersistentVolume, metadata: {name: share, annotations: {pv.kubernetes.io/bound-by-controller: "yes"}},
 			spec: {capacity: {storage: 20Gi}, nfs: {server: files, path: /a}, persistentVolumeReclaimPolicy: Recycle,
 			claimRef: {namespace: default, name: data, uid: gone}}, status: {phase: Released}}`
@@ -53,6 +54,36 @@ func TestRecycling(t *testing.T) {
 		Then: []looptest.Step{{
 			Do: func(w *looptest.World) { w.Edit(ref, `{spec: {persistentVolumeReclaimPolicy: Retain}}`) }, Want: []looptest.Call{stop},
 		}},
+	}, {
+		Name:  "nobody gets the volume until a pod that was stopped has gone",
+		Given: []string{looptest.With(share, `{spec: {accessModes: [ReadWriteOnce]}}`)},
+		Want:  []looptest.Call{start},
+		Then: []looptest.Step{{
+			Do: func(w *looptest.World) {
+				w.Edit(scrubber, `{metadata: {finalizers: [a.example/b]}, status: {phase: Running}}`)
+				w.Edit(ref, `{spec: {claimRef: null}}`)
+				w.Add(`{kind: PersistentVolumeClaim, metadata: {name: next}, spec: {volumeName: share, accessModes: [ReadWriteOnce]}}`)
+			},
+			For: time.Minute, Want: []looptest.Call{stop, looptest.Warning("persistentvolumeclaim/next", "FailedBinding")},
+		}, {
+			Do: func(w *looptest.World) {
+				w.Remove(scrubber)
+				w.Advance(time.Minute)
+				w.Discard()
+			},
+			Check: func(w *looptest.World) { w.ExpectObject("persistentvolumeclaim/next", `{status: {phase: Bound}}`) },
+		}},
+	}, {
+		Name:  "a hostPath volume is emptied on its own node",
+		Given: []string{looptest.With(share, `{spec: {nfs: null, hostPath: {path: /b}, nodeAffinity: {required: `+onNodeA+`}}}`)},
+		Want: []looptest.Call{looptest.Create(scrubber).With(`{spec: {volumes: [{hostPath: {path: /b}}],
+			affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: ` + onNodeA + `}}}}`)},
+	}, {
+		Name:   "a pod that is refused is a failure",
+		Before: func(w *looptest.World) { w.Refuse(looptest.Create(scrubber)) },
+		Given:  []string{share},
+		Want:   []looptest.Call{start.Failing(), looptest.UpdateStatus(ref).With(`{status: {phase: Failed}}`), warned},
+		Then:   []looptest.Step{{Do: (*looptest.World).Heal, For: time.Minute, Want: []looptest.Call{start}}},
 	}, {
 		Name:  "a pod that may still use the volume holds it back",
 		Given: []string{share, `{kind: Pod, metadata: {name: web}, spec: {nodeName: a, volumes: [{name: v, persistentVolumeClaim: {claimName: data}}]}}`},

@@ -3,6 +3,7 @@ package binder
 import (
 	"cmp"
 	"math"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,7 +27,9 @@ const recyclerPrefix = "recycler-for-"
 // defaultRecycler has upstream's image, which clusters without a route to its registry have mirrored.
 var defaultRecycler = &corev1.Pod{Spec: corev1.PodSpec{
 	RestartPolicy: corev1.RestartPolicyNever,
-	Volumes:       []corev1.Volume{{Name: "vol"}},
+	// The shell ignores SIGTERM, and would go on deleting for the whole grace period.
+	TerminationGracePeriodSeconds: new(int64(1)),
+	Volumes:                       []corev1.Volume{{Name: "vol"}},
 	Containers: []corev1.Container{{
 		Name: "pv-recycler", Image: "registry.k8s.io/build-image/debian-base:bookworm-v1.0.6",
 		Command:      []string{"/bin/sh"},
@@ -70,5 +73,28 @@ func (r Recycler) newPod(pv *corev1.PersistentVolume) *corev1.Pod {
 		source.HostPath = &corev1.HostPathVolumeSource{Path: pv.Spec.HostPath.Path}
 	}
 	fresh.Spec.Volumes[0].VolumeSource = source
+	if affinity := pv.Spec.NodeAffinity; affinity != nil && affinity.Required != nil {
+		confine(&fresh.Spec, affinity.Required.NodeSelectorTerms) // On another node, the same path holds someone else's files.
+	}
 	return fresh
+}
+
+// confine lets a pod run only on the nodes that match one of some terms, as well as its own affinity.
+func confine(spec *corev1.PodSpec, terms []corev1.NodeSelectorTerm) {
+	spec.Affinity = cmp.Or(spec.Affinity, &corev1.Affinity{})
+	spec.Affinity.NodeAffinity = cmp.Or(spec.Affinity.NodeAffinity, &corev1.NodeAffinity{})
+	ownTerms := []corev1.NodeSelectorTerm{{}}
+	if own := spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution; own != nil {
+		ownTerms = own.NodeSelectorTerms
+	}
+	both := &corev1.NodeSelector{}
+	for _, own := range ownTerms {
+		for _, term := range terms {
+			both.NodeSelectorTerms = append(both.NodeSelectorTerms, corev1.NodeSelectorTerm{
+				MatchExpressions: slices.Concat(own.MatchExpressions, term.MatchExpressions),
+				MatchFields:      slices.Concat(own.MatchFields, term.MatchFields),
+			})
+		}
+	}
+	spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution = both
 }

@@ -49,6 +49,12 @@ func TestCronJob(t *testing.T) {
 			reported.With(`{status: {lastScheduleTime: %q, active: [{name: %s}]}}`, looptest.At(time.Minute), aMinuteLater),
 		}}},
 	}, {
+		Name:  "without a time zone, the scheduled time is noted in UTC",
+		Given: []string{looptest.With(report, due, `{spec: {timeZone: null}}`)},
+		Want: []looptest.Call{
+			create.With(`{metadata: {annotations: {batch.kubernetes.io/cronjob-scheduled-timestamp: "2000-01-01T00:00:00Z"}}}`), created, reported,
+		},
+	}, {
 		Name:  "a policy that is not known starts no second Job",
 		Given: []string{looptest.With(forbid, `{spec: {concurrencyPolicy: Queue}}`), ownJob("last")},
 		Want:  []looptest.Call{warned(known.Reason)},

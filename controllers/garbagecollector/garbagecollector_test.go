@@ -130,6 +130,13 @@ func TestFinalization(t *testing.T) {
 			{Do: func(w *looptest.World) { w.Remove("secret/bottom") }, For: time.Minute, Want: []looptest.Call{finalized("top")}},
 		},
 	}, {
+		Name:  "and also if no kind is spelt that way",
+		Given: []string{configMap("top"), strings.Replace(owned("Secret", "bottom", "top"), "ConfigMap", "Configmap", 1)},
+		Then: []looptest.Step{
+			{Do: deleting("top", inForeground), For: time.Minute, Want: []looptest.Call{looptest.Warning("secret/bottom", "FailedReconcile")}},
+			{Do: func(w *looptest.World) { w.Remove("secret/bottom") }, For: time.Minute, Want: []looptest.Call{finalized("top")}},
+		},
+	}, {
 		Name:  "a slow live list serves for the owners above as well",
 		Given: []string{configMap("top"), configMap("middle", "top"), looptest.With(owned("Secret", "bottom", "middle"), pinned)},
 		Then: []looptest.Step{{
@@ -171,6 +178,12 @@ func TestFinalization(t *testing.T) {
 		Then: []looptest.Step{
 			{Do: deleting("owner", orphaning), Want: []looptest.Call{disowned("secret/child"), finalized("owner")}},
 			{Do: func(w *looptest.World) { w.Add(owned("Secret", "late", "owner")) }, Want: []looptest.Call{disowned("secret/late")}},
+			{
+				Do: func(w *looptest.World) {
+					w.Add(strings.Replace(owned("Secret", "lower", "owner"), "ConfigMap", "configmap", 1))
+				},
+				Want: []looptest.Call{disowned("secret/lower")},
+			},
 		},
 	}, {
 		Name:   "an owner stays while the orphaning of a dependent is refused",

@@ -79,6 +79,9 @@ func (a *absentOwners) ofAbsent(id identity) ownerState {
 func (c *collector) resolve(dependent loop.Object, ref metav1.OwnerReference) (identity, loop.API, bool) {
 	id := identity{kind: schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind(), key: loop.Key{Name: ref.Name}, uid: ref.UID}
 	offer, served := c.kinds.Catalog().Find(id.kind)
+	if served {
+		id.kind = offer.GroupKind() // The reference may spell it in lower case.
+	}
 	if offer.Namespaced {
 		id.key.Namespace = dependent.GetNamespace()
 	}

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -20,24 +21,24 @@ var pods = loop.Offer{API: pod.Resource.API(), Verbs: []string{"list", "delete",
 
 // empty deletes what it can, and returns what is left. While something that remained last time still does, the other
 // kinds need no look. Nothing is left only if one pass has seen every kind that the API server then served to be empty.
-func (c *controller) empty(p *loop.Pass, namespace string, d *deletion) *leftovers {
+func (c *controller) empty(p *loop.Pass, ns *corev1.Namespace, d *deletion) *leftovers {
 	left := &leftovers{}
 	overdue := d.swept != nil && !p.Now().Before(d.sweptAt.Add(resweepPeriod))
 	if !overdue {
-		left = c.sweepRemaining(p, namespace, d)
+		left = c.sweepRemaining(p, ns, d)
 	}
 	if overdue || left.nothing() && !d.seenEmpty {
-		left = c.sweepAll(p, namespace, d)
+		left = c.sweepAll(p, ns, d)
 	}
 	d.remaining, d.seenEmpty = left.unfinished, left.nothing()
 	return left
 }
 
 // sweepRemaining looks at the kinds that remained, and at those that are new in the catalog.
-func (c *controller) sweepRemaining(p *loop.Pass, namespace string, d *deletion) *leftovers {
+func (c *controller) sweepRemaining(p *loop.Pass, ns *corev1.Namespace, d *deletion) *leftovers {
 	left := &leftovers{}
 	if d.swept == nil { // It has got no further than the pods.
-		c.sweep(p, namespace, d.remaining, left)
+		c.sweep(p, ns, d.remaining, left)
 		return left
 	}
 	catalog := c.discovery.Catalog()
@@ -48,16 +49,16 @@ func (c *controller) sweepRemaining(p *loop.Pass, namespace string, d *deletion)
 	for _, offer := range d.remaining {
 		done.Delete(offer.API)
 	}
-	c.sweep(p, namespace, slices.DeleteFunc(afterPods(catalog), func(o loop.Offer) bool { return done.Has(o.API) }), left)
+	c.sweep(p, ns, slices.DeleteFunc(afterPods(catalog), func(o loop.Offer) bool { return done.Has(o.API) }), left)
 	d.swept, left.unavailable = catalog, catalog.Unavailable
 	return left
 }
 
-func (c *controller) sweepAll(p *loop.Pass, namespace string, d *deletion) *leftovers {
+func (c *controller) sweepAll(p *loop.Pass, ns *corev1.Namespace, d *deletion) *leftovers {
 	left := &leftovers{}
-	found := c.count(p, namespace, pods)
+	found := c.count(p, ns.Name, pods)
 	if found.err == nil && found.staying > 0 {
-		_, found.err = c.deleteAll(p, namespace, pods)
+		_, found.err = c.deleteAll(p, ns, pods)
 		left.podsJustDeleted = found.err == nil
 	}
 	left.add(found)
@@ -68,11 +69,11 @@ func (c *controller) sweepAll(p *loop.Pass, namespace string, d *deletion) *left
 	catalog, err := c.discovery.Live(p)
 	left.discoveryErr, left.unavailable = err, catalog.Unavailable
 	if err != nil && d.swept != nil { // The sweep could not be the last one, and the known kinds have had theirs.
-		c.sweep(p, namespace, d.remaining, left)
+		c.sweep(p, ns, d.remaining, left)
 		return left
 	}
 	d.swept, d.sweptAt = catalog, p.Now()
-	c.sweep(p, namespace, afterPods(catalog), left)
+	c.sweep(p, ns, afterPods(catalog), left)
 	return left
 }
 
@@ -84,10 +85,10 @@ func afterPods(catalog *loop.Catalog) []loop.Offer {
 	})
 }
 
-func (c *controller) sweep(p *loop.Pass, namespace string, offers []loop.Offer, left *leftovers) {
+func (c *controller) sweep(p *loop.Pass, ns *corev1.Namespace, offers []loop.Offer, left *leftovers) {
 	var mu sync.Mutex
 	err := loop.Parallel(offers, func(offer loop.Offer) error {
-		found := c.clear(p, namespace, offer)
+		found := c.clear(p, ns, offer)
 		mu.Lock()
 		defer mu.Unlock()
 		left.add(found)
@@ -99,18 +100,18 @@ func (c *controller) sweep(p *loop.Pass, namespace string, offers []loop.Offer, 
 }
 
 // clear deletes one kind, and returns what remains of it.
-func (c *controller) clear(p *loop.Pass, namespace string, offer loop.Offer) content {
+func (c *controller) clear(p *loop.Pass, ns *corev1.Namespace, offer loop.Offer) content {
 	resource := offer.GroupResource()
 	c.mu.Lock()
 	likely := c.common[resource] && offer.Allows("deletecollection")
 	c.mu.Unlock()
 	if !likely {
-		if found := c.count(p, namespace, offer); found.err != nil || found.staying == 0 && !found.unlistable {
+		if found := c.count(p, ns.Name, offer); found.err != nil || found.staying == 0 && !found.unlistable {
 			return found
 		}
 	}
-	deleted, err := c.deleteAll(p, namespace, offer)
-	found := c.count(p, namespace, offer)
+	deleted, err := c.deleteAll(p, ns, offer)
+	found := c.count(p, ns.Name, offer)
 	if err != nil {
 		found.err = err
 	}
@@ -166,16 +167,17 @@ func (c *controller) list(p *loop.Pass, namespace string, offer loop.Offer, each
 }
 
 // deleteAll reports whether there was anything to delete. A verb that is announced and then refused counts as not announced.
-func (c *controller) deleteAll(p *loop.Pass, namespace string, offer loop.Offer) (some bool, err error) {
+func (c *controller) deleteAll(p *loop.Pass, ns *corev1.Namespace, offer loop.Offer) (some bool, err error) {
 	client := loop.Connect(c.loop, loop.Metadata(offer.API))
-	together := offer.Allows("deletecollection")
+	// Without this loop's finalizer the namespace can go at any moment, and a new one can take its name.
+	together := offer.Allows("deletecollection") && slices.Contains(ns.Spec.Finalizers, corev1.FinalizerKubernetes)
 	if together {
-		some, err = client.DeleteAll(p, namespace)
+		some, err = client.DeleteAll(p, ns.Name)
 	}
 	if !together || apierrors.IsMethodNotSupported(err) {
 		some, err = false, nil
 		if offer.Allows("list") {
-			some, err = deleteEach(p, client, namespace)
+			some, err = c.deleteEach(p, client, ns)
 		}
 	}
 	if err != nil {
@@ -185,8 +187,8 @@ func (c *controller) deleteAll(p *loop.Pass, namespace string, offer loop.Offer)
 }
 
 // deleteEach returns a postponed delete only if no other has failed, since that would hide the failure from the conditions.
-func deleteEach(p *loop.Pass, client *loop.Client[*metav1.PartialObjectMetadata], namespace string) (some bool, err error) {
-	all, err := client.LiveList(p, loop.Filter{Namespace: namespace})
+func (c *controller) deleteEach(p *loop.Pass, client *loop.Client[*metav1.PartialObjectMetadata], ns *corev1.Namespace) (some bool, err error) {
+	all, err := client.LiveList(p, loop.Filter{Namespace: ns.Name})
 	if apierrors.IsMethodNotSupported(err) {
 		return false, nil
 	}
@@ -194,6 +196,14 @@ func deleteEach(p *loop.Pass, client *loop.Client[*metav1.PartialObjectMetadata]
 		return false, err
 	}
 	staying := slices.DeleteFunc(all, func(o *metav1.PartialObjectMetadata) bool { return loop.Terminating(o) })
+	if len(staying) == 0 {
+		return false, nil
+	}
+	// If the namespace has outlasted the list, the objects are its own.
+	same, err := c.namespaces.Confirm(p, loop.KeyOf(ns), func(live *corev1.Namespace, found bool) bool { return found && live.UID == ns.UID })
+	if !same {
+		return false, err
+	}
 	var postponed atomic.Pointer[error]
 	err = loop.Parallel(staying, func(o *metav1.PartialObjectMetadata) error {
 		err := client.Delete(p, o, loop.Propagate(metav1.DeletePropagationBackground))
@@ -206,5 +216,5 @@ func deleteEach(p *loop.Pass, client *loop.Client[*metav1.PartialObjectMetadata]
 	if err == nil && postponed.Load() != nil {
 		err = *postponed.Load()
 	}
-	return len(staying) > 0, err
+	return true, err
 }

@@ -87,7 +87,7 @@ func (c *controller) reconcile(p *loop.Pass, cached *corev1.Namespace) error {
 		return err
 	}
 
-	left := c.empty(p, ns.Name, d)
+	left := c.empty(p, ns, d)
 	next := c.plan(ns, left, d, p.Now())
 	if next.updateConditions {
 		ns, err = c.namespaces.UpdateStatus(p, ns, func(ns *corev1.Namespace) { left.describe(&ns.Status, p.Now()) })

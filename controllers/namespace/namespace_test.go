@@ -92,6 +92,21 @@ func TestEmptying(t *testing.T) {
 		Want:  []looptest.Call{finalize.With(`{spec: {finalizers: [example.com/pin]}}`)},
 		Check: func(w *looptest.World) { w.ExpectFindings("namespace/shop", "*its spec.finalizers*") },
 	}, {
+		Name:  "one that only such a finalizer holds is emptied object by object",
+		Given: []string{looptest.With(terminating("shop"), `{spec: {finalizers: [example.com/pin]}}`), secret},
+		Want:  []looptest.Call{looptest.Delete("secret/key -n shop")},
+	}, {
+		Name:   "and that does not reach a new namespace of its name",
+		Before: func(w *looptest.World) { w.Delay(looptest.List("pod -n shop"), 5*time.Second) },
+		Given:  []string{looptest.With(terminating("shop"), `{spec: {finalizers: [example.com/pin]}}`)},
+		Then: []looptest.Step{{
+			Do: func(w *looptest.World) {
+				w.Remove("namespace/shop")
+				w.Add(`{kind: Namespace, metadata: {name: shop}}`, secret)
+			},
+			For: time.Minute, Want: []looptest.Call{report.Failing().AtLeast(0)},
+		}},
+	}, {
 		Name:  "a new namespace of the same name is not emptied for a stale cache",
 		Loops: []loop.Spec{{Setup: Config{Settle: 5 * time.Second}.Setup}},
 		Given: []string{terminating("shop")},

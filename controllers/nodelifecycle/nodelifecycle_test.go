@@ -71,6 +71,12 @@ func markedUnready(reference string) []looptest.Call {
 	}
 }
 
+func becomesReadyAt(at time.Duration) func(*looptest.World) {
+	return func(w *looptest.World) {
+		w.Edit("pod/web", fmt.Sprintf(`{status: {conditions: [{type: Ready, status: "True", lastTransitionTime: %q}]}}`, looptest.At(at)))
+	}
+}
+
 func TestHealth(t *testing.T) {
 	unknown := func(reason string) looptest.Call {
 		const format = `{status: {conditions: [{type: Ready, status: Unknown, reason: %s}, {status: Unknown}, {status: Unknown}, {status: Unknown}]}}`
@@ -105,6 +111,18 @@ func TestHealth(t *testing.T) {
 		Given: []string{notReady("dead"), readyPod("default", "web", "dead")},
 		For:   grace - time.Second,
 		Then:  []looptest.Step{{For: 2 * time.Second, Want: append(markedUnready("pod/web"), unknown("NodeStatusUnknown"), unreachable)}},
+	}, {
+		Name:  "a pod that its kubelet makes ready again stays ready",
+		Given: []string{notReady("dead"), readyPod("default", "web", "dead")},
+		For:   grace + time.Second,
+		Want:  append(markedUnready("pod/web"), unknown("NodeStatusUnknown"), unreachable),
+		Then:  []looptest.Step{{Do: becomesReadyAt(grace + time.Second), For: time.Minute}},
+	}, {
+		Name:  "but not one whose readiness is older than the silence, and is only seen late",
+		Given: []string{notReady("dead"), looptest.With(readyPod("default", "web", "dead"), `{status: {conditions: null}}`)},
+		For:   grace + time.Second,
+		Want:  []looptest.Call{unknown("NodeStatusUnknown"), unreachable},
+		Then:  []looptest.Step{{Do: becomesReadyAt(0), Want: markedUnready("pod/web")}},
 	}, {
 		Name:  "a node that has never reported gets the startup grace period",
 		Given: []string{`{kind: Node, metadata: {name: dead}}`},

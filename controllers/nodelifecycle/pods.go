@@ -44,7 +44,7 @@ func setupPodMarker(l *loop.Loop, nodes *loop.Kind[*corev1.Node]) {
 		}
 		switch n, exists := nodes.Get("", current.NodeName); {
 		case !exists || !silent(n):
-		case old == nil:
+		case old == nil || predates(old, n) && predates(current, n): // The event may have been late.
 			queue.Add(tenant.Of(current))
 		default: // The kubelet is back, and its node's status will follow. It would not make the pod ready a second time.
 			m.vouched.Set(current, silentSince(n))
@@ -57,6 +57,9 @@ func silent(n *corev1.Node) bool { return node.Readiness(n) == corev1.ConditionU
 func silentSince(n *corev1.Node) time.Time {
 	return node.Condition(n, corev1.NodeReady).LastTransitionTime.Time
 }
+
+// predates reports whether a pod's readiness last changed before its node fell silent.
+func predates(p *pod.Pod, n *corev1.Node) bool { return p.ReadyChanged.Before(silentSince(n)) }
 
 // needsMark reports whether a pod is ready on a silent node, without its kubelet's word.
 func (m *podMarker) needsMark(p *pod.Pod) bool {
@@ -106,7 +109,7 @@ func (m *podMarker) mark(p *loop.Pass, pods []*pod.Pod) error {
 	var errs []error
 	for _, ready := range pods {
 		if !m.needsMark(ready) {
-			break
+			continue
 		}
 		patch := pod.ConditionPatch(ready, pod.Condition{Type: corev1.PodReady, Status: corev1.ConditionFalse}, "", p.Now())
 		patch.IfUnchanged = true

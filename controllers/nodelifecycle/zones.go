@@ -75,7 +75,7 @@ func (c Config) anyRecentHeartbeat(nodes []observedNode, now time.Time) bool {
 	})
 }
 
-// readyWitnesses returns the Ready nodes whose health speaks for the cluster's. If all nodes are excluded from that, none is.
+// readyWitnesses returns the Ready nodes whose health speaks for the cluster's. If every node is excluded from that, all count.
 func readyWitnesses(nodes []observedNode) (ready []observedNode) {
 	allExcluded := !slices.ContainsFunc(nodes, func(n observedNode) bool { return countsForZone(n.Node) })
 	for _, n := range nodes {

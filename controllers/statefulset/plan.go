@@ -56,7 +56,7 @@ func (o *observed) mayShrink() bool {
 }
 
 func (o *observed) healthyKept() (n int) {
-	for _, p := range o.pods {
+	for _, p := range o.at {
 		if !o.surplus(p) && o.healthy(p) {
 			n++
 		}

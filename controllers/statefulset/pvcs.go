@@ -75,7 +75,11 @@ func (o *observed) blocksPod(pvc *corev1.PersistentVolumeClaim, ordinal int) boo
 // followsPod reports whether the ordinal's last pod is a PVC's only owner, so that it is about to be collected.
 func (o *observed) followsPod(pvc *corev1.PersistentVolumeClaim, ordinal int) bool {
 	owners := pvc.OwnerReferences
-	return len(owners) == 1 && owners[0].Kind == "Pod" && owners[0].Name == o.podName(ordinal)
+	if len(owners) != 1 || owners[0].Kind != "Pod" {
+		return false
+	}
+	parent, ownerOrdinal := splitName(owners[0].Name)
+	return parent == o.Name && ownerOrdinal == ordinal
 }
 
 // repairPVCs gives a pod's PVCs the owners that the policy asks for, and a pending pod the PVCs that it has lost.

@@ -88,10 +88,11 @@ func (c *controller) reconcile(p *loop.Pass, set *appsv1.StatefulSet) error {
 }
 
 func (c *controller) apply(p *loop.Pass, o *observed, next plan) error {
-	if err := c.repair(p, o, next.repair); err != nil {
-		return err
-	}
+	repairErr := c.repair(p, o, next.repair)
 	allCreated, createErr := c.createPods(p, o, next.create)
+	if repairErr != nil { // No pod is deleted, since one may still own a PVC that is to be kept.
+		return errors.Join(repairErr, createErr)
+	}
 	if !allCreated {
 		return errors.Join(createErr, c.deletePods(p, o, next.deleteFinished))
 	}

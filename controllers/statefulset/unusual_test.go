@@ -44,10 +44,31 @@ func TestUnusualSpecs(t *testing.T) {
 			looptest.With(db, `{spec: {template: {spec: {dnsPolicy: ClusterFirst}}}, status: {observedGeneration: 1, updateRevision: db-one}}`),
 			revisionOne, member("db-0"),
 		},
-		Want: []looptest.Call{statuses},
+		Want: []looptest.Call{looptest.Update("controllerrevision/db-one"), statuses},
 		Then: []looptest.Step{{
-			Do: func(w *looptest.World) { w.Edit("statefulset/db", `{spec: {replicas: 2}}`) }, Want: []looptest.Call{image("db-1", "one"), created, statuses},
+			Do: func(w *looptest.World) {
+				w.Stop()
+				w.Edit("statefulset/db", `{spec: {replicas: 2}}`)
+				w.Restart()
+			},
+			Want: []looptest.Call{image("db-1", "one"), created, statuses},
 		}},
+	}, {
+		Name: "two pods of one ordinal do not make up for another that is down",
+		Given: []string{
+			looptest.With(db, imageTwo, `{spec: {replicas: 2, podManagementPolicy: Parallel, updateStrategy: {rollingUpdate: {maxUnavailable: 1}}}}`),
+			revisionOne, member("db-0"), member("db-00"),
+		},
+		Want: []looptest.Call{revision, image("db-1", "two"), created, statuses},
+	}, {
+		Name:   "a pod whose repair is refused holds back no missing one",
+		Before: func(w *looptest.World) { w.Refuse(looptest.Patch("pod/db-0")) },
+		Given: []string{
+			looptest.With(db, `{spec: {replicas: 2}}`), revisionOne, member("db-0", `{metadata: {labels: {statefulset.kubernetes.io/pod-name: null}}}`),
+		},
+		Want: []looptest.Call{
+			looptest.Patch("pod/db-0").Failing().AtLeast(1), looptest.Warning("statefulset/db", "FailedUpdate"), image("db-1", "one"), created, statuses,
+		},
 	}, {
 		Name:   "an ordinal that is refused holds no other back",
 		Before: func(w *looptest.World) { w.Refuse(looptest.Create("pod/db-0")) },

@@ -39,13 +39,6 @@ type Keeper[O loop.Whole] struct {
 	hashLabel string
 	hashing   Hashing
 	server    release.Server
-	// standIns holds the revision of an owner's template where the two differ, as they do once the API server defaults a new field.
-	standIns *loop.Memory[standIn]
-}
-
-type standIn struct {
-	template meaning
-	name     string
 }
 
 // NewKeeper makes a keeper that puts a revision's hash in the given label, and wakes owners whose revisions change. Call it in Setup.
@@ -55,9 +48,8 @@ func NewKeeper[O loop.Whole](l *loop.Loop, pods family.Pods[O], hashLabel string
 	// With the index, a revision is parsed when it changes, and not at each pass.
 	k.byMeaning = loop.NewIndex(revisions, "meaning", func(r *Revision) []meaning {
 		template, _ := Template(r)
-		return []meaning{meaningOf(r.Namespace, template)}
+		return append(standsInFor(r), meaningOf(r.Namespace, template))
 	})
-	k.standIns = loop.NewMemory[standIn](pods.Owners)
 	k.family.Wake(wake, nil)
 	return k
 }
@@ -156,17 +148,13 @@ func (k *Keeper[O]) begin(p *loop.Pass, owner O, present Present, h *History) er
 		return err
 	}
 	name := k.name(owner, k.hashing.Hash(present.Template, minor, h.Collisions))
-	template := meaningOf(owner.GetNamespace(), present.Template)
-	if known, _ := k.standIns.Get(owner); known.template == template { // Only other parts of the spec have changed.
-		present.Observed, present.Name = true, known.name
-	}
 	if present.Observed && k.usable(present.Name) {
 		// The pods carry the name that the template was given. It holds even if that revision was since damaged or deleted.
 		name = cmp.Or(present.Name, name)
 		h.Latest = h.Named(name)
 		if h.Latest != nil {
 			h.Equal = append(h.Equal, h.Latest)
-			k.standIns.Set(owner, standIn{template, name})
+			k.recordStandIn(p, owner, h.Latest, present.Template)
 			return nil
 		}
 	}
@@ -231,7 +219,7 @@ func (k *Keeper[O]) taken(owner O, name string) bool {
 	return found
 }
 
-// Trim deletes the oldest of the revisions that are out of use, until no more than limit of them are left. A negative limit is none.
+// Trim deletes the oldest of the revisions that are out of use, until no more than limit of them are left. A negative limit keeps all.
 func (k *Keeper[O]) Trim(p *loop.Pass, h *History, limit *int32, inUse func(*Revision) bool) error {
 	keep := int(ptr.Deref(limit, 10))
 	if keep < 0 || len(h.All) <= keep {
