@@ -16,7 +16,7 @@ import (
 	"github.com/minikcm/minikcm/test/torture/witness"
 )
 
-// An oversight is a change that does not wake upstream's loop. docs/reliability.md lists each.
+// An oversight is a change that does not wake upstream's loop. docs/compatibility.md lists each.
 // It excuses nothing: upstream is reminded of the object, by a label, and must then come to what minikcm has.
 type oversight struct {
 	why      string
