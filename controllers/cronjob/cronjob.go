@@ -40,6 +40,11 @@ func Setup(l *loop.Loop) {
 	c.byOwner = loop.ByOwner(c.jobs)
 	c.skew = telemetry.Histogram(l.Metrics(), "cronjob_controller_job_creation_skew_duration_seconds",
 		"Seconds from the time for which a Job was scheduled to its creation.", prometheus.ExponentialBuckets(1, 2, 10)).WithLabelValues()
+	c.cronJobs.OnLaterChange(func(old, current *batchv1.CronJob) {
+		if old != nil && current != nil && touched(old, current) {
+			c.timetables.Forget(current)
+		}
+	})
 	queue := loop.Reconcile(c.cronJobs, "cronjob", c.reconcile)
 	loop.Explainer(c.cronJobs, c.explain)
 
@@ -57,6 +62,7 @@ func Setup(l *loop.Loop) {
 }
 
 func (c *controller) reconcile(p *loop.Pass, cj *batchv1.CronJob) error {
+	table := c.timetables.Update(cj, func(last timetable) timetable { return last.following(cj, p.Now()) })
 	jobs := c.jobsOf(cj)
 	late := c.uncertain.late(cj, jobs)
 	lateErr := c.deleteJobs(p, cj, late)
@@ -68,7 +74,6 @@ func (c *controller) reconcile(p *loop.Pass, cj *batchv1.CronJob) error {
 	if err := c.refreshStatus(p, cj, jobs, status); err != nil {
 		return errors.Join(lateErr, err)
 	}
-	table := c.timetables.Update(cj, func(last timetable) timetable { return last.following(cj, p.Now()) })
 	applyErr := c.apply(p, cj, status, planRun(cj, status, table.editedAt, p.Now()))
 
 	// A Job is the only record of its run until the status has it, so the history is trimmed last.

@@ -59,9 +59,14 @@ func TestCronJob(t *testing.T) {
 		Given: []string{looptest.With(forbid, `{spec: {concurrencyPolicy: Queue}}`), ownJob("last")},
 		Want:  []looptest.Call{warned(known.Reason)},
 	}, {
-		Name:  "a new schedule starts no run for a time that has passed",
+		Name:  "a new schedule starts no run for a time that has passed, until the CronJob is touched",
 		Given: []string{looptest.With(report, `{spec: {schedule: "0 19 * * *"}, status: {lastScheduleTime: "1999-12-31T19:00:00Z"}}`)},
-		Then:  []looptest.Step{{Do: func(w *looptest.World) { w.Edit("cronjob/report", `{spec: {schedule: "0 20 * * *"}}`) }, For: time.Minute}},
+		Then: []looptest.Step{{
+			Do: func(w *looptest.World) { w.Edit("cronjob/report", `{spec: {schedule: "0 20 * * *"}}`) }, For: time.Minute,
+		}, {
+			Do:   func(w *looptest.World) { w.Edit("cronjob/report", `{metadata: {annotations: {catch: up}}}`) },
+			Want: []looptest.Call{looptest.Create("job"), created, reported.With(`{status: {lastScheduleTime: "1999-12-31T20:00:00Z"}}`)},
+		}},
 	}, {
 		Name:  "Forbid waits until the last Job has finished",
 		Given: []string{forbid, ownJob("last")},

@@ -2,6 +2,7 @@ package cronjob
 
 import (
 	"fmt"
+	"maps"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -28,7 +29,8 @@ func (next *plan) warn(reason, format string, args ...any) {
 	next.warnings = append(next.warnings, warning{reason, fmt.Sprintf(format, args...)})
 }
 
-// A timetable is the schedule and zone that a CronJob had in its last pass. The runs of a new one count only from its edit.
+// A timetable is the schedule and zone that a CronJob had in its last pass.
+// The runs of a new one count only from its edit, until the CronJob is [touched].
 type timetable struct {
 	schedule, zone string
 	editedAt       time.Time
@@ -40,6 +42,14 @@ func (last timetable) following(cj *batchv1.CronJob, now time.Time) timetable {
 		current.editedAt = now
 	}
 	return current
+}
+
+// touched reports whether a user has changed something other than the timetable. As with upstream, that catches up on a missed run.
+func touched(old, current *batchv1.CronJob) bool {
+	if old.Spec.Schedule != current.Spec.Schedule || !ptr.Equal(old.Spec.TimeZone, current.Spec.TimeZone) {
+		return false
+	}
+	return old.Generation != current.Generation || !maps.Equal(old.Labels, current.Labels) || !maps.Equal(old.Annotations, current.Annotations)
 }
 
 func halted(cj *batchv1.CronJob) bool {

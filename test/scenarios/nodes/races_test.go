@@ -31,9 +31,9 @@ func TestNodesAndTheirRaces(t *testing.T) {
 		}
 		arrived, release := scene.Hold(t, proxy, isMark)
 		since := time.Now()
-		c.Nodes.SetCondition("back", corev1.NodeReady, corev1.ConditionFalse)
-		lab.Eventually(t, "the first pod is being marked", lab.All(arrived, hasTaints(t, node, notReady+":NoSchedule", notReady+":NoExecute")))
-		c.Nodes.SetCondition("back", corev1.NodeReady, corev1.ConditionTrue)
+		c.Nodes.Silence("back")
+		lab.Eventually(t, "the first pod is being marked", lab.All(arrived, hasTaints(t, node, unreachable+":NoSchedule", unreachable+":NoExecute")))
+		c.Nodes.Revive("back")
 		lab.Eventually(t, "the manager has seen the node recover", isHealthy(t, node))
 		release()
 		lab.Stays(t, 2*time.Second, "the other pods are left alone", func() error {
