@@ -34,7 +34,7 @@ func setupPodMarker(l *loop.Loop, nodes *loop.Kind[*corev1.Node]) {
 	m.vouched = loop.NewMemory[time.Time](m.pods)
 	queue := loop.NewQueue(l, "node_lifecycle_controller_pods", m.reconcile)
 	nodes.OnChange(func(old, current *corev1.Node) {
-		if current != nil && silent(current) && (old == nil || !silent(old)) {
+		if current != nil && silent(current) && (old == nil || !silent(old) || !silentSince(old).Equal(silentSince(current))) {
 			tenant.WakeAll(queue, m.byNode.Get(current.Name))
 		}
 	})
@@ -44,7 +44,7 @@ func setupPodMarker(l *loop.Loop, nodes *loop.Kind[*corev1.Node]) {
 		}
 		switch n, exists := nodes.Get("", current.NodeName); {
 		case !exists || !silent(n):
-		case old == nil || predates(old, n) && predates(current, n): // The event may have been late.
+		case old == nil || old.ReadyChanged.Before(silentSince(n)): // It has not been marked, and the event may be older than the silence.
 			queue.Add(tenant.Of(current))
 		default: // The kubelet is back, and its node's status will follow. It would not make the pod ready a second time.
 			m.vouched.Set(current, silentSince(n))
@@ -57,9 +57,6 @@ func silent(n *corev1.Node) bool { return node.Readiness(n) == corev1.ConditionU
 func silentSince(n *corev1.Node) time.Time {
 	return node.Condition(n, corev1.NodeReady).LastTransitionTime.Time
 }
-
-// predates reports whether a pod's readiness last changed before its node fell silent.
-func predates(p *pod.Pod, n *corev1.Node) bool { return p.ReadyChanged.Before(silentSince(n)) }
 
 // needsMark reports whether a pod is ready on a silent node, without its kubelet's word.
 func (m *podMarker) needsMark(p *pod.Pod) bool {
