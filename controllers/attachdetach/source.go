@@ -19,7 +19,7 @@ type source struct {
 	inline bool // The volume is inline in the pod, so no such PV is stored.
 }
 
-var errFlex = errors.New("Flex volumes are not attached by this controller manager: use a CSI driver")
+var errFlex = errors.New("this controller manager does not attach Flex volumes: use a CSI driver")
 
 // resolve follows one of a pod's volumes to its source, which is empty if there is nothing to attach, or nothing yet.
 func (c *controller) resolve(user *pod.Pod, v *corev1.Volume) (source, error) {
