@@ -100,7 +100,7 @@ func TestPVCProtection(t *testing.T) {
 
 func TestUnusedCondition(t *testing.T) {
 	condition := func(status string) string {
-		return `{status: {conditions: [{type: Unused, status: "` + status + `"}]}}`
+		return `{status: {conditions: [{type: Unused, status: "` + status + `", lastProbeTime: null}]}}`
 	}
 	set := func(status string) []looptest.Call {
 		return []looptest.Call{looptest.UpdateStatus(pvcRef).With("%s", condition(status))}

@@ -137,6 +137,6 @@ func setUse(pvc *corev1.PersistentVolumeClaim, used bool, now time.Time) {
 	if unusedStatus(pvc) == c.Status {
 		return
 	}
-	c.LastProbeTime, c.LastTransitionTime = metav1.NewTime(now), metav1.NewTime(now)
+	c.LastTransitionTime = metav1.NewTime(now)
 	pvc.Status.Conditions = append(slices.DeleteFunc(pvc.Status.Conditions, isUnused), c)
 }

@@ -30,6 +30,7 @@ const (
 	failPod        verb = "fail pod"
 	backdate       verb = "backdate"
 	pressNode      verb = "press node"
+	giveIPv6       verb = "give pod an IPv6 address"
 )
 
 // A meddling is what a user, a kubelet or another program does to the objects that the managers keep.
@@ -54,7 +55,7 @@ var meddlings = map[verb]meddling{
 		p.Status.ContainerStatuses[0].RestartCount++
 		return s.report(p)
 	}),
-	"give pod an IPv6 address": toPod(started, func(s *side, p *corev1.Pod, nth int) error {
+	giveIPv6: toPod(started, func(s *side, p *corev1.Pod, nth int) error {
 		p.Status.PodIPs = []corev1.PodIP{{IP: p.Status.PodIP}, {IP: fmt.Sprint("2001:db8::1:", nth)}}
 		return s.report(p)
 	}),
@@ -175,9 +176,10 @@ func (s *side) report(p *corev1.Pod) error {
 }
 
 // backdate makes the CronJob's last run so old that it has missed one, or hundreds.
+// It leaves one that has Jobs alone, since minikcm would recover the time of the last run from them.
 func (s *side) backdate(nth int) error {
 	cron := sole[*batchv1.CronJob](s.view()).DeepCopy()
-	if cron == nil {
+	if cron == nil || len(witness.All[*batchv1.Job](s.view())) > 0 {
 		return nil
 	}
 	cron.Status.LastScheduleTime = ptr.To(metav1.NewTime(time.Now().AddDate(0, 0, -[]int{40, 400, 4000}[nth%3])))

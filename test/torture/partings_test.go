@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -34,7 +35,25 @@ func situate(want, got *side, played sequence) situation {
 	return situation{got.view(), want.view(), played, cmp.Or(want.webhook.refusing(want.name), got.webhook.refusing(got.name))}
 }
 
+// did reports whether the user has taken such an action.
+func (s situation) did(do verb) bool {
+	return slices.ContainsFunc(s.played, func(a action) bool { return a.Do == do })
+}
+
 var partings = []parting{
+	{
+		why: "either manager may remove any of the pods that rank the same, and only one of them had a second address",
+		when: func(s situation) bool {
+			dualStack := func(p *corev1.Pod) bool { return len(p.Status.PodIPs) > 1 && living(p) }
+			return s.did(giveIPv6) && len(pods(s.here, dualStack)) != len(pods(s.there, dualStack))
+		},
+		fields: regexp.MustCompile(`^(Pod \S+ \.status\.podIPs|Endpoint)`),
+	},
+	{
+		why:    "upstream's DaemonSet replaces no pod while the pod of one node is refused",
+		when:   func(s situation) bool { return strings.HasPrefix(s.refusing, "create pod") && sole[*appsv1.DaemonSet](s.here) != nil },
+		fields: regexp.MustCompile(`^(Pod app|DaemonSet|Endpoint|PodDisruptionBudget|ResourceQuota)`),
+	},
 	{
 		why: "a budget that cannot be worked out keeps the figures of the last moment at which it could",
 		when: func(s situation) bool {

@@ -18,9 +18,10 @@ import (
 type history struct {
 	births map[string]int    // by kind and name, or generateName
 	hashes map[string]string // the image of the template that each stands for
+	stems  map[string]string // of the pods that have had a random name, by that
 }
 
-func newHistory() history { return history{map[string]int{}, map[string]string{}} }
+func newHistory() history { return history{map[string]int{}, map[string]string{}, map[string]string{}} }
 
 var imageField = regexp.MustCompile(`"image":"([^"]+)"`)
 
@@ -30,6 +31,10 @@ func (h history) note(c Change) {
 	}
 	h.births[Kind(c.New)+" "+stem(c.New)]++
 	switch o := c.New.(type) {
+	case *corev1.Pod:
+		if stem(o) != o.Name {
+			h.stems[o.Name] = stem(o)
+		}
 	case *appsv1.ReplicaSet:
 		h.hashes[o.Labels[appsv1.DefaultDeploymentUniqueLabelKey]] = o.Spec.Template.Spec.Containers[0].Image
 	case *appsv1.ControllerRevision:
@@ -73,10 +78,11 @@ var (
 func (w *Witness) Portrait(trial string, births bool) Portrait {
 	w.mu.Lock()
 	r := w.of(trial)
-	view, born, hashes := maps.Clone(r.view), maps.Clone(r.history.births), maps.Clone(r.history.hashes)
+	view, born := maps.Clone(r.view), maps.Clone(r.history.births)
+	hashes, stems := maps.Clone(r.history.hashes), maps.Clone(r.history.stems)
 	w.mu.Unlock()
 
-	blur := blurrer(view, hashes)
+	blur := blurrer(view, hashes, stems)
 	var lines Portrait
 	for _, o := range view {
 		if Kind(o) == "IPAddress" {
@@ -107,9 +113,9 @@ func (w *Witness) Portrait(trial string, births bool) Portrait {
 	return lines
 }
 
-// blurrer replaces what is random by what it stands for. The names and addresses of pods that
-// have gone stand for nothing, so a reference that is left over shows.
-func blurrer(view View, hashes map[string]string) func(string) string {
+// blurrer replaces what is random by what it stands for. A pod that has gone is
+// called so, and its address stands for nothing, so a reference that is left over shows.
+func blurrer(view View, hashes, podStems map[string]string) func(string) string {
 	var names, templates []string
 	pods := map[string]string{}
 	for _, o := range view {
@@ -119,6 +125,9 @@ func blurrer(view View, hashes map[string]string) func(string) string {
 		if pod, ok := o.(*corev1.Pod); ok {
 			pods[pod.Status.PodIP] = "address of " + pod.Name
 		}
+	}
+	for name, stem := range podStems { // The replacer prefers the pairs above, which are those of the pods that exist.
+		names = append(names, name, stem+"(gone)")
 	}
 	for _, hash := range slices.SortedFunc(maps.Keys(hashes), func(a, b string) int { return len(b) - len(a) }) {
 		templates = append(templates, hash, "("+hashes[hash]+")")
