@@ -38,10 +38,14 @@ type crdVersion struct {
 	Storage bool   `json:"storage"`
 }
 
-// readCRD returns nil if the resource is not a custom one.
+// readCRD returns nil if the resource is not a custom one. It also does on 1.35, where it may not ask.
 func (c *controller) readCRD(p *loop.Pass, resource schema.GroupResource) (*crd, error) {
 	if resource.Group == "" {
 		return nil, nil
+	}
+	strict, err := c.isStrict(p)
+	if strict || err != nil {
+		return nil, err
 	}
 	whole, found, err := c.crds.Live(p, loop.Key{Name: resource.String()})
 	if err != nil {

@@ -20,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/minikcm/minikcm/controllers/internal/objects"
+	"github.com/minikcm/minikcm/controllers/internal/release"
 	"github.com/minikcm/minikcm/controllers/internal/served"
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/loop/kinds"
@@ -32,6 +33,7 @@ type controller struct {
 	migrations served.Kind[*migration]
 	crds       *loop.Client[*unstructured.Unstructured]
 	discovery  *loop.Discovery
+	server     release.Server
 	// backlogs holds the objects that a running migration has listed, and has yet to patch.
 	backlogs served.Memory[[]listed, *migration]
 }
@@ -64,13 +66,28 @@ func (c *controller) reconcile(p *loop.Pass, resource schema.GroupResource) erro
 }
 
 func (c *controller) start(p *loop.Pass, m *migration) error {
+	strict, err := c.isStrict(p)
+	if err != nil {
+		return err
+	}
+	if strict && m.Status.ResourceVersion == "" {
+		return c.advance(p, m)
+	}
 	// A checkpoint that another manager has taken may be older than the CRD's spec. Without the condition, nothing is trimmed.
 	if m.Status.ResourceVersion == "" {
 		if err := c.openCRD(p, resourceOf(m)); err != nil {
 			return err
 		}
 	}
-	return c.setCondition(p, m, migrationv1.MigrationRunning, metav1.ConditionTrue, "MigrationRunning", "The objects are being stored again")
+	running := newCondition(string(migrationv1.MigrationRunning), metav1.ConditionTrue, "MigrationRunning", "The objects are being stored again", p.Now())
+	return c.setCondition(p, m, running)
+}
+
+// isStrict reports whether the API server is that of 1.35. It takes no status without a checkpoint, and no outcome of
+// a migration that still runs. The loop's account may not read CRDs there.
+func (c *controller) isStrict(p *loop.Pass) (bool, error) {
+	later, err := c.server.AtLeast(p, 36)
+	return !later, err
 }
 
 // advance takes the checkpoint, or migrates one batch of objects. After the last, or an error that is final, it records the outcome.
@@ -79,13 +96,32 @@ func (c *controller) advance(p *loop.Pass, m *migration) error {
 	cause, failed := errors.AsType[finalError](err)
 	switch {
 	case failed:
-		return c.setCondition(p, m, migrationv1.MigrationFailed, metav1.ConditionTrue, "StorageVersionMigrationFailed", cause.Error())
+		return c.recordOutcome(p, m, migrationv1.MigrationFailed, "StorageVersionMigrationFailed", cause.Error())
 	case done:
-		const message = "Every object has been stored again"
-		return c.setCondition(p, m, migrationv1.MigrationSucceeded, metav1.ConditionTrue, "StorageVersionMigrationSucceeded", message)
+		return c.recordOutcome(p, m, migrationv1.MigrationSucceeded, "StorageVersionMigrationSucceeded", "Every object has been stored again")
 	default:
 		return err
 	}
+}
+
+func (c *controller) recordOutcome(p *loop.Pass, m *migration, outcome migrationv1.MigrationConditionType, reason, message string) error {
+	strict, err := c.isStrict(p)
+	if err != nil {
+		return err
+	}
+	conditions := []metav1.Condition{newCondition(string(outcome), metav1.ConditionTrue, reason, message, p.Now())}
+	if strict {
+		c.backlogs.Newest().Forget(m)
+		conditions = append(conditions, completed(p.Now()))
+	}
+	return c.writeStatus(p, m, func(status *migrationv1.StorageVersionMigrationStatus) {
+		if strict { // A migration that has failed before its checkpoint needs one, and any will do.
+			status.ResourceVersion = cmp.Or(status.ResourceVersion, m.ResourceVersion)
+		}
+		for _, condition := range conditions {
+			meta.SetStatusCondition(&status.Conditions, condition)
+		}
+	})
 }
 
 func (c *controller) finish(p *loop.Pass, m *migration) error {
@@ -99,19 +135,23 @@ func (c *controller) finish(p *loop.Pass, m *migration) error {
 			return err
 		}
 	}
-	return c.setCondition(p, m, migrationv1.MigrationRunning, metav1.ConditionFalse, "MigrationCompleted", "The migration has ended")
+	return c.setCondition(p, m, completed(p.Now()))
 }
 
-// setCondition wakes the migration's resource for the next step, by way of the watch.
-func (c *controller) setCondition(
-	p *loop.Pass, m *migration, kind migrationv1.MigrationConditionType, status metav1.ConditionStatus, reason, message string,
-) error {
-	condition := newCondition(string(kind), status, reason, message, p.Now())
-	_, err := c.migrations.Newest().UpdateStatus(p, m, func(m *migration) { meta.SetStatusCondition(&m.Status.Conditions, condition) })
-	if err != nil {
-		return fmt.Errorf("setting the condition %s of the migration %s: %w", kind, m.Name, err)
+func (c *controller) setCondition(p *loop.Pass, m *migration, condition metav1.Condition) error {
+	return c.writeStatus(p, m, func(status *migrationv1.StorageVersionMigrationStatus) { meta.SetStatusCondition(&status.Conditions, condition) })
+}
+
+// writeStatus wakes the migration's resource for the next step, by way of the watch.
+func (c *controller) writeStatus(p *loop.Pass, m *migration, change func(*migrationv1.StorageVersionMigrationStatus)) error {
+	if _, err := c.migrations.Newest().UpdateStatus(p, m, func(m *migration) { change(&m.Status) }); err != nil {
+		return fmt.Errorf("writing the status of the migration %s: %w", m.Name, err)
 	}
 	return nil
+}
+
+func completed(now time.Time) metav1.Condition {
+	return newCondition(string(migrationv1.MigrationRunning), metav1.ConditionFalse, "MigrationCompleted", "The migration has ended", now)
 }
 
 func newCondition(kind string, status metav1.ConditionStatus, reason, message string, now time.Time) metav1.Condition {

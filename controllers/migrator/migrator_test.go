@@ -92,6 +92,19 @@ func TestMigration(t *testing.T) {
 		Want:  []looptest.Call{reported, crdStatus, rewritten.Times(batchSize)},
 		Then:  []looptest.Step{{For: 5 * time.Second, Want: []looptest.Call{reported, crdStatus, rewritten}, Check: endedAs("Succeeded", "v2")}},
 	}, {
+		Name: "on 1.35 the CRD is left alone", Before: serving(func(w *looptest.World) { w.SetRelease(35) }),
+		Given: withWidgets(1, first),
+		For:   5 * time.Second,
+		Want:  []looptest.Call{reported, rewritten},
+		Check: func(w *looptest.World) {
+			w.ExpectObject("storageversionmigration/first", `{status: {conditions: [{type: Running, status: "False"}, {type: Succeeded}]}}`)
+		},
+	}, {
+		Name: "and a failure comes with a checkpoint, which that release demands", Before: func(w *looptest.World) { w.SetRelease(35) },
+		Given: []string{first},
+		For:   2 * discoveryPatience,
+		Want:  []looptest.Call{reported.With(`{status: {resourceVersion: "*", conditions: [{type: Failed}, {type: Running, status: "False"}]}}`)},
+	}, {
 		Name: "a new leader goes on, and skips what was written since the checkpoint", Before: failing(looptest.Patch("widget/*"), down),
 		Given: withWidgets(2, first),
 		Want:  stalled,

@@ -20,7 +20,11 @@ func TestAMigrationStoresObjectsAgainAndTrimsStoredVersions(t *testing.T) {
 
 	s.Create("migration/$NS", "spec: {resource: {group: lab.example, resource: widgets}}")
 	s.Await("migration/$NS", scene.Condition("Succeeded")+" "+scene.Condition("Running"), "True StorageVersionMigrationSucceeded False MigrationCompleted")
-	s.Expect(crd, "{.status.storedVersions[*]}", "v2")
+	stored := "v2"
+	if lab.Minor() < 36 {
+		stored = "v1 v2"
+	}
+	s.Expect(crd, "{.status.storedVersions[*]}", stored)
 	s.Expect("widget/old", "{.spec.size} {.metadata.generation}", "7 1")
 	lab.Must(t, lab.Want(s.Read("widget/old", "{.metadata.resourceVersion}") != before, "the widget was not stored again"))
 }
