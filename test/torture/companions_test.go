@@ -196,9 +196,10 @@ var scratchPod = manifest{
 }
 
 // loosePod has no controller at first, so the workload may adopt it.
+// It starts only when the user advances it, since a manager might otherwise rank it just before its start or just after.
 var loosePod = manifest{
 	name:  "LoosePod",
-	text:  "{apiVersion: v1, kind: Pod, metadata: {name: loose, labels: {app: app}}, spec: {nodeName: $T-a, containers: [{name: app, image: loose}]}}",
+	text:  "{apiVersion: v1, kind: Pod, metadata: {name: loose, labels: {app: app}}, spec: {nodeName: $T-a, containers: [{name: app, image: " + lab.ImageManual + "}]}}",
 	knobs: knobs{"metadata.labels.app": {"app", "App", "stray"}, "metadata.labels.Tier": {absent, "Back"}},
 	fixed: join(podKnobs, knobs{
 		"metadata.name": {"app-4", "app-7"},

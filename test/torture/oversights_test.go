@@ -31,7 +31,7 @@ const reminderLabel = "reminded"
 var oversights = []oversight{
 	{
 		why:    "upstream's budget does not notice a change of its pods' owners",
-		when:   func(situation) bool { return true },
+		when:   always,
 		fields: regexp.MustCompile(`PodDisruptionBudget \S+ \.status\.(expectedPods|desiredHealthy)`),
 		kind:   "PodDisruptionBudget", resource: policyv1.SchemeGroupVersion.WithResource("poddisruptionbudgets"),
 	},

@@ -8,9 +8,11 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/utils/ptr"
 
 	"github.com/minikcm/minikcm/test/torture/witness"
 )
@@ -40,7 +42,46 @@ func (s situation) did(do verb) bool {
 	return slices.ContainsFunc(s.played, func(a action) bool { return a.Do == do })
 }
 
+func always(situation) bool { return true }
+
 var partings = []parting{
+	{
+		why:      "which step of a rollout its Progressing condition names depends on how the changes fell into passes",
+		when:     always,
+		fields:   regexp.MustCompile(`^Deployment \S+ \.status\.conditions\[Progressing\]\.reason: (NewReplicaSetCreated|FoundNewReplicaSet|ReplicaSetUpdated)$`),
+		harmless: true,
+	},
+	{
+		why: "upstream leaves a Job that ends as it is resumed marked as suspended",
+		when: func(s situation) bool {
+			job := sole[*batchv1.Job](s.there)
+			return job != nil && !ptr.Deref(job.Spec.Suspend, false) && slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool {
+				return c.Type == batchv1.JobFailureTarget || c.Type == batchv1.JobSuccessCriteriaMet
+			})
+		},
+		fields:   regexp.MustCompile(`^Job \S+ \.status\.conditions\[Suspended\]`),
+		harmless: true,
+	},
+	{
+		why:      "upstream's slices miss a change that only adds or removes a label with an empty value",
+		when:     always,
+		fields:   regexp.MustCompile(`^EndpointSlice \S+ \.metadata\.labels\.Tier: $`),
+		harmless: true,
+	},
+	{
+		why:    "upstream creates none of a pod's later ephemeral PVCs while one is refused",
+		when:   func(s situation) bool { return s.refusing == "create scratch claim" },
+		fields: regexp.MustCompile(`^(PersistentVolumeClaim \S+-more |ResourceQuota)`),
+	},
+	{
+		why: "minikcm finds that an owner is gone also if the reference names a version that is not served",
+		when: func(s situation) bool {
+			return len(witness.All(s.there, func(c *corev1.ConfigMap) bool {
+				return len(c.OwnerReferences) > 0 && c.OwnerReferences[0].APIVersion == "apps/v9"
+			})) > 0
+		},
+		fields: regexp.MustCompile(`^(ConfigMap dependent |ResourceQuota)`),
+	},
 	{
 		why: "either manager may remove any of the pods that rank the same, and only one of them had a second address",
 		when: func(s situation) bool {
@@ -50,8 +91,10 @@ var partings = []parting{
 		fields: regexp.MustCompile(`^(Pod \S+ \.status\.podIPs|Endpoint)`),
 	},
 	{
-		why:    "upstream's DaemonSet replaces no pod while the pod of one node is refused",
-		when:   func(s situation) bool { return strings.HasPrefix(s.refusing, "create pod") && sole[*appsv1.DaemonSet](s.here) != nil },
+		why: "upstream's DaemonSet replaces no pod while the pod of one node is refused",
+		when: func(s situation) bool {
+			return strings.HasPrefix(s.refusing, "create pod") && sole[*appsv1.DaemonSet](s.here) != nil
+		},
 		fields: regexp.MustCompile(`^(Pod app|DaemonSet|Endpoint|PodDisruptionBudget|ResourceQuota)`),
 	},
 	{

@@ -33,6 +33,7 @@ type refusal struct {
 const (
 	secondPod  = `"(apps.kubernetes.io/pod-index|batch.kubernetes.io/job-completion-index)":"1"`
 	firstImage = `"image":"v1"`
+	looseImage = `"image":"` + lab.ImageManual + `"`
 	nextImage  = `"image":"v2"`
 )
 
@@ -44,8 +45,8 @@ var refusals = []refusal{
 	newRefusal("delete pod on node a", "DaemonSet", admissionv1.Delete, "pods", `"nodeName":"trial\d+-a"`),
 	newRefusal("create pod of v2", "Deployment|Set|Controller", admissionv1.Create, "pods", nextImage),
 	newRefusal("update stray pod", ".", admissionv1.Update, "pods", `"app":"stray"`),
-	newRefusal("update loose pod", "LoosePod", admissionv1.Update, "pods", `"image":"loose"`),
-	newRefusal("delete loose pod", "LoosePod", admissionv1.Delete, "pods", `"image":"loose"`),
+	newRefusal("update loose pod", "LoosePod", admissionv1.Update, "pods", looseImage),
+	newRefusal("delete loose pod", "LoosePod", admissionv1.Delete, "pods", looseImage),
 	newRefusal("create ReplicaSet of v2", "Deployment", admissionv1.Create, "replicasets", nextImage),
 	newRefusal("update ReplicaSet of v1", "Deployment", admissionv1.Update, "replicasets", firstImage),
 	newRefusal("delete ReplicaSet of v1", "Deployment", admissionv1.Delete, "replicasets", firstImage),

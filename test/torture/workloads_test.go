@@ -121,7 +121,8 @@ var daemonSet = manifest{
 		"spec.revisionHistoryLimit": limits,
 		"spec.updateStrategy": {
 			absent, "{type: OnDelete}", "{rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}", "{rollingUpdate: {maxSurge: 100%, maxUnavailable: 0%}}",
-			"{rollingUpdate: {maxUnavailable: 51%}}", "{rollingUpdate: {maxUnavailable: " + most + "}}",
+			"{rollingUpdate: {maxUnavailable: 51%}}",
+			"{rollingUpdate: {maxUnavailable: 100000}}", // The largest value makes upstream run out of memory.
 		},
 		"spec.template.spec.nodeName":          {absent, "$T-a"},
 		"spec.template.spec.hostNetwork":       switches,
