@@ -38,7 +38,7 @@ var oversights = []oversight{
 	{
 		why: "upstream's DaemonSet does not recount its nodes when a NoSchedule taint comes to one that has its pod, or goes",
 		when: func(s situation) bool {
-			return slices.ContainsFunc(s.played, func(a action) bool { return a.To == node.name || a.Do == pressNode })
+			return s.took(func(a action) bool { return a.To == node.name || a.Do == pressNode })
 		},
 		fields: regexp.MustCompile(`DaemonSet \S+ \.status\.desiredNumberScheduled`),
 		kind:   "DaemonSet", resource: appsv1.SchemeGroupVersion.WithResource("daemonsets"),

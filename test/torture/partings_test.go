@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/utils/ptr"
 
+	"github.com/minikcm/minikcm/test/scene"
 	"github.com/minikcm/minikcm/test/torture/witness"
 )
 
@@ -37,14 +38,65 @@ func situate(want, got *side, played sequence) situation {
 	return situation{got.view(), want.view(), played, cmp.Or(want.webhook.refusing(want.name), got.webhook.refusing(got.name))}
 }
 
-// did reports whether the user has taken such an action.
-func (s situation) did(do verb) bool {
-	return slices.ContainsFunc(s.played, func(a action) bool { return a.Do == do })
-}
+// took reports whether the user has taken such an action.
+func (s situation) took(such func(action) bool) bool { return slices.ContainsFunc(s.played, such) }
 
 func always(situation) bool { return true }
 
 var partings = []parting{
+	{
+		why: "upstream makes a revision again for a StatefulSet that is being deleted",
+		when: func(s situation) bool {
+			set := sole[*appsv1.StatefulSet](s.there)
+			return set != nil && set.DeletionTimestamp != nil
+		},
+		fields: regexp.MustCompile(`^ControllerRevision `),
+	},
+	{
+		why: "minikcm does not change the owners of a PVC that is being deleted",
+		when: func(s situation) bool {
+			return len(witness.All(s.here, func(c *corev1.PersistentVolumeClaim) bool { return c.DeletionTimestamp != nil })) > 0
+		},
+		fields:   regexp.MustCompile(`^PersistentVolumeClaim (data|logs)-app\S* \.metadata\.ownerReferences`),
+		harmless: true,
+	},
+	{
+		why:    "upstream's Indexed Job may not create the pods of higher indexes while one is refused",
+		when:   func(s situation) bool { return s.refusing == "create pod 1" && sole[*batchv1.Job](s.here) != nil },
+		fields: regexp.MustCompile(`^(Pod app|Job|Endpoint|PodDisruptionBudget|ResourceQuota)`),
+	},
+	{
+		why: "upstream's Recreate Deployment reports its last rollout as complete until the old pods have gone",
+		when: func(s situation) bool {
+			d := sole[*appsv1.Deployment](s.there)
+			return d != nil && d.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType && len(pods(s.there, awaitsKubelet)) > 0
+		},
+		fields:   regexp.MustCompile(`^Deployment \S+ \.status\.conditions\[Progressing\]\.reason: (NewReplicaSetAvailable|ReplicaSetUpdated)$`),
+		harmless: true,
+	},
+	{
+		why: "upstream does not recount a quota when its scope selector is edited",
+		when: func(s situation) bool {
+			return s.took(func(a action) bool { return a.Set["spec.scopeSelector"] != "" })
+		},
+		fields: regexp.MustCompile(`^ResourceQuota scoped \.status\.used`),
+	},
+	{
+		why: "minikcm's new Service adopts the slices that its namesake has orphaned",
+		when: func(s situation) bool {
+			return s.took(func(a action) bool { return a.To == service.name && a.Cascade == scene.Orphan })
+		},
+		fields:   regexp.MustCompile(`^EndpointSlice \S+ \.metadata\.ownerReferences`),
+		harmless: true,
+	},
+	{
+		why: "either manager undoes an edit of its own Endpoints only when something wakes their Service",
+		when: func(s situation) bool {
+			selecting := witness.All(s.here, func(svc *corev1.Service) bool { return svc.Name == "manual" && svc.Spec.Selector != nil })
+			return len(selecting) > 0 && s.took(func(a action) bool { return a.To == "Endpoints" })
+		},
+		fields: regexp.MustCompile(`^Endpoints manual `),
+	},
 	{
 		why:      "which step of a rollout its Progressing condition names depends on how the changes fell into passes",
 		when:     always,
@@ -86,7 +138,7 @@ var partings = []parting{
 		why: "either manager may remove any of the pods that rank the same, and only one of them had a second address",
 		when: func(s situation) bool {
 			dualStack := func(p *corev1.Pod) bool { return len(p.Status.PodIPs) > 1 && living(p) }
-			return s.did(giveIPv6) && len(pods(s.here, dualStack)) != len(pods(s.there, dualStack))
+			return s.took(func(a action) bool { return a.Do == giveIPv6 }) && len(pods(s.here, dualStack)) != len(pods(s.there, dualStack))
 		},
 		fields: regexp.MustCompile(`^(Pod \S+ \.status\.podIPs|Endpoint)`),
 	},
