@@ -139,7 +139,9 @@ func (c *controller) finish(p *loop.Pass, m *migration) error {
 }
 
 func (c *controller) setCondition(p *loop.Pass, m *migration, condition metav1.Condition) error {
-	return c.writeStatus(p, m, func(status *migrationv1.StorageVersionMigrationStatus) { meta.SetStatusCondition(&status.Conditions, condition) })
+	return c.writeStatus(p, m, func(status *migrationv1.StorageVersionMigrationStatus) {
+		meta.SetStatusCondition(&status.Conditions, condition)
+	})
 }
 
 // writeStatus wakes the migration's resource for the next step, by way of the watch.
