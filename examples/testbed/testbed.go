@@ -74,7 +74,8 @@ func (c *Cluster) Kubectl(args ...string) *exec.Cmd {
 func (c *Cluster) Apply(t testing.TB, manifest string) {
 	t.Helper()
 	cmd := c.Kubectl("apply", "--server-side", "--force-conflicts", "--filename=-")
-	cmd.Stdin = strings.NewReader(manifest)
+	// Without the marker, an older kubectl takes YAML with a leading brace for JSON.
+	cmd.Stdin = strings.NewReader("---\n" + manifest)
 	Run(t, cmd)
 }
 

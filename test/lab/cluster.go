@@ -140,7 +140,9 @@ func (c *Cluster) Kubeconfig(name, addr, user string, groups ...string) string {
 // Kubectl runs the real kubectl as cluster admin.
 func (c *Cluster) Kubectl(stdin string, args ...string) (string, error) {
 	cmd := exec.Command(Tool("kubectl"), append([]string{"--kubeconfig=" + c.Path("admin.conf"), "--cache-dir=" + c.Path("cache")}, args...)...)
-	cmd.Stdin, cmd.Env = strings.NewReader(stdin), append(os.Environ(), "KUBERC=off")
+	cmd.Env = append(os.Environ(), "KUBERC=off")
+	// Without the marker, an older kubectl takes YAML with a leading brace for JSON.
+	cmd.Stdin = strings.NewReader("---\n" + stdin)
 	c.janitor.adopt(cmd)
 	out, err := cmd.CombinedOutput()
 	return string(out), err

@@ -110,8 +110,7 @@ func (c *Cluster) Namespace(t *testing.T) string {
 // Apply runs kubectl apply on YAML in a namespace.
 func (c *Cluster) Apply(t *testing.T, ns, yaml string) {
 	t.Helper()
-	// Without the marker, an older kubectl takes a leading brace for JSON.
-	if out, err := c.Kubectl("---\n"+yaml, "apply", "-n", ns, "-f", "-"); err != nil {
+	if out, err := c.Kubectl(yaml, "apply", "-n", ns, "-f", "-"); err != nil {
 		t.Fatalf("kubectl apply: %v\n%s", err, out)
 	}
 }
