@@ -24,8 +24,8 @@ const (
 // A flow is the requests that one webhook or one aggregated API is likely to slow down together.
 type flow struct {
 	flowID
-	slow   bool // A request has been out for slowAfter, and no quick answer has come since.
-	proven bool // It has had a quick answer.
+	slow       bool      // A request has been out for slowAfter, and no quick answer has come since.
+	answeredAt time.Time // when it last had a quick answer
 
 	owners   []types.UID // one for each request in flight
 	overdue  int
@@ -74,7 +74,14 @@ func (g *gate) flow(id flowID) *flow {
 
 // suspect reports whether a flow's requests need slow seats.
 func (g *gate) suspect(f *flow) bool {
-	return f.slow || !f.proven && g.slowSeats >= slowCeiling && g.slowByClass[f.class] > slowCeiling/2
+	newInACrowd := f.answeredAt.IsZero() && g.slowSeats >= slowCeiling && g.slowByClass[f.class] > slowCeiling/2
+	return f.slow || newInACrowd || g.awaitsFirstAnswer(f)
+}
+
+// awaitsFirstAnswer holds a flow to one seat in the window while many requests like its own hang, until it has had a quick answer.
+// Otherwise each further namespace behind the same webhook would fill the window anew, and together they would take all of the API server's seats.
+func (g *gate) awaitsFirstAnswer(f *flow) bool {
+	return g.slowByClass[f.class] >= maxWindow/2 && len(f.owners) > 0 && time.Since(f.answeredAt) > slowAfter
 }
 
 // hasSlowSeatFor also counts the flow's own requests that are still in the window, since those are about to turn slow.
@@ -122,7 +129,7 @@ func (g *gate) noteAnswer(s *seat) {
 		f.overdue--
 		f.latency = time.Since(s.began)
 	case f.overdue == 0:
-		f.slow, f.proven, f.latency = false, true, 0
+		f.slow, f.answeredAt, f.latency = false, time.Now(), 0
 		for len(f.sleepers) > 0 {
 			g.wakeNext(f)
 		}

@@ -99,6 +99,44 @@ func TestSlowTenantsDelayNoBystander(t *testing.T) {
 	}
 }
 
+func TestNamespacesThatHangOneAfterAnotherLeaveTheAPIServerSeats(t *testing.T) {
+	const namespaces, each, seatsOfTheAPIServer = 20, 10, 98
+	for _, answeredBefore := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			tr := &traffic{t: t, gate: newGate(false)}
+			if answeredBefore {
+				tr.flood(namespaces, 1, time.Millisecond)
+				time.Sleep(time.Minute)
+			}
+			for i := range namespaces * each {
+				tr.all.Go(func() { tr.send(fmt.Sprint("tenant-", i/each), 10*time.Second, false) })
+				time.Sleep(30 * time.Millisecond)
+			}
+			tr.finish()
+			if tr.peak >= seatsOfTheAPIServer {
+				t.Errorf("with answeredBefore=%v, %d requests were in flight", answeredBefore, tr.peak)
+			}
+		})
+	}
+}
+
+func TestABystandersBurstWaitsOnlyForItsFirstAnswer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const latency = 10 * time.Millisecond
+		tr := &traffic{t: t, gate: newGate(false)}
+		tr.flood(20, 10, 10*time.Second)
+		time.Sleep(5 * slowAfter)
+		for range 20 {
+			tr.all.Go(func() {
+				if waited := tr.send("bystander", latency, false); waited > latency {
+					t.Errorf("the bystander waited for %v", waited)
+				}
+			})
+		}
+		tr.finish()
+	})
+}
+
 func TestAFlowThatWasSlowOnceGoesBeforeThoseThatHang(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		tr := &traffic{t: t, gate: newGate(false)}
