@@ -70,16 +70,17 @@ func (c *controller) start(p *loop.Pass, m *migration) error {
 	if err != nil {
 		return err
 	}
-	if strict && m.Status.ResourceVersion == "" {
-		return c.advance(p, m)
-	}
 	// A checkpoint that another manager has taken may be older than the CRD's spec. Without the condition, nothing is trimmed.
 	if m.Status.ResourceVersion == "" {
+		if strict {
+			return c.advance(p, m)
+		}
 		if err := c.openCRD(p, resourceOf(m)); err != nil {
 			return err
 		}
 	}
-	running := newCondition(string(migrationv1.MigrationRunning), metav1.ConditionTrue, "MigrationRunning", "The objects are being stored again", p.Now())
+	const message = "The objects are being stored again"
+	running := newCondition(string(migrationv1.MigrationRunning), metav1.ConditionTrue, "MigrationRunning", message, p.Now())
 	return c.setCondition(p, m, running)
 }
 
@@ -98,7 +99,8 @@ func (c *controller) advance(p *loop.Pass, m *migration) error {
 	case failed:
 		return c.recordOutcome(p, m, migrationv1.MigrationFailed, "StorageVersionMigrationFailed", cause.Error())
 	case done:
-		return c.recordOutcome(p, m, migrationv1.MigrationSucceeded, "StorageVersionMigrationSucceeded", "Every object has been stored again")
+		const message = "Every object has been stored again"
+		return c.recordOutcome(p, m, migrationv1.MigrationSucceeded, "StorageVersionMigrationSucceeded", message)
 	default:
 		return err
 	}

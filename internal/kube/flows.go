@@ -79,7 +79,8 @@ func (g *gate) suspect(f *flow) bool {
 }
 
 // awaitsFirstAnswer holds a flow to one seat in the window while many requests like its own hang, until it has had a quick answer.
-// Otherwise each further namespace behind the same webhook would fill the window anew, and together they would take all of the API server's seats.
+// Otherwise each further namespace behind the same webhook would fill the window anew,
+// and together they would take all of the API server's seats.
 func (g *gate) awaitsFirstAnswer(f *flow) bool {
 	return g.slowByClass[f.class] >= maxWindow/2 && len(f.owners) > 0 && time.Since(f.answeredAt) > slowAfter
 }
