@@ -91,12 +91,12 @@ linters:
           files: ["${base-path}/internal/simulation/**", "!$test"]
           list-mode: lax
           deny: *upwards
-          allow: [*base, *meta, *loop, *kinds]
+          allow: [*base, *meta, *kube, *runtime, *loop, *kinds, *supervisor, *controllers, &simulation github.com/minikcm/minikcm/internal/simulation]
         inspect:
           files: ["${base-path}/internal/inspect/**", "!$test"]
           list-mode: lax
           deny: *upwards
-          allow: [*base, *meta, *kube, *runtime, *loop, *kinds, *controllers]
+          allow: [*base, *meta, *kube, *runtime, *loop, *kinds, *controllers, *simulation]
         daemon:
           files: ["${base-path}/internal/daemon/**", "!$test"]
           list-mode: lax

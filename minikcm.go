@@ -10,29 +10,32 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"time"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
 	"github.com/minikcm/minikcm/internal/base/telemetry"
 	"github.com/minikcm/minikcm/internal/kube"
+	"github.com/minikcm/minikcm/internal/simulation"
 	"github.com/minikcm/minikcm/internal/supervisor"
-	"github.com/minikcm/minikcm/loop"
 )
 
 // Manager is a set of loops that [Start] has started.
 type Manager struct {
+	config     supervisor.Config
 	supervisor *supervisor.Supervisor
-	// furnishings are the objects that the running loops put into each namespace.
-	furnishings []loop.Ref
-	stop        context.CancelFunc
-	done        chan struct{}
+	simulation *simulation.Simulation // It is nil if nothing is simulated.
+
+	stop context.CancelFunc
+	done chan struct{}
+	err  error // It is set before done is closed.
 }
 
 // Start runs loops in this process until ctx ends or [Manager.Stop] is called, and returns when they are at work.
 // By default they are those that finish deletions: the garbage collector, the namespace loop and the protection loops.
 //
-// It takes no Lease and opens no port, so nothing else may be running the same loops. It logs to ctx's logger.
+// It does not campaign for a Lease and opens no port, so nothing else may be running the same loops. It logs to ctx's logger.
 func Start(ctx context.Context, config *rest.Config, opts ...Option) (*Manager, error) {
 	m, err := start(ctx, config, opts)
 	if err != nil {
@@ -42,7 +45,11 @@ func Start(ctx context.Context, config *rest.Config, opts ...Option) (*Manager, 
 }
 
 func start(ctx context.Context, config *rest.Config, opts []Option) (*Manager, error) {
-	resolved, err := resolve(config, opts)
+	settings, err := apply(opts)
+	if err != nil {
+		return nil, err
+	}
+	resolved, err := settings.resolve(config)
 	if err != nil {
 		return nil, err
 	}
@@ -55,16 +62,16 @@ func start(ctx context.Context, config *rest.Config, opts []Option) (*Manager, e
 	}
 	resolved.Metrics = metrics
 
-	m := &Manager{furnishings: furnishingsOf(resolved.Loops), done: make(chan struct{})}
+	m := &Manager{config: resolved.Config, done: make(chan struct{})}
 	ctx, m.stop = context.WithCancel(ctx)
-	m.supervisor, err = startSupervisor(ctx, resolved.Config)
+	wait, err := m.run(ctx, settings.simulation)
 	if err != nil {
 		m.stop()
 		metrics.Release()
 		return nil, err
 	}
 	go func() {
-		<-m.supervisor.Done()
+		m.err = wait()
 		metrics.Release()
 		m.stop()
 		close(m.done)
@@ -75,14 +82,18 @@ func start(ctx context.Context, config *rest.Config, opts []Option) (*Manager, e
 	return m, nil
 }
 
-// startSupervisor turns the one panic that a caller can cause, a clash of names in its registry, into an error.
-func startSupervisor(ctx context.Context, config supervisor.Config) (s *supervisor.Supervisor, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("registering metrics (prometheus.WrapRegistererWithPrefix avoids a clash of names): %v", cause)
-		}
-	}()
-	return supervisor.Start(ctx, config)
+// run starts the loops, in a simulation unless that is nil. It returns the function that waits for their end.
+func (m *Manager) run(ctx context.Context, simulated *simulation.Config) (wait func() error, err error) {
+	if simulated == nil {
+		m.supervisor, err = supervisor.Start(ctx, m.config)
+		return m.supervisor.Wait, err
+	}
+	m.simulation, err = simulation.Start(ctx, m.config, *simulated)
+	if err != nil {
+		return nil, err
+	}
+	m.supervisor, m.config.Clock = m.simulation.Supervisor, m.simulation.Clock
+	return m.simulation.Wait, nil
 }
 
 // awaitLoops begins with one request of its own, because the informers would wait for ever for an API server that is not there.
@@ -93,6 +104,20 @@ func (m *Manager) awaitLoops(ctx context.Context) error {
 	return m.supervisor.AwaitLoops(ctx)
 }
 
+// Skip moves a simulation's clock forward. It stops at each deadline until the loops have done what is due,
+// so one call carries a Job through all its back-offs. It does not wait for other programs, such as the operator under test.
+//
+// The clock is the whole simulation's and never goes back, so a test that skips should have a simulation of its own.
+func (m *Manager) Skip(ctx context.Context, d time.Duration) error {
+	if m.simulation == nil {
+		return errors.New("minikcm: only a simulation can skip time: start the manager with SimulatedNode or SimulatedNodes")
+	}
+	if err := m.simulation.Skip(ctx, d); err != nil {
+		return fmt.Errorf("minikcm: %w", err)
+	}
+	return nil
+}
+
 // Stop ends the loops, and returns what [Manager.Wait] does. It may be called more than once.
 func (m *Manager) Stop() error {
 	m.stop()
@@ -100,8 +125,8 @@ func (m *Manager) Stop() error {
 }
 
 // Wait returns when the loops have ended and no write is in flight. It returns
-// an error only if they ended by themselves, because the credentials kept being refused or a [loop.Loop.Background] failed.
+// an error only if they ended by themselves, because the credentials kept being refused or a [github.com/minikcm/minikcm/loop.Loop.Background] failed.
 func (m *Manager) Wait() error {
 	<-m.done
-	return m.supervisor.Wait()
+	return m.err
 }

@@ -50,7 +50,7 @@ func (m *Manager) checkNamespace(ctx context.Context, name string) (final bool, 
 	if loop.Terminating(namespace) {
 		return true, errors.New("it is being deleted")
 	}
-	for _, object := range m.furnishings {
+	for _, object := range furnishingsOf(m.config.Loops) {
 		target := kube.Target{API: object.API, Namespace: name, Name: object.Name}
 		if _, err := kube.Exchange[metav1.PartialObjectMetadata](ctx, reader, http.MethodGet, target, nil); err != nil {
 			return false, err
@@ -59,6 +59,7 @@ func (m *Manager) checkNamespace(ctx context.Context, name string) (final bool, 
 	return false, nil
 }
 
+// furnishingsOf returns the objects that the running loops put into each namespace.
 func furnishingsOf(running []loop.Spec) (objects []loop.Ref) {
 	for _, c := range controllers.All(controllers.Config{}) {
 		runs := slices.ContainsFunc(running, func(spec loop.Spec) bool { return spec.Name == c.Name })

@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/minikcm/minikcm/internal/simulation"
+	"github.com/minikcm/minikcm/internal/simulation/scheduler"
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/options"
 )
@@ -24,10 +25,12 @@ type settings struct {
 	settle       time.Duration
 	clock        loop.Clock
 	metrics      prometheus.Registerer
+	simulation   *simulation.Config
 }
 
 // Loops adds built-in loops to the default ones, by the names that --controllers takes: "deployment",
 // "*" for all that the command runs by default, or "-namespace" to leave one out.
+// Naming a loop without one that it needs, such as "deployment" without "replicaset" or "-replicaset", is an error.
 func Loops(names ...string) Option {
 	return func(s *settings) { s.loops = append(s.loops, names...) }
 }
@@ -37,10 +40,22 @@ func Add(specs ...loop.Spec) Option {
 	return func(s *settings) { s.extra = append(s.extra, specs...) }
 }
 
-// SimulatedNode stands in for the scheduler and a kubelet. It registers the Node "minikcm", binds pods to it,
-// makes them ready, and finishes their deletion. It runs no container, and leaves a running pod's status to the test.
-// It never touches another node's pods, and beside real kubelets it takes only the pods that ask for its node.
-func SimulatedNode() Option { return Add(loop.Spec{Name: "simulated-node", Setup: simulation.Setup}) }
+// SimulatedNode runs a simulated cluster of one Node, "minikcm", which takes every pod whatever its selectors and requests.
+// In all else it is [SimulatedNodes].
+func SimulatedNode() Option {
+	return func(s *settings) {
+		s.simulation = &simulation.Config{Nodes: 1, Scheduler: scheduler.Config{Lenient: true}}
+	}
+}
+
+// SimulatedNodes runs what "minikcm simulate" runs beside the loops: n nodes in three zones with their kubelets,
+// a scheduler, storage and load balancers. It adds the loops that look after nodes and bind PVCs. No container is ever run.
+// Annotations make pods, PVCs and nodes fail on cue, as docs/simulation.md describes.
+//
+// [Start] then fails on a cluster that has a live kubelet, a leading manager or another simulation.
+func SimulatedNodes(n int) Option {
+	return func(s *settings) { s.simulation = &simulation.Config{Nodes: n} }
+}
 
 // Flags sets up the loops with the command's flags, such as "--service-account-private-key-file=sa.key".
 // Those for the kubeconfig, the Lease and the ports have no effect.
@@ -60,35 +75,41 @@ func Metrics(r prometheus.Registerer) Option { return func(s *settings) { s.metr
 // them 5 seconds to stop admitting content, as the command does.
 func NamespaceSettle(d time.Duration) Option { return func(s *settings) { s.settle = d } }
 
-// resolve applies the options, and checks them without sending a request.
-func resolve(config *rest.Config, opts []Option) (*options.Config, error) {
-	if config == nil {
-		return nil, errors.New("the rest.Config is nil")
-	}
-	s := settings{clock: clock.RealClock{}, metrics: prometheus.NewRegistry()}
-	for _, apply := range opts {
-		if apply == nil {
+// apply gathers what the options say.
+func apply(opts []Option) (*settings, error) {
+	s := &settings{clock: clock.RealClock{}, metrics: prometheus.NewRegistry()}
+	for _, option := range opts {
+		if option == nil {
 			return nil, errors.New("an Option is nil")
 		}
-		apply(&s)
+		option(s)
 	}
 	if s.clock == nil || s.metrics == nil {
 		return nil, errors.New("the clock and the metrics registry may not be nil")
 	}
+	return s, nil
+}
 
+// resolve checks the settings without sending a request.
+func (s *settings) resolve(config *rest.Config) (*options.Config, error) {
+	if config == nil {
+		return nil, errors.New("the rest.Config is nil")
+	}
 	flags := options.New(s.extra...)
 	// The first mention of a loop decides, so the caller's names come before the default ones.
-	names := slices.Clone(s.loops)
-	for _, c := range flags.Controllers() {
-		if c.FinishesDeletions {
-			names = append(names, c.Name)
-		}
-	}
+	names := slices.Concat(s.loops, flags.Defaults())
 	for _, spec := range s.extra {
 		if spec.Name == "" || spec.Setup == nil {
 			return nil, fmt.Errorf("the loop %q needs a Name and a Setup", spec.Name)
 		}
 		names = append(names, spec.Name)
+	}
+	if s.simulation != nil {
+		if err := s.simulation.Check(); err != nil {
+			return nil, err
+		}
+		flags.Simulate(simulation.Lifecycle)
+		names = append(names, simulation.Needs...)
 	}
 	if err := flags.Parse(s.flags); err != nil {
 		return nil, err
@@ -101,5 +122,5 @@ func resolve(config *rest.Config, opts []Option) (*options.Config, error) {
 		return nil, err
 	}
 	resolved.Clock, resolved.Metrics = s.clock, s.metrics
-	return resolved, nil
+	return resolved, flags.CheckNeeds()
 }

@@ -26,6 +26,8 @@ type Controller struct {
 	// Lacks, unless it is empty, names the flags that the loop needs and was not given.
 	Lacks string
 
+	// Needs names the loop without which this one's objects lead to no pod.
+	Needs string
 	// FinishesDeletions marks the loops that minikcm.Start runs by default. Without them, what a test deletes
 	// would stay, and none of them fights a test that sets statuses by hand.
 	FinishesDeletions bool

@@ -99,13 +99,13 @@ func All(c Config) []Controller {
 		Setup: aggregation.Setup,
 	}, {
 		Name: "cronjob-controller", Alias: "cronjob", Account: "cronjob-controller",
-		Setup: cronjob.Setup, WorkersFlag: "concurrent-cron-job-syncs",
+		Setup: cronjob.Setup, WorkersFlag: "concurrent-cron-job-syncs", Needs: "job-controller",
 	}, {
 		Name: "daemonset-controller", Alias: "daemonset", Account: "daemon-set-controller",
 		Setup: daemonset.Setup, WorkersFlag: "concurrent-daemonset-syncs",
 	}, {
 		Name: "deployment-controller", Alias: "deployment", Account: "deployment-controller",
-		Setup: deployment.Config{Gates: c.Gates}.Setup, WorkersFlag: "concurrent-deployment-syncs",
+		Setup: deployment.Config{Gates: c.Gates}.Setup, WorkersFlag: "concurrent-deployment-syncs", Needs: "replicaset-controller",
 	}, {
 		Name: "device-taint-eviction-controller", Account: "device-taint-eviction-controller",
 		Setup: devicetaint.Config{Gates: c.Gates}.Setup, Workers: 8, WorkersFlag: "concurrent-device-taint-eviction-syncs",

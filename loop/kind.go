@@ -46,9 +46,10 @@ func (k *Kind[T]) Filled() bool { return k.informer.Filled() }
 // Reached reports whether the cache holds every change up to a resourceVersion. Only versions from one store compare.
 func (k *Kind[T]) Reached(resourceVersion string) bool { return k.informer.Reached(resourceVersion) }
 
-// ConnectedFor returns for how long the cache has followed the API server without a break, time as a standby included.
+// ConnectedFor returns for how long the cache has followed the API server without a break.
+// That includes time as a standby, and time that a test has skipped.
 func (k *Kind[T]) ConnectedFor() time.Duration {
-	return k.informer.ConnectedFor() + k.loop.manager.headStart
+	return k.informer.ConnectedFor() + k.loop.manager.headStart + k.loop.manager.skipped()
 }
 
 // OnChange calls handle when an object is added (old is nil), changed, or removed (current is nil).

@@ -50,6 +50,9 @@ type manager struct {
 	dryRun    *dryRun // It is nil for a manager that acts.
 	// headStart is added to the time for which the manager has led and watched. Only a dry run has one.
 	headStart time.Duration
+	// These are when the manager was made, on the real clock and on its own.
+	madeAt, madeAtOnClock time.Time
+	written               writtenResources
 
 	life    context.Context
 	fail    context.CancelCauseFunc
@@ -68,6 +71,8 @@ func NewManager(ctx context.Context, specs []Spec, config host.Config) (host.Man
 		cluster: config.Cluster, clock: config.Clock, logger: klog.FromContext(ctx),
 		registry: config.Metrics, metrics: newMetrics(config.Metrics),
 	}
+	m.madeAt = time.Now()
+	m.madeAtOnClock = m.clock.Now()
 	m.life, m.fail = context.WithCancelCause(context.WithoutCancel(ctx))
 	m.passes, m.unsettled, m.sending = m.changes.NewTally(), m.changes.NewTally(), m.changes.NewTally()
 	informers := informer.Options{

@@ -54,6 +54,11 @@ func (r Resource[T]) Where(namespace, fieldSelector string) Resource[T] {
 	return Resource[T]{r.source.Where(namespace, fieldSelector)}
 }
 
+// Labelled narrows the cache to a label selector, unless that is empty.
+func (r Resource[T]) Labelled(selector string) Resource[T] {
+	return Resource[T]{r.source.Labelled(selector)}
+}
+
 // InVersion describes the same kind in another version of its API. The fields that the loop reads and writes must be the same there.
 func (r Resource[T]) InVersion(version string) Resource[T] {
 	return Resource[T]{r.source.InVersion(version)}

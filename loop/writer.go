@@ -40,7 +40,13 @@ type event struct {
 // liveWriter sends a pass's writes and Events to the API server.
 type liveWriter struct{ pass *Pass }
 
-func (liveWriter) write(c change) (Object, error) { return c.send() }
+func (w liveWriter) write(c change) (Object, error) {
+	written, err := c.send()
+	if err == nil || Routine(err) {
+		w.pass.loop.manager.written.add(c.target.API.GroupResource())
+	}
+	return written, err
+}
 
 func (liveWriter) fight(count func()) { count() }
 

@@ -1,6 +1,10 @@
 package options
 
-import "math"
+import (
+	"math"
+
+	"github.com/minikcm/minikcm/controllers/nodelifecycle"
+)
 
 func (f *Flags) nodeRows() []row {
 	n := &f.loops.NodeLifecycle
@@ -16,6 +20,9 @@ func (f *Flags) nodeRows() []row {
 		{"unhealthy-zone-threshold", "0.55", rate.into(&n.UnhealthyZoneThreshold), "Share of failed nodes, three at least, that makes a zone unhealthy"},
 	}, nodeLifecycleLoop, taintEvictionLoop)
 }
+
+// Simulate tells the node lifecycle loop that its nodes are simulated. Call it before [Flags.ConfigFor].
+func (f *Flags) Simulate(nodes nodelifecycle.Simulated) { f.loops.NodeLifecycle.Simulated = &nodes }
 
 func (f *Flags) resolveNodes(*Config) error {
 	f.loops.TaintEviction.NodeGracePeriod = f.loops.NodeLifecycle.GracePeriod

@@ -5,6 +5,7 @@ package options
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -133,6 +134,27 @@ func (f *Flags) ConfigFor(config *rest.Config, settle time.Duration) (*Config, e
 		cfg.REST = func() (*rest.Config, error) { return rest.CopyConfig(config), nil }
 		return nil
 	})
+}
+
+// ConfigForSimulation is [Flags.ConfigFor] with the credentials of --kubeconfig. That flag must be given:
+// without it the manager would use its pod's account, and so a real cluster.
+func (f *Flags) ConfigForSimulation() (*Config, error) {
+	if f.all.Lookup("kubeconfig").Value.String() == "" {
+		return nil, errors.New("--kubeconfig: name the file that leads to the test's API server")
+	}
+	f.loops.Namespace.Settle = 0
+	f.namedLoopsMustRun = true
+	return f.resolve(f.resolveKubeconfig)
+}
+
+// Defaults returns the names of the loops that a test gets without asking. They are those that finish deletions.
+func (f *Flags) Defaults() (names []string) {
+	for _, c := range f.Controllers() {
+		if c.FinishesDeletions {
+			names = append(names, c.Name)
+		}
+	}
+	return names
 }
 
 type resolver = func(*Config) error

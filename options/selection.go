@@ -1,6 +1,7 @@
 package options
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -76,6 +77,18 @@ func (f *Flags) resolveLoops(cfg *Config) error {
 		cfg.warn("--controllers leaves no loop to run: to leave some out of the default ones, write *,-NAME")
 	}
 	return nil
+}
+
+// CheckNeeds returns an error if a loop is chosen, and the one that it needs is neither chosen nor left out by name.
+// It is for tests, where no other process runs the missing loop. Call it after [Flags.ConfigFor].
+func (f *Flags) CheckNeeds() error {
+	var errs []error
+	for _, c := range f.Controllers() {
+		if _, mentioned := f.choices[c.Needs]; c.Needs != "" && f.runs(c.Name) && !mentioned {
+			errs = append(errs, fmt.Errorf("%s needs %s: name that too, or name -%[2]s if the test plays its part", c.Name, c.Needs))
+		}
+	}
+	return errors.Join(errs...)
 }
 
 type choice int

@@ -53,11 +53,21 @@ func newCommand(extra ...loop.Spec) *command {
 	for _, group := range c.groups {
 		c.Flags().AddFlagSet(group.Flags)
 	}
-	c.AddCommand(c.planCommand(), c.explainCommand(), c.statusCommand())
+	c.AddCommand(c.planCommand(), c.explainCommand(), c.statusCommand(), c.simulateCommand())
 	c.Flags().SetNormalizeFunc(cliflag.WordSepNormalizeFunc)
 	c.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return options.Explain(cmd.Flags(), err) })
 	c.SetHelpFunc(c.help)
 	return c
+}
+
+// shareFlags lets a command take each of the manager's flags that it does not declare itself.
+func (c *command) shareFlags(cmd *cobra.Command) {
+	c.Flags().VisitAll(func(flag *pflag.Flag) {
+		if cmd.Flags().Lookup(flag.Name) == nil && flag.Name != "help" && flag.Name != "version" {
+			cmd.Flags().AddFlag(flag)
+		}
+	})
+	cmd.Flags().SetNormalizeFunc(cliflag.WordSepNormalizeFunc)
 }
 
 // execute runs the command, reports any failure in one line, and returns the exit status.

@@ -22,6 +22,9 @@ func (c *command) help(cmd *cobra.Command, _ []string) {
 		if cmd.Long != "" {
 			fmt.Fprintf(out, "\n%s\n", cmd.Long)
 		}
+		if cmd.Example != "" {
+			fmt.Fprintf(out, "\nExample:\n%s\n", cmd.Example)
+		}
 		own := pflag.NewFlagSet("", pflag.ContinueOnError)
 		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
 			if flag != c.Flags().Lookup(flag.Name) { // The manager's flags have their own help.

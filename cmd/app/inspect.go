@@ -7,8 +7,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
-	cliflag "k8s.io/component-base/cli/flag"
 
 	"github.com/minikcm/minikcm/internal/inspect"
 	"github.com/minikcm/minikcm/loop"
@@ -27,12 +25,7 @@ func (c *command) planCommand() *cobra.Command {
 	}
 	v := newViewer(cmd, "Show only this namespace")
 	diff := cmd.Flags().Bool("diff", false, "Show the fields that each write changes")
-	c.Flags().VisitAll(func(flag *pflag.Flag) {
-		if cmd.Flags().Lookup(flag.Name) == nil && flag.Name != "help" && flag.Name != "version" {
-			cmd.Flags().AddFlag(flag)
-		}
-	})
-	cmd.Flags().SetNormalizeFunc(cliflag.WordSepNormalizeFunc)
+	c.shareFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		plan, err := show(cmd, v, c.flags, func(cluster *inspect.Cluster, _ string) (*inspect.Plan, error) {
 			return cluster.Plan(cmd.Context(), v.overrides.Context.Namespace, *diff)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -77,7 +78,7 @@ func (v *viewer) complete(cmd *cobra.Command, kind string) []string {
 	return cluster.Complete(cmd.Context(), kind, namespace)
 }
 
-func (v *viewer) print(cmd *cobra.Command, result interface{ Print(*inspect.Screen) }) error {
+func (v *viewer) print(cmd *cobra.Command, result interface{ Print(*inspect.Screen) }, now time.Time) error {
 	out := cmd.OutOrStdout()
 	if v.output == "json" {
 		encoded, err := json.MarshalIndent(result, "", "  ")
@@ -87,7 +88,7 @@ func (v *viewer) print(cmd *cobra.Command, result interface{ Print(*inspect.Scre
 		return err
 	}
 	file, isFile := out.(*os.File)
-	screen := &inspect.Screen{Colour: isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == ""}
+	screen := &inspect.Screen{Now: now, Colour: isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == ""}
 	result.Print(screen)
 	_, err := fmt.Fprint(out, screen)
 	return err
@@ -111,5 +112,5 @@ func show[T interface{ Print(*inspect.Screen) }](
 	if err != nil {
 		return answer, err
 	}
-	return answer, v.print(cmd, answer)
+	return answer, v.print(cmd, answer, cluster.Clock.Now())
 }

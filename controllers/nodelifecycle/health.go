@@ -28,7 +28,7 @@ func (c *controller) watchHeartbeats() {
 		switch {
 		case old == nil:
 			c.startGracePeriod(current)
-		case current != nil && kubeletPosted(old, current):
+		case current != nil && (kubeletPosted(old, current) || c.answers(old)):
 			c.noteHeartbeat(current)
 		}
 	})
@@ -80,6 +80,17 @@ func (c *controller) noteLease(lease *coordinationv1.Lease) {
 	})
 }
 
+func (c *controller) answers(n *corev1.Node) bool {
+	return c.Simulated != nil && c.Simulated.Answers(n)
+}
+
+func (c *controller) lastHeartbeat(n *corev1.Node) (_ heartbeat, known bool) {
+	if c.answers(n) {
+		return heartbeat{at: c.loop.Now(), received: true}, true
+	}
+	return c.heartbeats.Get(n)
+}
+
 func renewTimeOf(lease *coordinationv1.Lease) time.Time {
 	return ptr.Deref(lease.Spec.RenewTime, metav1.MicroTime{}).Time
 }
@@ -91,7 +102,7 @@ func (c *controller) graceLeft(n *corev1.Node, now time.Time) time.Duration {
 	if node.Readiness(n) == "" {
 		grace = c.StartupGracePeriod
 	}
-	last, known := c.heartbeats.Get(n)
+	last, known := c.lastHeartbeat(n)
 	if !known {
 		return grace
 	}
@@ -101,7 +112,7 @@ func (c *controller) graceLeft(n *corev1.Node, now time.Time) time.Duration {
 // markUnknownIfSilent sets a node's conditions to Unknown once its grace period has ended. It returns the node as it then is.
 func (c *controller) markUnknownIfSilent(p *loop.Pass, n *corev1.Node) (*corev1.Node, error) {
 	conditions := unknownConditions(n, p.Now())
-	if len(conditions) == 0 {
+	if len(conditions) == 0 || c.answers(n) {
 		return n, nil
 	}
 	if c.graceLeft(n, p.Now()) <= 0 {

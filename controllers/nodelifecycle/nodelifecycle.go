@@ -49,6 +49,17 @@ type Config struct {
 	LargeClusterSize                    int32
 	// UnhealthyZoneThreshold is the share of unready nodes from which a zone is unhealthy.
 	UnhealthyZoneThreshold float32
+
+	// Simulated is nil on a real cluster.
+	Simulated *Simulated
+}
+
+// Simulated describes the nodes of a simulation, whose clock can be moved faster than heartbeats can be sent.
+type Simulated struct {
+	// Selector matches their labels. The loop leaves all other nodes alone.
+	Selector string
+	// Answers reports whether a node is alive. Such a node counts as having just sent a heartbeat.
+	Answers func(*corev1.Node) bool
 }
 
 type controller struct {
@@ -71,8 +82,12 @@ type controller struct {
 // Setup watches Nodes and their Leases for heartbeats and changes of health, and pods for being Ready on a silent node.
 func (cfg Config) Setup(l *loop.Loop) {
 	l.ReportAs("node-controller")
+	nodes := kinds.Nodes
+	if cfg.Simulated != nil {
+		nodes = nodes.Labelled(cfg.Simulated.Selector)
+	}
 	c := &controller{
-		Config: cfg, loop: l, nodes: loop.Watch(l, kinds.Nodes), leases: loop.Watch(l, kinds.Leases), metrics: newMetrics(l.Metrics()),
+		Config: cfg, loop: l, nodes: loop.Watch(l, nodes), leases: loop.Watch(l, kinds.Leases), metrics: newMetrics(l.Metrics()),
 	}
 	c.heartbeats = loop.NewMemory[heartbeat](c.nodes)
 	c.hasTurn = loop.NewMemory[bool](c.nodes)
@@ -141,7 +156,7 @@ func (c *controller) reconcileZones(p *loop.Pass, _ struct{}) error {
 func (c *controller) observeNodes() (nodes []observedNode) {
 	for _, n := range c.nodes.List("") {
 		// A node has no entry until its handler has run, and that handler wakes the zones again.
-		if last, known := c.heartbeats.Get(n); known {
+		if last, known := c.lastHeartbeat(n); known {
 			hasTurn, _ := c.hasTurn.Get(n)
 			nodes = append(nodes, observedNode{Node: n, heartbeat: last, hasTurn: hasTurn})
 		}

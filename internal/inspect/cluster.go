@@ -23,6 +23,7 @@ import (
 	"github.com/minikcm/minikcm/internal/base/spelling"
 	"github.com/minikcm/minikcm/internal/kube"
 	"github.com/minikcm/minikcm/internal/runtime/host"
+	"github.com/minikcm/minikcm/internal/simulation/timeline"
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/loop/meta"
 )
@@ -35,6 +36,8 @@ type Cluster struct {
 	Config *rest.Config
 	// Loops are those of the dry run.
 	Loops []loop.Spec
+	// Clock is the real one, unless the cluster is a simulation that has skipped time.
+	Clock loop.Clock
 
 	connection *kube.Cluster
 	reader     *kube.Client
@@ -58,6 +61,7 @@ func Connect(ctx context.Context, config *rest.Config) (*Cluster, error) {
 		}
 		c.offers = append(c.offers, document.Offers...)
 	}
+	c.Clock = timeline.NewClock(clock.RealClock{}, timeline.Ahead(ctx, c.reader))
 	return c, nil
 }
 
@@ -66,7 +70,7 @@ func (c *Cluster) Close() { c.connection.Close() }
 
 func (c *Cluster) dryRun(ctx context.Context, scope host.Scope) (*host.Report, error) {
 	loops := append(slices.Clone(c.Loops), loop.Spec{Name: "cluster", Setup: observe})
-	config := host.Config{Cluster: c.connection, Clock: clock.RealClock{}, Metrics: prometheus.NewRegistry(), DryRun: &scope}
+	config := host.Config{Cluster: c.connection, Clock: c.Clock, Metrics: prometheus.NewRegistry(), DryRun: &scope}
 	manager, err := loop.NewManager(ctx, loops, config)
 	if err != nil {
 		return nil, err

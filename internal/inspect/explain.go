@@ -160,7 +160,7 @@ func (subject Subject) printReasons(s *Screen, indent string) {
 			look = alarm
 		}
 		if !reason.Due.IsZero() {
-			text += " " + when(reason.Due) + ", at " + reason.Due.UTC().Format(time.RFC3339)
+			text += " " + when(reason.Due, s.Now) + ", at " + reason.Due.UTC().Format(time.RFC3339)
 		}
 		s.line(look, "%s%s", first, text)
 		if reason.Advice != "" {

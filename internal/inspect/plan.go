@@ -152,9 +152,9 @@ func (p *Plan) Print(s *Screen) {
 		}
 		counts[change.Verb]++
 	}
-	s.list(heading, "Due later", linesOf(p.Due), maxRemarks)
-	s.list(alarm, "Not supported by minikcm", linesOf(p.Unsupported), maxRemarks)
-	s.list(heading, "Warnings", linesOf(p.Warnings), maxRemarks)
+	s.list(heading, "Due later", linesOf(p.Due, s.Now), maxRemarks)
+	s.list(alarm, "Not supported by minikcm", linesOf(p.Unsupported, s.Now), maxRemarks)
+	s.list(heading, "Warnings", linesOf(p.Warnings, s.Now), maxRemarks)
 	s.list(alarm, "Errors", p.Errors, maxRemarks)
 	if p.Untested != "" {
 		s.section(alarm, p.Untested)
@@ -167,11 +167,11 @@ func (p *Plan) Print(s *Screen) {
 		len(p.Loops), counts["delete"], counts["create"], counts["update"]+counts["patch"]))
 }
 
-func linesOf(remarks []Remark) (lines []string) {
+func linesOf(remarks []Remark, now time.Time) (lines []string) {
 	for _, r := range remarks {
 		line := fmt.Sprintf("%s: %s", r.Object, r.Text)
 		if !r.Due.IsZero() {
-			line += " " + when(r.Due)
+			line += " " + when(r.Due, now)
 		}
 		lines = append(lines, line)
 	}

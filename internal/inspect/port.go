@@ -158,7 +158,7 @@ func printLoops(s *Screen, states []LoopState) {
 	for _, state := range states {
 		last := "none"
 		if !state.LastPass.IsZero() {
-			last = when(state.LastPass)
+			last = when(state.LastPass, s.Now)
 		}
 		s.line(plain, row, state.Name, state.Queued, state.Errors, last)
 	}

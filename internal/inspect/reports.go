@@ -40,7 +40,7 @@ func (c *Cluster) reportsOfOthers(ctx context.Context, ref meta.Ref, notes []hos
 	}):
 		return nil
 	}
-	return []Reason{{Text: fmt.Sprintf("the latest warning, %s: %s: %s", when(lastSeen(warning)), warning.Reason, warning.Message)}}
+	return []Reason{{Text: fmt.Sprintf("the latest warning, %s: %s: %s", when(lastSeen(warning), c.Clock.Now()), warning.Reason, warning.Message)}}
 }
 
 func lastSeen(e *corev1.Event) time.Time {

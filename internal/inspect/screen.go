@@ -14,7 +14,9 @@ import (
 // Screen gathers lines of text for a person. All that it is given is made printable.
 type Screen struct {
 	Colour bool
-	text   strings.Builder
+	// Now is the time from which others are told as "in 5m" or "5m ago".
+	Now  time.Time
+	text strings.Builder
 }
 
 type style string
@@ -94,9 +96,9 @@ func escape(text string, as func(rune) string) string {
 }
 
 // when words a time as "in 5m" or "5m ago".
-func when(t time.Time) string {
-	if ahead := time.Until(t); ahead > 0 {
+func when(t, now time.Time) string {
+	if ahead := t.Sub(now); ahead > 0 {
 		return "in " + duration.HumanDuration(ahead)
 	}
-	return duration.HumanDuration(time.Since(t)) + " ago"
+	return duration.HumanDuration(now.Sub(t)) + " ago"
 }

@@ -114,9 +114,9 @@ func (status *Status) Print(s *Screen) {
 	case leader == nil:
 		s.line(alarm, "No holder of the Lease is known: either no manager leads, or one runs with --leader-elect=false.")
 	case leader.Lapsed:
-		s.line(alarm, "Nobody leads. %s last renewed the Lease %s.", leader.Identity, when(leader.Renewed))
+		s.line(alarm, "Nobody leads. %s last renewed the Lease %s.", leader.Identity, when(leader.Renewed, s.Now))
 	default:
-		s.line(plain, "%s leads. It took the Lease %s, at %s.", leader.Identity, when(leader.Since), leader.Since.UTC().Format(time.RFC3339))
+		s.line(plain, "%s leads. It took the Lease %s, at %s.", leader.Identity, when(leader.Since, s.Now), leader.Since.UTC().Format(time.RFC3339))
 	}
 	if len(status.Stuck) == 0 {
 		s.section(heading, "Nothing is stuck.")

@@ -35,7 +35,7 @@ func newSession(ctx context.Context, config Config, previous host.Manager) (*ses
 		return nil, err
 	}
 	s := &session{config: config}
-	s.rest, s.closeConnections = withOwnConnections(shared)
+	s.rest, s.closeConnections = kube.WithOwnConnections(shared)
 	s.cluster, err = kube.Connect(s.rest, kube.Options{
 		UseServiceAccounts: config.UseServiceAccounts, QPS: config.QPS, Burst: config.Burst, Fence: s.fence, Metrics: config.Metrics,
 	})

@@ -7,6 +7,7 @@ package supervisor
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 	"github.com/minikcm/minikcm/internal/base/telemetry"
 	"github.com/minikcm/minikcm/internal/base/timing"
 	"github.com/minikcm/minikcm/internal/kube"
+	"github.com/minikcm/minikcm/internal/runtime/host"
 	"github.com/minikcm/minikcm/internal/runtime/informer"
 	"github.com/minikcm/minikcm/leaderelection"
 	"github.com/minikcm/minikcm/loop"
@@ -57,7 +59,13 @@ type Supervisor struct {
 }
 
 // Start runs the loops until ctx ends. It sends no request before it returns, so its errors are those of the configuration.
-func Start(ctx context.Context, config Config) (*Supervisor, error) {
+func Start(ctx context.Context, config Config) (_ *Supervisor, err error) {
+	// The one panic that a caller can cause is a clash of names in its registry.
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("registering metrics (prometheus.WrapRegistererWithPrefix avoids a clash of names): %v", cause)
+		}
+	}()
 	s := &Supervisor{config: config, done: make(chan struct{})}
 	s.rebuilds = telemetry.Counter(config.Metrics, "minikcm_rebuilds_total", "Times that the manager started afresh, by cause.", "reason")
 	// Each series begins at 0, so that an alert on its increase sees the first rebuild.
@@ -90,6 +98,9 @@ func (s *Supervisor) Wait() error {
 func (s *Supervisor) AwaitLoops(ctx context.Context) error {
 	return s.latest.Load().manager.AwaitLoops(ctx)
 }
+
+// Manager returns the latest session's manager. It works only until its session ends, so ask for it anew each time.
+func (s *Supervisor) Manager() host.Manager { return s.latest.Load().manager }
 
 // Reader returns a client for reads. It works only until its session ends, so ask for it anew each time.
 func (s *Supervisor) Reader() *kube.Client { return s.latest.Load().cluster.Unfenced("embedded") }

@@ -37,6 +37,11 @@ type Manager interface {
 
 	// AwaitLoops waits until every loop is at work. It fails when ctx ends, or as soon as a list or a watch is refused.
 	AwaitLoops(ctx context.Context) error
+	// AwaitPresent waits until the loops' caches show all that the API server holds now.
+	AwaitPresent(ctx context.Context) error
+	// Settle lets the loops do at once all that is due at the present time, and all that follows from it. It is for a host that
+	// moves the clock. It returns the loops' next deadline, or the zero time. Retries of what has failed are not waited for.
+	Settle(ctx context.Context) (nextDeadline time.Time, err error)
 	// Problems maps each loop's name to the reason why it is not ready, or to nil.
 	Problems() map[string]error
 	// DebugPage returns a page that a loop serves, or nil.

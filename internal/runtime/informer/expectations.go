@@ -223,8 +223,8 @@ func (i *Informer) compare(ctx context.Context, pending *Pending, only *meta.Key
 }
 
 func (i *Informer) compareOnce(ctx context.Context, pending *Pending, only *meta.Key) error {
-	s := Metadata(i.source.API())
-	s.selection.Namespace, s.selection.Fields = i.source.selection.Namespace, i.source.selection.Fields
+	own := i.source.selection
+	s := Metadata(own.API).Where(own.Namespace, own.Fields).Labelled(own.Labels)
 	if only != nil {
 		if s.selection.Namespace != "" && s.selection.Namespace != only.Namespace {
 			return nil

@@ -2,6 +2,8 @@ package informer
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -58,6 +60,22 @@ func (f *Factory) For(s *Source) *Informer {
 		f.declared[s.sourceID] = i
 	}
 	return i
+}
+
+// All returns every cache, those of discovered kinds too. Call it after Start.
+func (f *Factory) All() []*Informer {
+	all := slices.Collect(maps.Values(f.declared))
+	if f.discovery == nil {
+		return all
+	}
+	f.discovery.mu.Lock()
+	defer f.discovery.mu.Unlock()
+	for _, c := range f.discovery.everyKind.caches {
+		if c.informer.discovered {
+			all = append(all, c.informer)
+		}
+	}
+	return all
 }
 
 // Start begins to fill the caches.

@@ -1,6 +1,7 @@
 package informer
 
 import (
+	"context"
 	"strconv"
 	"strings"
 	"sync"
@@ -62,6 +63,25 @@ func (i *Informer) CatchUp(term Term) <-chan struct{} {
 		i.factory.Running.Go(func() { i.catchUp(parseHandover(term.Note), caughtUp) })
 	})
 	return i.caughtUp
+}
+
+// AwaitPresent waits until the cache shows all that the API server holds now, and its handlers have run.
+func (i *Informer) AwaitPresent(ctx context.Context) error {
+	if !i.Served() {
+		return nil
+	}
+	shown := make(chan struct{})
+	pending := NewPending(func() { close(shown) })
+	if err := i.compareOnce(ctx, pending, nil); err != nil {
+		return err
+	}
+	pending.Done()
+	select {
+	case <-shown:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 func (i *Informer) catchUp(inherited handover, caughtUp func()) {

@@ -104,6 +104,12 @@ func (s Source) Where(namespace, fieldSelector string) Source {
 	return s
 }
 
+// Labelled narrows the source to a label selector.
+func (s Source) Labelled(selector string) Source {
+	s.selection.Labels = selector
+	return s
+}
+
 // InVersion asks for the resource in another version of its API.
 func (s Source) InVersion(version string) Source {
 	s.selection.API.Version = version
@@ -164,7 +170,9 @@ func (s *Source) Accept() string { return s.selection.Accept }
 func (s *Source) Project(whole runtime.Object) meta.Object { return s.project(whole) }
 
 // Filtered reports whether the source leaves some objects out.
-func (s *Source) Filtered() bool { return s.selection.Namespace != "" || s.selection.Fields != "" }
+func (s *Source) Filtered() bool {
+	return s.selection.Namespace != "" || s.selection.Fields != "" || s.selection.Labels != ""
+}
 
 // Partial reports whether the loop has asked for less than the whole of each object.
 func (s *Source) Partial() bool {

@@ -75,6 +75,7 @@ func (p *Pool) enqueueWithin(e *entry, d time.Duration) {
 func (p *Pool) enqueueAt(e *entry, at time.Time) {
 	if d := at.Sub(p.Clock.Now()); d > 0 && !p.stopped {
 		e.deadline.start(p.Clock, d, &p.mu, func() { p.enqueue(e, changed) })
+		e.deadline.at = at
 	}
 	if !p.Clock.Now().Before(at) { // A test may have stepped its clock while the alarm was being set.
 		p.enqueue(e, changed)

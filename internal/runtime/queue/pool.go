@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"iter"
 	"sync"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 
 	"github.com/minikcm/minikcm/internal/base/fair"
 	"github.com/minikcm/minikcm/internal/base/signal"
+	"github.com/minikcm/minikcm/internal/base/timing"
 )
 
 const (
@@ -43,7 +45,7 @@ type Pool struct {
 	mu     sync.Mutex
 	queues []interface {
 		load() Load
-		cancelAlarms()
+		entries() iter.Seq[*entry]
 	}
 	byPriority                  [priorities]fair.Line[lane, *entry]
 	started, stopped, replaying bool
@@ -74,10 +76,58 @@ func (p *Pool) Stop() {
 	p.locked(func() {
 		p.stopped = true
 		p.retries.alarm.cancel()
-		for _, q := range p.queues {
-			q.cancelAlarms()
+		for e := range p.entries() {
+			e.deadline.cancel()
+			e.batch.cancel()
+			e.rest.cancel()
+			e.endTrouble()
 		}
 	})
+}
+
+// Hasten ends the wait of each key that is being batched or is resting after a write. It also sets each
+// deadline anew, since the clock may have been moved. The pauses that follow a failure stay.
+func (p *Pool) Hasten() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for e := range p.entries() {
+		if e.deadline.set() {
+			e.deadline.cancel()
+			p.enqueueAt(e, e.deadline.at)
+		}
+		if e.batch.set() {
+			e.batch.cancel()
+			p.enqueue(e, changed)
+		}
+		if e.phase == resting && e.trouble == nil {
+			e.restUntil = time.Time{}
+			p.release(e)
+		}
+	}
+}
+
+// NextDeadline returns the earliest time for which a sync has asked, or the zero time.
+func (p *Pool) NextDeadline() (next time.Time) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for e := range p.entries() {
+		if e.deadline.set() {
+			next = timing.Earliest(next, e.deadline.at)
+		}
+	}
+	return next
+}
+
+func (p *Pool) entries() iter.Seq[*entry] {
+	return func(yield func(*entry) bool) {
+		for _, q := range p.queues {
+			for e := range q.entries() {
+				if !yield(e) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // Loads returns the state of each queue.

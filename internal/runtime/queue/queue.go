@@ -5,6 +5,7 @@
 package queue
 
 import (
+	"iter"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -142,11 +143,12 @@ func (q *Queue[K]) load() Load {
 	return load
 }
 
-func (q *Queue[K]) cancelAlarms() {
-	for _, it := range q.items {
-		it.deadline.cancel()
-		it.batch.cancel()
-		it.rest.cancel()
-		it.endTrouble()
+func (q *Queue[K]) entries() iter.Seq[*entry] {
+	return func(yield func(*entry) bool) {
+		for _, it := range q.items {
+			if !yield(&it.entry) {
+				return
+			}
+		}
 	}
 }

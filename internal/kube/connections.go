@@ -1,4 +1,4 @@
-package supervisor
+package kube
 
 import (
 	"context"
@@ -10,9 +10,9 @@ import (
 	"k8s.io/client-go/util/connrotation"
 )
 
-// withOwnConnections returns a config whose connections client-go shares with no other, and a function that closes them, idle or not.
+// WithOwnConnections returns a config whose connections client-go shares with no other, and a function that closes them, idle or not.
 // The next session then inherits no connection to an API server that has frozen, and a program that embeds minikcm loses none of its own.
-func withOwnConnections(config *rest.Config) (own *rest.Config, closeAll func()) {
+func WithOwnConnections(config *rest.Config) (own *rest.Config, closeAll func()) {
 	own = rest.CopyConfig(config)
 	if own.Dial == nil {
 		own.Dial = (&net.Dialer{Timeout: 30 * time.Second}).DialContext

@@ -1,0 +1,88 @@
+package simulation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/minikcm/minikcm/internal/kube"
+	"github.com/minikcm/minikcm/internal/simulation/nodes"
+	"github.com/minikcm/minikcm/internal/simulation/provider"
+	"github.com/minikcm/minikcm/loop/kinds"
+)
+
+// managerLeases are the names in kube-system of upstream's Lease, and of the one that minikcm takes when it runs in the cluster.
+var managerLeases = []string{"kube-controller-manager", "minikcm"}
+
+// enter takes the simulation's Lease, unless the cluster looks like a real one. It writes nothing to such a cluster.
+func enter(ctx context.Context, client *kube.Client) (*lease, error) {
+	leases, err := kube.Exchange[coordinationv1.LeaseList](ctx, client, http.MethodGet, kube.Target{API: kube.Leases}, nil)
+	if err != nil {
+		return nil, fmt.Errorf("reaching the API server, to see that no kubelet or manager is at work there: %w", err)
+	}
+	if err := checkNobodyIsThere(leases.Items, time.Now()); err != nil {
+		return nil, fmt.Errorf("refusing to simulate: %w. Use an API server that is only for tests", err)
+	}
+	return acquire(ctx, client)
+}
+
+func checkNobodyIsThere(leases []coordinationv1.Lease, now time.Time) error {
+	for _, l := range leases {
+		switch {
+		case !now.Before(nodes.HeldUntil(&l)):
+		case nodes.IsRealKubelets(&l):
+			return fmt.Errorf("the node %s has a live kubelet, which renews its Lease in %s", l.Name, l.Namespace)
+		case l.Namespace == metav1.NamespaceSystem && slices.Contains(managerLeases, l.Name):
+			return fmt.Errorf("another controller manager leads: %q holds the Lease %s/%s", *l.Spec.HolderIdentity, l.Namespace, l.Name)
+		}
+	}
+	return nil
+}
+
+// furnish registers the nodes, and adds a default StorageClass if there is none.
+func furnish(ctx context.Context, client *kube.Client, config Config, now time.Time) error {
+	for number := range config.Nodes {
+		if err := register(ctx, client, nodes.New(number+1, now)); err != nil {
+			return err
+		}
+	}
+	target := kube.Target{API: kinds.StorageClasses.API()}
+	classes, err := kube.Exchange[storagev1.StorageClassList](ctx, client, http.MethodGet, target, nil)
+	if err != nil {
+		return fmt.Errorf("listing the StorageClasses: %w", err)
+	}
+	if slices.ContainsFunc(classes.Items, func(c storagev1.StorageClass) bool { return provider.IsDefault(&c) }) {
+		return nil
+	}
+	if _, err := kube.Exchange(ctx, client, http.MethodPost, target, provider.DefaultClass()); err != nil && !apierrors.IsAlreadyExists(err) {
+		return fmt.Errorf("creating the default StorageClass: %w", err)
+	}
+	return nil
+}
+
+// register keeps a Node that an earlier simulation has left, with its pods.
+func register(ctx context.Context, client *kube.Client, node *corev1.Node) error {
+	target := kube.Target{API: kinds.Nodes.API()}
+	_, err := kube.Exchange(ctx, client, http.MethodPost, target, node)
+	if apierrors.IsAlreadyExists(err) {
+		target.Name = node.Name
+		var existing *corev1.Node
+		existing, err = kube.Exchange[corev1.Node](ctx, client, http.MethodGet, target, nil)
+		if err == nil && !metav1.HasLabel(existing.ObjectMeta, nodes.Label) {
+			err = errors.New("the cluster has a Node of that name which no simulation has made; delete it first")
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("registering the node %s: %w", node.Name, err)
+	}
+	return nil
+}
