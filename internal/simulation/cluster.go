@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -13,6 +14,8 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/klog/v2"
 
 	"github.com/minikcm/minikcm/internal/kube"
 	"github.com/minikcm/minikcm/internal/simulation/nodes"
@@ -83,6 +86,39 @@ func register(ctx context.Context, client *kube.Client, node *corev1.Node) error
 	}
 	if err != nil {
 		return fmt.Errorf("registering the node %s: %w", node.Name, err)
+	}
+	return nil
+}
+
+// leave takes the default StorageClass away, which would keep a later test's PVCs from its hand-made volumes, and then releases the Lease.
+// It does not insist, since the test may have stopped its API server first. The Nodes stay, with their pods.
+func leave(ctx context.Context, l *lease) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	own := provider.DefaultClass()
+	target := kube.Target{API: kinds.StorageClasses.API(), Name: own.Name}
+	class, err := kube.Exchange[storagev1.StorageClass](ctx, l.client, http.MethodGet, target, nil)
+	if err == nil && class.Provisioner == own.Provisioner {
+		err = remove(ctx, l.client, target, class.UID)
+	} else if kube.Absent(err) {
+		err = nil
+	}
+	if err := errors.Join(err, remove(ctx, l.client, timeline.Lease, l.uid)); err != nil {
+		klog.FromContext(ctx).V(2).Info("Could not tidy up after the simulation", "err", err)
+	}
+}
+
+// remove deletes an object, and never another of the same name.
+func remove(ctx context.Context, client *kube.Client, target kube.Target, uid types.UID) error {
+	options := metav1.NewPreconditionDeleteOptions(string(uid))
+	options.APIVersion, options.Kind = "v1", "DeleteOptions"
+	body, err := json.Marshal(options)
+	if err != nil {
+		return err
+	}
+	_, err = client.Do(ctx, kube.Request{Method: http.MethodDelete, Target: target, Body: body})
+	if err != nil && !kube.Absent(err) && !apierrors.IsConflict(err) {
+		return fmt.Errorf("deleting the %s %s: %w", target.API.Kind, target.Name, err)
 	}
 	return nil
 }

@@ -76,7 +76,7 @@ func removeIfAbandoned(ctx context.Context, client *kube.Client) error {
 			return ctx.Err()
 		}
 	}
-	return (&lease{client, first.UID}).delete(ctx)
+	return remove(ctx, client, timeline.Lease, first.UID)
 }
 
 func (l *lease) renew(ctx context.Context) {
@@ -128,29 +128,6 @@ func (l *lease) patch(ctx context.Context, annotations, spec loop.Fields) error 
 	_, err = l.client.Do(ctx, kube.Request{Method: http.MethodPatch, Target: timeline.Lease, ContentType: string(types.MergePatchType), Body: body})
 	if err != nil {
 		return fmt.Errorf("writing the simulation's Lease: %w", err)
-	}
-	return nil
-}
-
-// release does not insist, since the test may have stopped its API server first.
-func (l *lease) release(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
-	defer cancel()
-	if err := l.delete(ctx); err != nil {
-		klog.FromContext(ctx).V(2).Info("Leaving the simulation's Lease to lapse", "err", err)
-	}
-}
-
-func (l *lease) delete(ctx context.Context) error {
-	options := metav1.NewPreconditionDeleteOptions(string(l.uid))
-	options.APIVersion, options.Kind = "v1", "DeleteOptions"
-	body, err := json.Marshal(options)
-	if err != nil {
-		return err
-	}
-	_, err = l.client.Do(ctx, kube.Request{Method: http.MethodDelete, Target: timeline.Lease, Body: body})
-	if err != nil && !kube.Absent(err) && !apierrors.IsConflict(err) {
-		return fmt.Errorf("deleting the simulation's Lease: %w", err)
 	}
 	return nil
 }

@@ -85,7 +85,7 @@ func Start(ctx context.Context, loops supervisor.Config, config Config) (*Simula
 		defer close(s.done)
 		defer disconnect()
 		s.running.Wait()
-		s.lease.release(context.WithoutCancel(ctx))
+		leave(context.WithoutCancel(ctx), s.lease)
 	}()
 	if err != nil {
 		s.stop()

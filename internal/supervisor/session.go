@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/minikcm/minikcm/internal/kube"
 	"github.com/minikcm/minikcm/internal/runtime/host"
+	"github.com/minikcm/minikcm/internal/runtime/informer"
 	"github.com/minikcm/minikcm/leaderelection"
 	"github.com/minikcm/minikcm/loop"
 )
@@ -91,8 +93,17 @@ func (s *session) run(supervisor context.Context) error {
 
 	s.cluster.Close()
 	monitors.Wait()
-	if err := s.manager.Close(); err != nil {
+	switch err := s.manager.Close(); {
+	case err == nil:
+		return context.Cause(ctx)
+	case errors.Is(err, informer.ErrRestored):
 		return err
+	default:
+		return loopFailure{err}
 	}
-	return context.Cause(ctx)
 }
+
+// A loopFailure is an error of a loop's background work. It is reported even if the supervisor has been told to stop since.
+type loopFailure struct{ error }
+
+func (f loopFailure) Unwrap() error { return f.error }

@@ -123,6 +123,8 @@ func (s *Supervisor) runSessions(ctx context.Context, current *session) error {
 		err := current.run(ctx)
 		_, everAccepted := current.cluster.Refusal()
 		switch {
+		case errors.As(err, new(loopFailure)):
+			return err
 		case ctx.Err() != nil:
 			return nil
 		case errors.Is(err, errSteppedDown):

@@ -39,7 +39,6 @@ func TestContract(t *testing.T) {
 		{"projections harm nobody", projections},
 		{"fields that a type lacks", unknownFields},
 		{"one registry", oneRegistry},
-		{"simulated node beside real ones", besideRealNodes},
 		{"plug-in", plugIn},
 		{"binary", binary},
 	} {

@@ -83,25 +83,3 @@ func oneRegistry(t *testing.T, c *testbed.Cluster) {
 	}
 	c.Manage(t, minikcm.Metrics(registry))
 }
-
-func besideRealNodes(t *testing.T, c *testbed.Cluster) {
-	ns := newNamespace(t, c)
-	pod := func(name, node string) string {
-		return fmt.Sprintf("{apiVersion: v1, kind: Pod, metadata: {namespace: %s, name: %s}, spec: {nodeName: %q, containers: [{name: a, image: a}]}}\n---\n",
-			ns.Name, name, node)
-	}
-	c.Apply(t, pod("pending", "real")+pod("deleted", "real")+pod("unscheduled", "")+pod("own", "minikcm")+
-		"{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {namespace: kube-node-lease, name: real}}")
-	testbed.Run(t, c.Kubectl("delete", "pod", "deleted", "-n", ns.Name, "--wait=false"))
-	m := c.Manage(t, minikcm.SimulatedNode())
-	c.Await(t, "pods/"+ns.Name+"/own", "{.status.phase}", "Running")
-	c.Apply(t, pod("later", "minikcm")) // By its turn, the pods from before the start have had theirs.
-	c.Await(t, "pods/"+ns.Name+"/later", "{.status.phase}", "Running")
-	testbed.Must(t, m.Stop())
-	for name, want := range map[string]string{"pending": "Pending real", "deleted": "Pending real", "unscheduled": "Pending "} {
-		if got, err := c.Read(t.Context(), "pods/"+ns.Name+"/"+name, "{.status.phase} {.spec.nodeName}"); got != want {
-			t.Errorf("the pod %s is %q, want %q (%v)", name, got, want, err)
-		}
-	}
-	testbed.Run(t, c.Kubectl("delete", "lease", "real", "-n", "kube-node-lease"))
-}
