@@ -20,6 +20,7 @@ import (
 	"github.com/minikcm/minikcm/internal/kube"
 	"github.com/minikcm/minikcm/internal/simulation/nodes"
 	"github.com/minikcm/minikcm/internal/simulation/provider"
+	"github.com/minikcm/minikcm/internal/simulation/timeline"
 	"github.com/minikcm/minikcm/loop/kinds"
 )
 
