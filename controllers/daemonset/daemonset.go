@@ -35,6 +35,8 @@ type controller struct {
 	revisions *revision.Keeper[*appsv1.DaemonSet]
 	fits      *loop.Memory[rememberedFits]
 	backoff   *family.FailureBackoff
+	// refused holds the nodes on which the creation or the deletion of a pod was refused.
+	refused *loop.Memory[*family.Refusals[string]]
 }
 
 // Setup watches DaemonSets, and reconciles one when it, one of its pods or ControllerRevisions, or a node's fit changes.
@@ -46,6 +48,7 @@ func Setup(l *loop.Loop) {
 	c.pods.Wake(queue.Add, family.LifeChanged)
 	c.revisions = revision.NewKeeper(l, c.pods, hashLabel, revision.ByValue, queue.Add)
 	c.fits = loop.NewMemory[rememberedFits](c.sets)
+	c.refused = loop.NewMemory[*family.Refusals[string]](c.sets)
 	c.wakeForNodes(queue.Add)
 	loop.Explainer(c.sets, c.explain)
 }
@@ -65,6 +68,7 @@ func (c *controller) reconcile(p *loop.Pass, ds *appsv1.DaemonSet) error {
 	if err := checkStrategy(ds); err != nil {
 		c.sets.Warn(p, ds, known.Reason, "No pod is deleted for an update, since %v", err)
 	}
+	o.refused = c.refusalsOf(o)
 	applyErr := c.apply(p, o, o.plan())
 	trimErr := c.revisions.Trim(p, history, ds.Spec.RevisionHistoryLimit, o.uses)
 	status := o.status()
@@ -82,10 +86,26 @@ func (c *controller) apply(p *loop.Pass, o *observed, next plan) error {
 	}
 	createErr := family.CreateEach(p, c.pods, o.DaemonSet, next.create, func(node string) error {
 		_, err := c.pods.Create(p, o.DaemonSet, c.newPod(o, node))
+		o.refused.Note(node, err)
 		return err
 	})
-	deleteErr := c.pods.Delete(p, o.DaemonSet, toDelete[:min(len(toDelete), family.MaxPerPass)]...)
+	deleteErr := loop.Parallel(toDelete[:min(len(toDelete), family.MaxPerPass)], func(target *pod.Pod) error {
+		err := c.pods.Delete(p, o.DaemonSet, target)
+		o.refused.Note(nodeOf(target), err)
+		return err
+	})
 	return errors.Join(confirmErr, createErr, deleteErr)
+}
+
+// refusalsOf returns what a DaemonSet remembers of the nodes that still exist.
+func (c *controller) refusalsOf(o *observed) *family.Refusals[string] {
+	refusals, known := c.refused.Get(o)
+	if !known {
+		refusals = &family.Refusals[string]{}
+		c.refused.Set(o.DaemonSet, refusals)
+	}
+	refusals.Keep(func(node string) bool { return o.fits[node] != absent })
+	return refusals
 }
 
 // confirmNodesMissing returns the pods whose nodes the API server does not have either.

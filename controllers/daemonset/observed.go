@@ -8,6 +8,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/minikcm/minikcm/controllers/internal/family"
 	"github.com/minikcm/minikcm/controllers/internal/revision"
 	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
@@ -24,6 +25,8 @@ type observed struct {
 	others []string
 	// inUse holds the hashes on the pods. Those in equal stand for the present template, and those in different for another.
 	inUse, equal, different sets.Set[string]
+	// refused holds the nodes on which an earlier pass could not create or delete a pod. It may be nil.
+	refused *family.Refusals[string]
 }
 
 func observe(ds *appsv1.DaemonSet, s *nodeFits, pods []*pod.Pod, history *revision.History, now time.Time) *observed {

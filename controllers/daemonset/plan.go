@@ -46,6 +46,8 @@ func (o *observed) plan() (next plan) {
 			nodes = append(nodes, o.planNode(node, maxSurge > 0, &next))
 		}
 	}
+	// An update takes only the first few nodes, and would never get past one whose pod admission protects or refuses.
+	family.RefusedLast(o.refused, nodes, func(here nodePods) string { return here.node })
 	switch {
 	case maxSurge > 0:
 		o.surge(nodes, maxSurge, &next)

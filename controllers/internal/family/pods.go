@@ -26,8 +26,8 @@ const MaxPerPass = 500
 type Pods[O loop.Whole] struct {
 	*Family[O, *pod.Pod]
 	churn *churn
-	// lastRefused holds, by the UID of an owner, the item whose pod it last failed to create.
-	lastRefused *lru.Cache
+	// refused holds, by the UID of an owner, the *[Refusals] of the items whose pods it could not create.
+	refused *lru.Cache
 }
 
 // NewPods is [New] for a family of pods.
@@ -92,49 +92,55 @@ func (f Pods[O]) Delete(p *loop.Pass, owner O, pods ...*pod.Pod) error {
 	})
 }
 
-// CreateEach calls create, which makes one pod, for up to [MaxPerPass] of the items. It stops after a batch that fails,
-// and the next pass goes on behind the item that has failed, so that no node or index keeps the others from their pods.
+// CreateEach calls create, which makes one pod, for up to [MaxPerPass] of the items. The items that were refused in
+// earlier passes come last, so that no nodes or indexes keep the others from their pods.
 // If the owner's new pods keep being deleted at once, it tries only a few, and then fails, so that the owner backs off.
 func CreateEach[O loop.Whole, T comparable](p *loop.Pass, f Pods[O], owner O, items []T, create func(T) error) error {
 	if len(items) == 0 {
+		f.refused.Remove(owner.GetUID())
 		return nil
 	}
 	fight, limit := f.churn.nextRound(owner.GetUID(), time.Now())
 	if !fight {
-		if refused, ok := f.lastRefused.Get(owner.GetUID()); ok {
-			next := slices.Index(items, refused.(T)) + 1
-			items = slices.Concat(items[next:], items[:next])
+		remembered, _ := f.refused.Get(owner.GetUID())
+		refusals, ok := remembered.(*Refusals[T])
+		if !ok {
+			refusals = &Refusals[T]{}
 		}
-		return slowStart(items[:min(len(items), limit)], func(item T) error {
-			err := create(item)
-			if loop.Refused(err) {
-				f.lastRefused.Add(owner.GetUID(), item)
-			}
-			return err
-		})
+		err := refusals.createAround(items, limit, create)
+		if err != nil {
+			f.refused.Add(owner.GetUID(), refusals)
+		}
+		return err
 	}
 	// Perhaps only the pods of some nodes or indexes are lost, and those must not keep the others from their turn.
 	items = slices.Clone(items)
 	rand.Shuffle(len(items), func(i, j int) { items[i], items[j] = items[j], items[i] })
-	if err := slowStart(items[:min(len(items), limit)], create); err != nil {
+	if err := slowStart(items[:min(len(items), limit)], create, never); err != nil {
 		return err
 	}
 	f.Owners.Undone(p, owner, "Something keeps deleting each new pod within seconds, before it is ready")
 	return loop.BadInput(errors.New("new pods keep being deleted before they are ready"))
 }
 
-// slowStart calls create for the items in batches of 1, 2, 4 and so on, and stops after
-// a batch that fails. What is sure to be refused, for instance by quota, then costs one request.
-func slowStart[T any](items []T, create func(T) error) error {
+// slowStart calls create for the items in batches of 1, 2, 4 and so on, and stops after a batch that fails,
+// unless goOn allows its error. What is sure to be refused, for instance by quota, then costs one request.
+func slowStart[T any](items []T, create func(T) error, goOn func(error) bool) error {
+	var errs []error
 	for size := 1; len(items) > 0; size *= 2 {
 		batch := items[:min(size, len(items))]
 		if err := loop.Parallel(batch, create); err != nil {
-			return err
+			errs = append(errs, err)
+			if !goOn(err) {
+				break
+			}
 		}
 		items = items[len(batch):]
 	}
-	return nil
+	return errors.Join(errs...)
 }
+
+func never(error) bool { return false }
 
 // Active returns the pods that are neither finished nor terminating.
 func Active(pods []*pod.Pod) []*pod.Pod {

@@ -58,7 +58,7 @@ func TestSlowStartStopsAfterTheBatchThatFails(t *testing.T) {
 				return errors.New("quota")
 			}
 			return nil
-		})
+		}, never)
 		if tries.Load() != want || (err == nil) != (allowed >= 20) {
 			t.Errorf("with room for %d: %d tries and the error %v", allowed, tries.Load(), err)
 		}
