@@ -29,6 +29,10 @@ func withIndex(index string) string {
 	return fmt.Sprintf(`{metadata: {annotations: {%s: %q}}}`, indexKey, index)
 }
 
+func createdAgo(seconds int) string {
+	return fmt.Sprintf(`{metadata: {creationTimestamp: %q}}`, looptest.At(-time.Duration(seconds)*time.Second))
+}
+
 func expectStatus(fields string) func(*looptest.World) {
 	return func(w *looptest.World) { w.ExpectObject("job/work", "{status: "+fields+"}") }
 }
@@ -54,6 +58,14 @@ func TestRunningAJob(t *testing.T) {
 		Name:  "an empty selector runs, and adopts nothing",
 		Given: []string{looptest.With(work, `{spec: {selector: {matchLabels: null}}}`), `{kind: Pod, metadata: {name: bystander}}`},
 		Want:  []looptest.Call{create, created, reported},
+	}, {
+		Name: "a lower parallelism deletes the newest pods, by however little and whatever their deletion cost",
+		Given: []string{
+			looptest.With(work, `{spec: {completions: 4, parallelism: 2}}`),
+			member("a", createdAgo(1001)), member("b", createdAgo(1002)), member("d", createdAgo(1000)),
+			member("c", createdAgo(1003), `{metadata: {annotations: {controller.kubernetes.io/pod-deletion-cost: "-1"}}}`),
+		},
+		Want: []looptest.Call{released("a"), looptest.Delete("pod/a"), released("d"), looptest.Delete("pod/d"), deleted, statuses},
 	}, {
 		Name:  "a pod is listed as uncounted, released, and then counted",
 		Given: []string{work},

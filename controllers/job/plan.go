@@ -64,7 +64,7 @@ func (j *progress) surplus() (unwanted []*pod.Pod) {
 	if excess <= 0 {
 		return unwanted
 	}
-	family.SortForDeletion(useful, nil, j.now)
+	family.SortByProgress(useful)
 	return append(unwanted, useful[:excess]...)
 }
 
@@ -80,7 +80,7 @@ func (j *progress) onePerIndex() (kept, spare []*pod.Pod) {
 	for _, pods := range byIndex {
 		best := len(pods) - 1
 		if best > 0 {
-			family.SortForDeletion(pods, nil, j.now)
+			family.SortByProgress(pods)
 		}
 		kept = append(kept, pods[best])
 		spare = append(spare, pods[:best]...)

@@ -2,6 +2,7 @@ package family
 
 import (
 	"cmp"
+	"math"
 	"math/bits"
 	"slices"
 	"strconv"
@@ -13,11 +14,25 @@ import (
 )
 
 // SortForDeletion puts first the pods whose loss costs least, in the order of [compareRanks].
-// PodsOnNode counts the related active pods on each node. It may be nil.
+// PodsOnNode counts the related active pods on each node.
 func SortForDeletion(pods []*pod.Pod, podsOnNode map[string]int, now time.Time) {
+	sortByRank(pods, func(p *pod.Pod) *rank {
+		r := rankOf(p, func(since time.Time) int64 { return magnitude(since, now) })
+		r.deletionCost, r.podsOnNode = deletionCost(p), podsOnNode[p.NodeName]
+		return r
+	})
+}
+
+// SortByProgress puts first the pods of a Job that have done the least work.
+// Unlike [SortForDeletion], it goes by exact times, and ignores deletion costs and the spread over nodes.
+func SortByProgress(pods []*pod.Pod) {
+	sortByRank(pods, func(p *pod.Pod) *rank { return rankOf(p, exactAge) })
+}
+
+func sortByRank(pods []*pod.Pod, rankOne func(*pod.Pod) *rank) {
 	ranks := make(map[*pod.Pod]*rank, len(pods))
 	for _, p := range pods {
-		ranks[p] = rankOf(p, podsOnNode, now)
+		ranks[p] = rankOne(p)
 	}
 	slices.SortFunc(pods, func(a, b *pod.Pod) int { return cmp.Or(compareRanks(ranks[a], ranks[b]), cmp.Compare(a.UID, b.UID)) })
 }
@@ -29,8 +44,8 @@ type rank struct {
 	deletionCost              int
 	podsOnNode                int
 	restarts, sidecarRestarts int
-	// readyFor and age are orders of magnitude: see [magnitude].
-	readyFor, age int
+	// readyFor and age are measured by [magnitude] or by [exactAge].
+	readyFor, age int64
 }
 
 // compareRanks is negative if a is to be deleted before b. The first rule that tells them apart decides.
@@ -48,14 +63,11 @@ func compareRanks(a, b *rank) int {
 	)
 }
 
-func rankOf(p *pod.Pod, podsOnNode map[string]int, now time.Time) *rank {
-	r := &rank{
-		scheduled: p.NodeName != "", ready: p.Ready(), phase: phaseOrder[p.Phase],
-		deletionCost: deletionCost(p), podsOnNode: podsOnNode[p.NodeName], age: magnitude(p.Created, now),
-	}
+func rankOf(p *pod.Pod, measure func(since time.Time) int64) *rank {
+	r := &rank{scheduled: p.NodeName != "", ready: p.Ready(), phase: phaseOrder[p.Phase], age: measure(p.Created)}
 	r.restarts, r.sidecarRestarts = restarts(p)
 	if r.ready {
-		r.readyFor = magnitude(p.ReadyChanged, now)
+		r.readyFor = measure(p.ReadyChanged)
 	}
 	return r
 }
@@ -64,11 +76,19 @@ var phaseOrder = map[corev1.PodPhase]int{corev1.PodPending: 0, corev1.PodUnknown
 
 // magnitude is the binary logarithm of the time that has passed, so pods of about the same age tie and their UIDs decide.
 // Always deleting the very newest pod would undo the spread that the scheduler has most recently made.
-func magnitude(since, now time.Time) int {
+func magnitude(since, now time.Time) int64 {
 	if since.IsZero() {
 		return -1
 	}
-	return bits.Len64(uint64(max(now.Sub(since), 0)))
+	return int64(bits.Len64(uint64(max(now.Sub(since), 0))))
+}
+
+// exactAge grows by one for each second that a time is earlier. A time that is missing counts as the latest.
+func exactAge(since time.Time) int64 {
+	if since.IsZero() {
+		return math.MinInt64
+	}
+	return -since.Unix()
 }
 
 func falseFirst(a, b bool) int {
