@@ -78,6 +78,7 @@ func (c *controller) reconcile(p *loop.Pass, d *appsv1.Deployment) error {
 		return err
 	}
 
+	r.stuck = err != nil
 	status, deadline := r.status(p.Now())
 	p.WakeAt(deadline)
 	if err == nil && r.mayTrimHistory(&status) {

@@ -114,7 +114,24 @@ func TestRollouts(t *testing.T) {
 		Want:   []looptest.Call{create.Failing().AtLeast(1), looptest.Warning("deployment/web", reasonCreateError), progressing(reasonCreateError)},
 		Check: func(w *looptest.World) {
 			w.ExpectFindings("deployment/web", "it lacks a ReplicaSet*", "of 2 pods*", "without progress*")
+			w.ExpectObject("deployment/web", `{status: {observedGeneration: 0}}`)
 		},
+	}, {
+		Name:  "an edit counts as observed only once its ReplicaSet has taken it, and the counts stay true meanwhile",
+		Given: []string{web, replicaSet("new", 1, 2)},
+		Want:  []looptest.Call{looptest.Update("replicaset/new").AtLeast(0), reported.With(`{status: {observedGeneration: 1}}`)},
+		Then: []looptest.Step{{
+			Do: func(w *looptest.World) {
+				w.Refuse(looptest.Update("replicaset/new"))
+				w.Edit("deployment/web", `{spec: {replicas: 1}}`)
+				w.Edit("replicaset/new", pods(2, 1))
+			},
+			Want: []looptest.Call{resized("new", 1).Failing().AtLeast(1), reported.With(`{status: {observedGeneration: 1, readyReplicas: 1}}`)},
+		}, {
+			Do:   (*looptest.World).Heal,
+			For:  time.Minute,
+			Want: []looptest.Call{resized("new", 1), scaled, reported.With(`{status: {observedGeneration: 2}}`)},
+		}},
 	}, {
 		Name: "a webhook that changes every template causes only two ReplicaSets",
 		Before: func(w *looptest.World) {

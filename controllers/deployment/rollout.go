@@ -47,6 +47,8 @@ type rollout struct {
 	// These say what became of creating a ReplicaSet in this pass, for the status.
 	created, collided bool
 	refusal           string
+	// stuck is set if a write to a ReplicaSet has failed in this pass.
+	stuck bool
 }
 
 func newRollout(d *appsv1.Deployment, sets []*appsv1.ReplicaSet) *rollout {

@@ -57,10 +57,14 @@ func (r *rollout) status(now time.Time) (status appsv1.DeploymentStatus, deadlin
 
 func (r *rollout) counts() appsv1.DeploymentStatus {
 	status := appsv1.DeploymentStatus{ObservedGeneration: r.Generation}
+	if r.stuck { // kubectl rollout status must not take an edit for done that has not reached the ReplicaSets.
+		status.ObservedGeneration = r.Status.ObservedGeneration
+	}
 	all := r.all()
 	// An API server that lacks terminatingReplicas drops it, and the loop would then write it for ever.
 	// So with no ReplicaSet to go by, it is sent only if the server has kept it, or along with another change.
-	if len(all) == 0 && r.countsTerminating && (r.Status.TerminatingReplicas != nil || r.Status.ObservedGeneration != r.Generation) {
+	changes := r.Status.ObservedGeneration != status.ObservedGeneration
+	if len(all) == 0 && r.countsTerminating && (r.Status.TerminatingReplicas != nil || changes) {
 		status.TerminatingReplicas = new(int32(0))
 	}
 	for _, rs := range all {
