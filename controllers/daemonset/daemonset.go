@@ -70,7 +70,7 @@ func (c *controller) reconcile(p *loop.Pass, ds *appsv1.DaemonSet) error {
 	}
 	o.refused = c.refusalsOf(o)
 	applyErr := c.apply(p, o, o.plan())
-	trimErr := c.revisions.Trim(p, history, ds.Spec.RevisionHistoryLimit, o.uses)
+	trimErr := c.revisions.Trim(p, history, ds.Spec.RevisionHistoryLimit, revision.CountAll, o.uses)
 	status := o.status()
 	_, statusErr := c.sets.UpdateStatus(p, ds, func(ds *appsv1.DaemonSet) { ds.Status = status })
 	return errors.Join(applyErr, trimErr, statusErr)

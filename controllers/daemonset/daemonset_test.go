@@ -65,6 +65,13 @@ func TestDaemonSet(t *testing.T) {
 			create.Failing().AtLeast(1), looptest.Warning("daemonset/agent", "FailedCreate"), create.With("%s", pinnedTo("b")), created, statuses,
 		},
 	}, {
+		Name: "an old revision that is in use counts towards the history limit, and stays",
+		Given: []string{
+			looptest.With(agent, imageTwo, `{spec: {revisionHistoryLimit: 1, updateStrategy: {type: OnDelete}}}`), revisionOne, nodeA, podOn("a"),
+			looptest.With(revisionOne, `{revision: 2, metadata: {name: agent-spare, labels: {controller-revision-hash: spare}}}`),
+		},
+		Want: []looptest.Call{looptest.Create("controllerrevision/agent-*"), looptest.Delete("controllerrevision/agent-spare"), statuses},
+	}, {
 		Name: "a mended template does not wait for the old one's back-off",
 		Given: []string{
 			agent, revisionOne, nodeA, podOn("a", `{metadata: {annotations: {minikcm.io/failures-in-a-row: "9"}}, status: {phase: Failed}}`),

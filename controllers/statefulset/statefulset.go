@@ -83,7 +83,7 @@ func (c *controller) reconcile(p *loop.Pass, set *appsv1.StatefulSet) error {
 		c.sets.Warn(p, set, known.Reason, "%s", unknown)
 	}
 	applyErr := c.apply(p, o, o.plan())
-	trimErr := c.revisions.Trim(p, history, set.Spec.RevisionHistoryLimit, o.uses)
+	trimErr := c.revisions.Trim(p, history, set.Spec.RevisionHistoryLimit, revision.CountUnused, o.uses)
 	return errors.Join(applyErr, trimErr, c.writeStatus(p, o))
 }
 

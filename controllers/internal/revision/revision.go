@@ -219,13 +219,27 @@ func (k *Keeper[O]) taken(owner O, name string) bool {
 	return found
 }
 
-// Trim deletes the oldest of the revisions that are out of use, until no more than limit of them are left. A negative limit keeps all.
-func (k *Keeper[O]) Trim(p *loop.Pass, h *History, limit *int32, inUse func(*Revision) bool) error {
+// Counting says which of the old revisions count towards a history limit.
+type Counting int
+
+const (
+	// CountUnused is a StatefulSet's way: the limit comes on top of the revisions that are in use.
+	CountUnused Counting = iota
+	// CountAll is a DaemonSet's way: an old revision that is in use takes up one of the places.
+	CountAll
+)
+
+// Trim deletes the oldest of the revisions that are out of use, as far as there are more than limit. A negative limit keeps all.
+func (k *Keeper[O]) Trim(p *loop.Pass, h *History, limit *int32, counting Counting, inUse func(*Revision) bool) error {
 	keep := int(ptr.Deref(limit, 10))
 	if keep < 0 || len(h.All) <= keep {
 		return nil
 	}
-	unused := slices.DeleteFunc(slices.Clone(h.All), func(r *Revision) bool { return r == h.Latest || loop.Terminating(r) || inUse(r) })
+	old := slices.DeleteFunc(slices.Clone(h.All), func(r *Revision) bool { return r == h.Latest || loop.Terminating(r) })
+	unused := slices.DeleteFunc(slices.Clone(old), inUse)
+	if counting == CountAll {
+		keep = max(keep-(len(old)-len(unused)), 0)
+	}
 	expired := unused[:max(len(unused)-keep, 0)]
 	return loop.Parallel(expired, func(r *Revision) error { return k.family.Children.Delete(p, r, loop.IfUnchanged()) })
 }
