@@ -104,13 +104,18 @@ func (c *controller) apply(p *loop.Pass, o *observed, next plan) error {
 }
 
 // repair gives pods their identity labels, and their PVCs the owners that the retention policy asks for.
+// A pod that fails holds no other back, unless most have failed: a namespace that refuses every write then costs two pods' requests.
 func (c *controller) repair(p *loop.Pass, o *observed, pods []*pod.Pod) error {
-	for _, member := range pods {
+	var errs []error
+	for i, member := range pods {
 		if err := errors.Join(c.restoreIdentity(p, o, member), c.repairPVCs(p, o, member)); err != nil {
-			return err
+			errs = append(errs, err)
+		}
+		if sound := i + 1 - len(errs); len(errs) > sound+1 {
+			break
 		}
 	}
-	return nil
+	return errors.Join(errs...)
 }
 
 func (c *controller) writeStatus(p *loop.Pass, o *observed) error {

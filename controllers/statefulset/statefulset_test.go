@@ -155,6 +155,16 @@ func TestPVCRetention(t *testing.T) {
 	handOver := looptest.Update("persistentvolumeclaim/data-db-1")
 
 	looptest.Run(t, loop.Spec{Setup: Config{}.Setup}, []looptest.Row{{
+		Name:   "a PVC whose update is refused keeps no other from its owner",
+		Before: func(w *looptest.World) { w.Refuse(looptest.Update("persistentvolumeclaim/data-db-0")) },
+		Given: []string{
+			looptest.With(policy("whenDeleted"), `{spec: {replicas: 2}}`), revisionOne, member("db-0"), member("db-1"), pvcOf("db-0"), pvcOf("db-1"),
+		},
+		Want: []looptest.Call{
+			looptest.Update("persistentvolumeclaim/data-db-0").Failing().AtLeast(1), looptest.Warning("statefulset/db", "FailedUpdate"),
+			handOver.With(`{metadata: {ownerReferences: [{kind: StatefulSet}]}}`), statuses,
+		},
+	}, {
 		Name:  "a PVC is handed to its pod only when the scale-down can proceed",
 		Given: []string{policy("whenScaled"), revisionOne, member("db-0", unready), member("db-1"), pvcOf("db-0"), pvcOf("db-1")},
 		Want:  []looptest.Call{reported},
