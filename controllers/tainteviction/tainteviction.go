@@ -62,7 +62,7 @@ func (cfg Config) Setup(l *loop.Loop) {
 
 func (c *controller) reconcile(p *loop.Pass, key loop.Key) error {
 	target, exists := c.pods.Get(key.Namespace, key.Name)
-	if !exists || target.Terminating() {
+	if !exists || c.evictor.HasEvicted(target) {
 		return nil
 	}
 	n, _ := c.nodes.Get("", target.NodeName)

@@ -40,6 +40,14 @@ func TestTaintEviction(t *testing.T) {
 		Given: []string{plainNode, web},
 		Then:  []looptest.Step{{Do: editNode(drain), Want: eviction}},
 	}, {
+		Name:  "a pod that is terminating already is marked, once",
+		Given: []string{plainNode, web},
+		Then: []looptest.Step{
+			{Do: func(w *looptest.World) { w.Delete("pod/web") }},
+			{Do: editNode(drain), Want: []looptest.Call{mark, event}},
+			{Do: (*looptest.World).Restart, For: time.Minute},
+		},
+	}, {
 		Name:  "a pod that comes to a tainted node goes",
 		Given: []string{drained},
 		Then:  []looptest.Step{{Do: func(w *looptest.World) { w.Add(web) }, Want: eviction}},

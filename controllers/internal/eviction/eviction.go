@@ -38,8 +38,15 @@ func (e *Evictor) Cancel(p *loop.Pass, target *pod.Pod) {
 	}
 }
 
+// HasEvicted reports whether a pod is terminating and has this loop's mark.
+func (e *Evictor) HasEvicted(target *pod.Pod) bool {
+	mark := pod.Disruption(e.ConditionReason)
+	return target.Terminating() && target.Condition(mark.Type) == mark
+}
+
 // Evict marks the pod first, so that a Job can tell this from a failure of its own, and then deletes it. A retry does not mark it again.
 // Whichever write comes first has a precondition, so it fails if the pod has changed since it was read, as by a new toleration.
+// A pod that is terminating already is only marked.
 func (e *Evictor) Evict(p *loop.Pass, target *pod.Pod) error {
 	mark := pod.Disruption(e.ConditionReason)
 	var options []loop.DeleteOption
@@ -53,8 +60,10 @@ func (e *Evictor) Evict(p *loop.Pass, target *pod.Pod) error {
 		}
 		e.pods.Event(p, target, e.EventReason, "Marking for deletion Pod %s", loop.KeyOf(target))
 	}
-	if err := e.pods.Delete(p, target, options...); err != nil {
-		return fmt.Errorf("evicting the pod: %w", err)
+	if !target.Terminating() {
+		if err := e.pods.Delete(p, target, options...); err != nil {
+			return fmt.Errorf("evicting the pod: %w", err)
+		}
 	}
 	e.scheduled.Forget(target)
 	return nil
