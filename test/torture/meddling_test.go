@@ -129,13 +129,16 @@ func traits(p *corev1.Pod) string {
 	}
 	delete(labels, batchv1.ControllerUidLabel)
 	delete(labels, "controller-uid")
-	var restarts int32
-	for _, c := range p.Status.ContainerStatuses {
-		restarts += c.RestartCount
-	}
 	return fmt.Sprintf("%.20s %s on %q, %s, ready %t, living %t, %d owners, %d finalizers, %d addresses, %d restarts, %v",
 		name, p.Spec.Containers[0].Image, p.Spec.NodeName, p.Status.Phase, lab.PodReady(p), living(p),
-		len(p.OwnerReferences), len(p.Finalizers), len(p.Status.PodIPs), restarts, labels)
+		len(p.OwnerReferences), len(p.Finalizers), len(p.Status.PodIPs), restarts(p), labels)
+}
+
+func restarts(p *corev1.Pod) (count int32) {
+	for _, c := range p.Status.ContainerStatuses {
+		count += c.RestartCount
+	}
+	return count
 }
 
 func started(p *corev1.Pod) bool { return p.Status.Phase == corev1.PodRunning }

@@ -41,12 +41,16 @@ type pace struct {
 	patience  time.Duration // Two that differ and have been still for so long will not come to agree.
 }
 
+// longestBackOff outlasts the pause after which minikcm sends a refused write again.
+const longestBackOff = 35 * time.Second
+
 // An outcome is how far a sequence got, and why it stopped there.
 type outcome struct {
 	played   sequence
 	invalid  int             // the actions that the API servers refused
 	listed   map[string]bool // the reasons of the listed differences that it met
 	parted   bool            // One of those could widen.
+	forked   bool            // The managers have broken a tie in different ways, which may show only later.
 	lines    []string        // the difference, if it is not listed
 	grave    bool            // A pod was lost, which no timing excuses.
 	evidence string
@@ -65,7 +69,7 @@ func (c *comparison) play(t *testing.T, s sequence, p pace) (o outcome) {
 	o.listed = map[string]bool{}
 	o.settle(want, got, p)
 	for len(o.played) < len(s) && !o.differs() && !o.parted {
-		before, beforeThere := pods(got.view()), pods(want.view())
+		got.before, want.before = pods(got.view()), pods(want.view())
 		for _, a := range nextBurst(s[len(o.played):]) {
 			o.played = s[:len(o.played)+1]
 			here, there := got.do(a), want.do(a)
@@ -81,13 +85,14 @@ func (c *comparison) play(t *testing.T, s sequence, p pace) (o outcome) {
 			}
 		}
 		o.settle(want, got, p)
+		o.forked = o.situate(want, got).forked
 		if *trace != "" {
 			traced := regexp.MustCompile(*trace)
 			for _, line := range slices.DeleteFunc(want.portrait(), func(line string) bool { return !traced.MatchString(line) }) {
 				t.Logf("after action %d: %s", len(o.played), line)
 			}
 		}
-		if here, there := survivors(got, before), survivors(want, beforeThere); here < there && !o.differs() && !o.parted {
+		if here, there := got.survivors(), want.survivors(); here < there && !o.differs() && !o.parted {
 			o.lines, o.grave = []string{fmt.Sprintf("%+d Pods that live on: %d", here-there, here)}, true
 		}
 	}
@@ -124,11 +129,14 @@ func (o *outcome) settle(want, got *side, p pace) {
 		if lines == nil {
 			return
 		}
-		situation := situate(want, got, o.played)
+		situation := o.situate(want, got)
 		met, explained := excuse(situation, here, there)
 		ends := slices.ContainsFunc(met, func(p parting) bool { return !p.harmless })
 		// A difference that is about to go away must not stop the user, or count as an oversight.
 		lasts := time.Since(since) > p.stillness
+		if situation.lifted {
+			p.patience = max(p.patience, longestBackOff)
+		}
 		switch {
 		case explained && (lasts || !ends):
 			for _, parting := range met {
@@ -154,9 +162,11 @@ func (o *outcome) settle(want, got *side, p pace) {
 
 func (s *side) portrait() witness.Portrait { return s.witness.Portrait(s.name, false).Without(listed) }
 
-func survivors(s *side, before []*corev1.Pod) int {
+func (s *side) lastStep() step { return step{s.before, pods(s.view())} }
+
+func (s *side) survivors() int {
 	return len(pods(s.view(), func(p *corev1.Pod) bool {
-		return slices.ContainsFunc(before, func(old *corev1.Pod) bool { return old.UID == p.UID })
+		return slices.ContainsFunc(s.before, func(old *corev1.Pod) bool { return old.UID == p.UID })
 	}))
 }
 

@@ -117,6 +117,12 @@ func (h *webhook) refusing(trial string) string {
 	return ""
 }
 
+// lifted reports whether a refusal has struck in a trial, and is no longer in force.
+func (h *webhook) lifted(trial string) bool {
+	_, struck := h.struck.Load(trial)
+	return struck && h.refusing(trial) == ""
+}
+
 func (h *webhook) serve(w http.ResponseWriter, r *http.Request) {
 	var review admissionv1.AdmissionReview
 	if json.NewDecoder(r.Body).Decode(&review) != nil {

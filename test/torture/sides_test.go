@@ -31,6 +31,7 @@ type side struct {
 	webhook *webhook
 	names   map[string]string // of the objects, by manifest
 	started int               // the pods that the user has started in the kubelets' place
+	before  []*corev1.Pod     // the pods as they were before the last action
 	stop    context.CancelFunc
 }
 

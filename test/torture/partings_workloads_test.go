@@ -1,0 +1,203 @@
+package torture
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/robfig/cron/v3"
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/minikcm/minikcm/test/torture/witness"
+)
+
+// followers matches the kinds that reflect the pods of a workload.
+const followers = `Endpoint|PodDisruptionBudget|ResourceQuota`
+
+// workloadPartings are the deliberate differences of the loops that make pods and Jobs.
+var workloadPartings = []parting{
+	{
+		why: "upstream makes a revision again for a StatefulSet that is being deleted",
+		when: func(s situation) bool {
+			set := sole[*appsv1.StatefulSet](s.there)
+			return set != nil && set.DeletionTimestamp != nil
+		},
+		fields: regexp.MustCompile(`^(ControllerRevision |StatefulSet \S+ \.status\.current(Revision|Replicas))`),
+	},
+	{
+		why: "minikcm does not change the owners of a PVC that is being deleted",
+		when: func(s situation) bool {
+			return len(witness.All(s.here, func(c *corev1.PersistentVolumeClaim) bool { return c.DeletionTimestamp != nil })) > 0
+		},
+		fields:   regexp.MustCompile(`^PersistentVolumeClaim (data|logs)-app\S* \.metadata\.ownerReferences`),
+		harmless: true,
+	},
+	{
+		why:    "upstream's Indexed Job may not create the pods of higher indexes while one is refused",
+		when:   func(s situation) bool { return s.refusing == "create pod 1" && sole[*batchv1.Job](s.here) != nil },
+		fields: regexp.MustCompile(`^(Pod app|Job|` + followers + `)`),
+	},
+	{
+		why: "upstream's Recreate Deployment reports its last rollout as complete until the old pods have gone",
+		when: func(s situation) bool {
+			d := sole[*appsv1.Deployment](s.there)
+			return d != nil && d.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType && len(pods(s.there, awaitsKubelet)) > 0
+		},
+		fields:   regexp.MustCompile(`^Deployment \S+ \.status\.conditions\[Progressing\]\.reason: (NewReplicaSetAvailable|ReplicaSetUpdated)$`),
+		harmless: true,
+	},
+	{
+		why: "upstream leaves a Job that ends as it is resumed marked as suspended",
+		when: func(s situation) bool {
+			job := sole[*batchv1.Job](s.there)
+			return job != nil && !ptr.Deref(job.Spec.Suspend, false) && slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool {
+				return c.Type == batchv1.JobFailureTarget || c.Type == batchv1.JobSuccessCriteriaMet
+			})
+		},
+		fields:   regexp.MustCompile(`^Job \S+ \.status\.conditions\[Suspended\]`),
+		harmless: true,
+	},
+	{
+		why: "upstream's DaemonSet replaces no pod while the pod of one node is refused",
+		when: func(s situation) bool {
+			return strings.HasPrefix(s.refusing, "create pod") && sole[*appsv1.DaemonSet](s.here) != nil
+		},
+		fields: regexp.MustCompile(`^(Pod app|DaemonSet|` + followers + `)`),
+	},
+	{
+		why:    "upstream keeps creating a StatefulSet's pod whose name is taken, and each try is charged to the quota",
+		when:   func(s situation) bool { return len(pods(s.here, squats)) > 0 },
+		fields: regexp.MustCompile(`^ResourceQuota .*\.used\.(count/)?pods:`),
+	},
+	{
+		why: "minikcm applies the retention policy to the claims of a halted StatefulSet",
+		when: func(s situation) bool {
+			return len(witness.All(s.here, func(set *appsv1.StatefulSet) bool {
+				return set.Status.AvailableReplicas != *set.Spec.Replicas || set.Status.Replicas != *set.Spec.Replicas
+			})) > 0
+		},
+		fields: regexp.MustCompile(`^PersistentVolumeClaim (data|logs)-app\S*-\d+ \.metadata\.ownerReferences`),
+	},
+	{
+		why: "upstream gives up a Parallel StatefulSet's later pods at a name that is taken",
+		when: func(s situation) bool {
+			set := sole[*appsv1.StatefulSet](s.here)
+			return set != nil && set.Spec.PodManagementPolicy == appsv1.ParallelPodManagement && slices.ContainsFunc(pods(s.here, squats), func(squatter *corev1.Pod) bool {
+				return len(pods(s.here, func(p *corev1.Pod) bool { return p.Spec.Hostname > squatter.Name && !squats(p) })) > 0
+			})
+		},
+		fields: regexp.MustCompile(`^(Pod app-\d|StatefulSet|PersistentVolume|VolumeAttachment|Node|` + followers + `)`),
+	},
+	{
+		why: "upstream takes an earlier DaemonSet's pods for up to date if their template generation is the same",
+		when: func(s situation) bool {
+			set, revisions := sole[*appsv1.DaemonSet](s.there), witness.All[*appsv1.ControllerRevision](s.there)
+			if set == nil || len(revisions) == 0 {
+				return false
+			}
+			const hash = appsv1.DefaultDaemonSetUniqueLabelKey
+			newest := slices.MaxFunc(revisions, func(a, b *appsv1.ControllerRevision) int { return cmp.Compare(a.Revision, b.Revision) })
+			return len(pods(s.there, func(p *corev1.Pod) bool {
+				return p.CreationTimestamp.Before(&set.CreationTimestamp) && p.Labels[hash] != newest.Labels[hash] &&
+					p.Labels["pod-template-generation"] == set.Annotations[appsv1.DeprecatedTemplateGeneration]
+			})) > 0
+		},
+		fields: regexp.MustCompile(`^(Pod|DaemonSet|ControllerRevision|` + followers + `)`),
+	},
+	{
+		why: "upstream writes no status for a Deployment while the update of one of its ReplicaSets is refused",
+		when: func(s situation) bool {
+			return s.refusing == "update ReplicaSet of v1" && sole[*appsv1.Deployment](s.here) != nil
+		},
+		fields: regexp.MustCompile(`^Deployment \S+ \.status\.(conditions|\w*[rR]eplicas)`),
+	},
+	{
+		why:      "upstream's Deployment reports only the refusal while its new ReplicaSet is refused",
+		when:     func(s situation) bool { return s.refusing == "create ReplicaSet of v2" },
+		fields:   regexp.MustCompile(`^Deployment \S+ \.status\.(conditions\[(Available|ReplicaFailure)|\w*[rR]eplicas)`),
+		harmless: true,
+	},
+	{
+		why: "upstream scales a Recreate Deployment's old ReplicaSet up before it scales it to zero",
+		when: func(s situation) bool {
+			d := sole[*appsv1.Deployment](s.there)
+			if d == nil || d.Spec.Strategy.Type != appsv1.RecreateDeploymentStrategyType {
+				return false
+			}
+			_, rescaled := s.played[len(s.played)-1].Set["spec.replicas"]
+			return rescaled && len(pods(s.there, living)) == len(pods(s.here, living)) && len(pods(s.there)) > len(pods(s.here))
+		},
+		fields: regexp.MustCompile(`^(Pod app|ResourceQuota|(Deployment|ReplicaSet) \S+ \.status\.terminatingReplicas)`),
+	},
+	{
+		why: "upstream stops trimming a history at a revision whose deletion is refused",
+		when: func(s situation) bool {
+			history := func(v view) int {
+				return len(witness.All[*appsv1.ReplicaSet](v)) + len(witness.All[*appsv1.ControllerRevision](v))
+			}
+			return (s.refusing == "delete revision of v1" || s.refusing == "delete ReplicaSet of v1") && history(s.here) < history(s.there)
+		},
+		fields: regexp.MustCompile(`^((ControllerRevision|ReplicaSet) \S+\((v2|v3|lab/never-ready)\) |ResourceQuota .*count/replicasets)`),
+	},
+	{
+		why: "upstream gives up a Parallel StatefulSet's later pods at one that is refused",
+		when: func(s situation) bool {
+			set := sole[*appsv1.StatefulSet](s.here)
+			return set != nil && set.Spec.PodManagementPolicy == appsv1.ParallelPodManagement &&
+				(s.refusing == "create pod 1" || s.refusing == "create claim 1") && len(pods(s.here, living)) > len(pods(s.there, living))
+		},
+		fields: regexp.MustCompile(`^((Pod |PersistentVolumeClaim \w+-)app\S*-[2-9] |StatefulSet \S+ \.status|` + followers + `)`),
+	},
+	{
+		why:      "upstream's Job does not count a pod as ready whose deletion is refused",
+		when:     func(s situation) bool { return s.refusing == "delete pod 1" },
+		fields:   regexp.MustCompile(`^Job \S+ \.status\.ready:`),
+		harmless: true,
+	},
+	{
+		why: "upstream does not apply the retention policy to the PVCs behind one whose update is refused",
+		when: func(s situation) bool {
+			owners := map[int]bool{} // minikcm must have treated all the others alike.
+			for _, p := range pods(s.here, func(p *corev1.Pod) bool { return p.Spec.Hostname == p.Name && !strings.HasSuffix(p.Name, "-1") }) {
+				for _, c := range witness.All(s.here, func(c *corev1.PersistentVolumeClaim) bool { return c.Name == "data-"+p.Name }) {
+					owners[len(c.OwnerReferences)] = true
+				}
+			}
+			return s.refusing == "update claim 1" && len(owners) == 1
+		},
+		fields: regexp.MustCompile(`^PersistentVolumeClaim (data|logs)-app\S*-[2-9] \.metadata\.ownerReferences`),
+	},
+	{
+		why:    "upstream may not find the missed run of a schedule whose gaps are uneven",
+		when:   missesUnevenRun,
+		fields: regexp.MustCompile(`^(CronJob \S+ \.status|Job |Pod app|` + followers + `)`),
+	},
+}
+
+// missesUnevenRun reports whether only minikcm has started the latest run that is due,
+// and that run is longer ago than the gap between the first two that were missed.
+func missesUnevenRun(s situation) bool {
+	here, there := sole[*batchv1.CronJob](s.here), sole[*batchv1.CronJob](s.there)
+	if here == nil || there == nil || !there.Status.LastScheduleTime.Before(here.Status.LastScheduleTime) {
+		return false
+	}
+	schedule, err := cron.ParseStandard("TZ=" + ptr.Deref(there.Spec.TimeZone, "Local") + " " + there.Spec.Schedule)
+	if err != nil {
+		return false
+	}
+	now, since, started := time.Now(), there.Status.LastScheduleTime.Time, here.Status.LastScheduleTime.Time
+	if deadline := there.Spec.StartingDeadlineSeconds; deadline != nil && now.Unix()-since.Unix() > *deadline {
+		since = time.Unix(now.Unix()-*deadline, 0)
+	}
+	first := schedule.Next(since)
+	isLatest := schedule.Next(started.Add(-time.Second)).Equal(started) && schedule.Next(started).After(now)
+	return isLatest && started.After(first) && now.Sub(started) > schedule.Next(first).Sub(first)
+}
+
+// squats reports whether a pod has left its StatefulSet, and still holds the name.
+func squats(p *corev1.Pod) bool { return p.Spec.Hostname != "" && p.Labels["app"] == "stray" }
