@@ -131,8 +131,9 @@ func (o *observed) surge(nodes []nodePods, spare int, next *plan) {
 		case here.old == nil:
 		case here.fresh != nil && !o.available(here.fresh) && here.old.Ready():
 			spare--
-		case here.fresh != nil:
+		case here.fresh != nil: // The node counts until the old pod is terminating, since its deletion may be refused.
 			next.delete = append(next.delete, here.old)
+			spare--
 		case o.fits[here.node] != wanted: // It will get no successor, so it serves for as long as another pod is missing.
 			if !o.available(here.old) || !isShort {
 				next.delete = append(next.delete, here.old)

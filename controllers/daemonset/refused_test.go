@@ -92,6 +92,7 @@ func TestAQuotaThatIsFullAgainEndsThePass(t *testing.T) {
 
 func TestAnUpdateGetsPastARefusedNode(t *testing.T) {
 	revised := looptest.Create("controllerrevision/agent-*")
+	surging := looptest.With(agent, imageTwo, `{spec: {updateStrategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}}}`)
 	looptest.Run(t, loop.Spec{Setup: Setup}, []looptest.Row{{
 		Name:   "its old pod may not be deleted",
 		Before: func(w *looptest.World) { w.Refuse(looptest.Delete("pod/on-a")) },
@@ -104,13 +105,22 @@ func TestAnUpdateGetsPastARefusedNode(t *testing.T) {
 	}, {
 		Name:   "its new pod may not be created under maxSurge",
 		Before: func(w *looptest.World) { w.Refuse(create.With("%s", pinnedTo("a"))) },
-		Given: []string{
-			looptest.With(agent, imageTwo, `{spec: {updateStrategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}}}`), revisionOne,
-			nodeA, nodeB, podOn("a"), podOn("b"),
-		},
-		For: time.Minute,
+		Given:  []string{surging, revisionOne, nodeA, nodeB, podOn("a"), podOn("b")},
+		For:    time.Minute,
 		Want: []looptest.Call{
 			revised, create.Failing(), looptest.Warning("daemonset/agent", "FailedCreate"), create.With("%s", pinnedTo("b")), created, statuses,
 		},
+	}, {
+		Name:   "but not beyond maxSurge, if its old pod has to stay beside the new one",
+		Before: func(w *looptest.World) { w.Refuse(looptest.Delete("pod/on-a")) },
+		Given:  []string{surging, revisionOne, nodeA, nodeB, podOn("a"), podOn("b")},
+		Want:   []looptest.Call{revised, create.With("%s", pinnedTo("a")), created, statuses},
+		Then: []looptest.Step{{
+			Do: func(w *looptest.World) {
+				w.Edit("pod/agent-*", `{status: {conditions: [{type: Ready, status: "True"}]}}`)
+			},
+			For:  time.Minute,
+			Want: []looptest.Call{looptest.Delete("pod/on-a").Failing().AtLeast(1), looptest.Warning("daemonset/agent", "FailedDelete")},
+		}},
 	}})
 }

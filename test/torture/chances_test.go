@@ -3,8 +3,10 @@ package torture
 import (
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -39,6 +41,23 @@ var chances = []parting{
 			})) > 0
 		},
 		fields: regexp.MustCompile(`^PodDisruptionBudget .*\.(observedGeneration|expectedPods|currentHealthy|desiredHealthy)\b`),
+	},
+	{
+		why:      "a DaemonSet's pod may be deleted just before it is marked for its node's taint, or just after",
+		when:     func(s situation) bool { return sole[*appsv1.DaemonSet](s.here) != nil },
+		fields:   regexp.MustCompile(`^Pod app\S+ \.status\.conditions\[DisruptionTarget\]\.observedGeneration`),
+		harmless: true,
+	},
+	{
+		why: "a DaemonSet may have updated other nodes before it surges onto one whose old pod has to stay",
+		when: func(s situation) bool {
+			onA := func(p *corev1.Pod) bool {
+				return strings.HasSuffix(p.Spec.NodeName, "-a") && p.Labels["pod-template-generation"] != ""
+			}
+			return s.refusing == "delete pod on node a" && len(pods(s.here, onA)) > 1 && len(pods(s.there, onA)) > 1 &&
+				len(pods(s.here)) == len(pods(s.there))
+		},
+		fields: regexp.MustCompile(`^(Pod app|DaemonSet \S+ \.status|` + followers + `)`),
 	},
 	{
 		why:    "the managers have picked different ones among pods or nodes that rank the same",

@@ -55,9 +55,7 @@ var workloadPartings = []parting{
 		why: "upstream leaves a Job that ends as it is resumed marked as suspended",
 		when: func(s situation) bool {
 			job := sole[*batchv1.Job](s.there)
-			return job != nil && !ptr.Deref(job.Spec.Suspend, false) && slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool {
-				return c.Type == batchv1.JobFailureTarget || c.Type == batchv1.JobSuccessCriteriaMet
-			})
+			return job != nil && !ptr.Deref(job.Spec.Suspend, false) && hasOutcome(job)
 		},
 		fields:   regexp.MustCompile(`^Job \S+ \.status\.conditions\[Suspended\]`),
 		harmless: true,
@@ -173,6 +171,14 @@ var workloadPartings = []parting{
 		fields: regexp.MustCompile(`^PersistentVolumeClaim (data|logs)-app\S*-[2-9] \.metadata\.ownerReferences`),
 	},
 	{
+		why: "upstream gives a Job no outcome while the deletion of one of its pods is refused",
+		when: func(s situation) bool {
+			here, there := sole[*batchv1.Job](s.here), sole[*batchv1.Job](s.there)
+			return s.refusing == "delete pod 1" && here != nil && there != nil && hasOutcome(here) && !hasOutcome(there)
+		},
+		fields: regexp.MustCompile(`^(Job \S+ \.status|Pod app\S+ \.metadata\.finalizers)`),
+	},
+	{
 		why:    "upstream may not find the missed run of a schedule whose gaps are uneven",
 		when:   missesUnevenRun,
 		fields: regexp.MustCompile(`^(CronJob \S+ \.status|Job |Pod app|` + followers + `)`),
@@ -197,6 +203,12 @@ func missesUnevenRun(s situation) bool {
 	first := schedule.Next(since)
 	isLatest := schedule.Next(started.Add(-time.Second)).Equal(started) && schedule.Next(started).After(now)
 	return isLatest && started.After(first) && now.Sub(started) > schedule.Next(first).Sub(first)
+}
+
+func hasOutcome(job *batchv1.Job) bool {
+	return slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool {
+		return c.Type == batchv1.JobFailureTarget || c.Type == batchv1.JobSuccessCriteriaMet
+	})
 }
 
 // squats reports whether a pod has left its StatefulSet, and still holds the name.
