@@ -60,6 +60,9 @@ type Config struct {
 	CollectGarbage, AllocateNodeCIDRs bool
 	Gates                             gates.Settings
 
+	// DeletionBrake is "hold" or "off". It is for the garbage collector and the namespace loop.
+	DeletionBrake string
+
 	AttachDetach  attachdetach.Config
 	Autoscaler    autoscaler.Config
 	Binder        binder.Config
@@ -80,7 +83,8 @@ type Config struct {
 
 // All returns a row for every controller that upstream has. The rows without a Setup come last.
 func All(c Config) []Controller {
-	c.Autoscaler.Gates = c.Gates
+	brake := c.DeletionBrake == "hold"
+	c.Autoscaler.Gates, c.Namespace.Brake = c.Gates, brake
 	return []Controller{{
 		Name: "bootstrap-signer-controller", Alias: "bootstrapsigner", Account: "bootstrap-signer",
 		Setup: bootstrapsigner.Setup, OffByDefault: true,
@@ -128,7 +132,8 @@ func All(c Config) []Controller {
 		Setup: ephemeral.Setup, WorkersFlag: "concurrent-ephemeralvolume-syncs",
 	}, {
 		Name: "garbage-collector-controller", Alias: "garbagecollector", Account: "generic-garbage-collector",
-		Setup: garbagecollector.Setup, FinishesDeletions: true, Workers: 20, WorkersFlag: "concurrent-gc-syncs",
+		Setup:             garbagecollector.Config{Brake: brake}.Setup,
+		FinishesDeletions: true, Workers: 20, WorkersFlag: "concurrent-gc-syncs",
 		SwitchedOff: unless(c.CollectGarbage, "--enable-garbage-collector is false"),
 	}, {
 		Name: "horizontal-pod-autoscaler-controller", Alias: "horizontalpodautoscaling", Account: "horizontal-pod-autoscaler",

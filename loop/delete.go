@@ -2,13 +2,15 @@ package loop
 
 import (
 	"encoding/json"
-	"fmt"
+	"math"
 	"net/http"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/minikcm/minikcm/internal/kube"
+	"github.com/minikcm/minikcm/loop/meta"
 )
 
 // A DeleteOption refines a delete.
@@ -30,6 +32,7 @@ func Propagate(policy metav1.DeletionPropagation) DeleteOption {
 }
 
 // Delete deletes an object, and never another of the same name. One that is already gone is no error.
+// Give the pass a reason with [Pass.Because].
 func (c *Client[T]) Delete(p *Pass, o T, options ...DeleteOption) error {
 	d := &metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(o.GetUID()))}
 	for _, apply := range options {
@@ -38,7 +41,12 @@ func (c *Client[T]) Delete(p *Pass, o T, options ...DeleteOption) error {
 	if o.GetName() == "" {
 		return errNoName
 	}
-	_, err := c.remove(p, KeyOf(o), o, d)
+	deletion, _, err := c.deletion(p, KeyOf(o), o, d)
+	if err != nil {
+		return err
+	}
+	deletion.harm = p.harmTo(c.API(), o, meta.Delete)
+	_, err = p.writer.write(deletion)
 	if kube.Absent(err) || apierrors.IsConflict(err) && d.Preconditions.ResourceVersion == nil && c.replaced(p, o) {
 		return nil
 	}
@@ -51,17 +59,8 @@ func (c *Client[T]) replaced(p *Pass, o T) bool {
 	return err == nil && (!found || live.GetUID() != o.GetUID())
 }
 
-// DeleteAll deletes every object of the kind in a namespace, leaving their dependents to the
-// garbage collector, and reports whether there was any. No pass waits for the cache to show it.
-func (c *Client[T]) DeleteAll(p *Pass, namespace string) (some bool, err error) {
-	if namespace == "" || !c.API().Namespaced {
-		return false, fmt.Errorf("%s can be deleted together only within a namespace", c.API().Resource)
-	}
-	reply, err := c.remove(p, Key{Namespace: namespace}, nil, &metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
-	return err == nil && kube.HasItems(reply), err
-}
-
-func (c *Client[T]) remove(p *Pass, key Key, o Object, d *metav1.DeleteOptions) (reply kube.Reply, err error) {
+// deletion prepares the delete of an object or, if o is nil, of a collection. Sending it fills in the reply.
+func (c *Client[T]) deletion(p *Pass, key Key, o Object, d *metav1.DeleteOptions) (_ change, reply *kube.Reply, err error) {
 	request := c.request(http.MethodDelete, key, "")
 	request.Accept = kube.Metadata
 	if o == nil {
@@ -69,15 +68,12 @@ func (c *Client[T]) remove(p *Pass, key Key, o Object, d *metav1.DeleteOptions) 
 	}
 	d.APIVersion, d.Kind = "v1", "DeleteOptions"
 	request.Body, err = json.Marshal(d)
-	if err != nil {
-		return reply, err
-	}
-	_, err = p.writer.write(change{method: request.Method, target: request.Target, send: func() (_ Object, err error) {
-		reply, err = c.send(p, request, key, o, writeOf(request, o, nil))
+	reply = &kube.Reply{}
+	return change{method: request.Method, target: request.Target, send: func() (_ Object, err error) {
+		*reply, err = c.send(p, request, key, o, writeOf(request, o, nil))
 		if err == nil && o != nil && c.informer != nil {
-			c.informer.ExpectDeleted(p.pending, o)
+			c.informer.ExpectDeleted(p.pending, o, ptr.Deref(d.GracePeriodSeconds, math.MaxInt64))
 		}
 		return nil, err
-	}})
-	return reply, err
+	}}, reply, err
 }

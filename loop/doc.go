@@ -25,6 +25,7 @@
 //     A write that has failed is not sent again before that, however often its key is woken.
 //   - Namespaces are served in turn, and a slow request delays only the passes that need the same. See [Postponed].
 //   - A change that something keeps undoing is repeated slowly.
+//   - Each destructive write is logged and counted, with the reason that [Pass.Because] gives.
 //   - A panic fails one pass.
 //   - No pass starts while one of the loop's caches is cut off from the API server.
 //

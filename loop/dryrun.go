@@ -61,7 +61,9 @@ func (w *dryWriter) write(c change) (result Object, err error) {
 	if err != nil || c.method == http.MethodPost && c.target.Name == "" {
 		return result, err
 	}
-	write := host.Write{Loop: w.loop, Method: c.method, Target: c.target, Before: encodeIfAny(c.before), After: encodeIfAny(c.after)}
+	write := host.Write{
+		Loop: w.loop, Method: c.method, Target: c.target, Destruction: c.harm.action, Before: encodeIfAny(c.before), After: encodeIfAny(c.after),
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.found.Writes = append(w.found.Writes, write)
@@ -99,7 +101,7 @@ func (q *Queue[K]) dryPass(key K, _ *queue.Turn) queue.Result {
 		return queue.Result{}
 	}
 	writer := &dryWriter{loop: q.loop.spec.Name}
-	p := &Pass{ctx: m.term, loop: q.loop, key: key, writer: writer}
+	p := &Pass{passState: &passState{ctx: m.term, loop: q.loop, key: key, writer: writer}}
 	writer.found.Failures = failuresOf(p, panics.Catch(func() error { return q.reconcile(p, key) }))
 	result.merge(writer.found)
 	return queue.Result{}
@@ -203,7 +205,7 @@ func (l *Loop) explain(ctx context.Context) host.Report {
 		for _, object := range explainer() {
 			group.Go(func() error {
 				key := Key{Namespace: object.subject.Namespace, Name: object.subject.Name}
-				p := &Pass{ctx: ctx, loop: l, key: key, writer: &dryWriter{}}
+				p := &Pass{passState: &passState{ctx: ctx, loop: l, key: key, writer: &dryWriter{}}}
 				failures := failuresOf(p, panics.Catch(func() error { return object.explain(&Explanation{p, object.subject, add}) }))
 				findings.mu.Lock()
 				defer findings.mu.Unlock()

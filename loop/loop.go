@@ -71,6 +71,9 @@ type refusal struct {
 	at  time.Time
 }
 
+// Name returns the name in the loop's [Spec].
+func (l *Loop) Name() string { return l.spec.Name }
+
 // Now returns the time on the manager's clock.
 func (l *Loop) Now() time.Time { return l.manager.clock.Now() }
 

@@ -23,6 +23,7 @@ import (
 	"github.com/minikcm/minikcm/internal/runtime/host"
 	"github.com/minikcm/minikcm/internal/runtime/informer"
 	"github.com/minikcm/minikcm/internal/runtime/queue"
+	"github.com/minikcm/minikcm/internal/runtime/record"
 )
 
 const (
@@ -53,6 +54,8 @@ type manager struct {
 	// These are when the manager was made, on the real clock and on its own.
 	madeAt, madeAtOnClock time.Time
 	written               writtenResources
+	origins               record.Origins
+	witness               func(record.Entry)
 
 	life    context.Context
 	fail    context.CancelCauseFunc
@@ -69,7 +72,7 @@ type manager struct {
 func NewManager(ctx context.Context, specs []Spec, config host.Config) (host.Manager, error) {
 	m := &manager{
 		cluster: config.Cluster, clock: config.Clock, logger: klog.FromContext(ctx),
-		registry: config.Metrics, metrics: newMetrics(config.Metrics),
+		registry: config.Metrics, metrics: newMetrics(config.Metrics), witness: config.Witness,
 	}
 	m.madeAt = time.Now()
 	m.madeAtOnClock = m.clock.Now()

@@ -12,6 +12,7 @@ import (
 // metrics keeps upstream's names wherever upstream has the series.
 type metrics struct {
 	adds, retries, passes, panics *prometheus.CounterVec
+	destructive                   *prometheus.CounterVec
 	depth, running                *prometheus.GaugeVec
 	waited, worked                *prometheus.HistogramVec
 	loads                         *loadCollector
@@ -28,6 +29,8 @@ func newMetrics(r prometheus.Registerer) *metrics {
 		running: telemetry.Gauge(r, "running_managed_controllers", "1 for each loop that is at work.", "manager", "name"),
 		passes:  telemetry.Counter(r, "minikcm_loop_passes_total", "Passes, by loop and result.", "loop", "result"),
 		panics:  telemetry.Counter(r, "minikcm_loop_panics_total", "Passes that panicked.", "loop"),
+		destructive: telemetry.Counter(r, "minikcm_destructive_writes_total",
+			"Deletes and other destructive writes that were carried out.", "loop", "action", "kind", "reason"),
 		loads: telemetry.Register(r, &loadCollector{
 			unfinished: prometheus.NewDesc("workqueue_unfinished_work_seconds", "The summed age of the passes that are running.", []string{"name"}, nil),
 			depth:      prometheus.NewDesc("minikcm_loop_queue_depth", "Keys that are waiting for a pass, over all of a loop's queues.", []string{"loop"}, nil),

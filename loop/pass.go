@@ -14,6 +14,12 @@ import (
 // Pass is one reconciliation of one key. Its methods, and the writes that take it, may be used
 // from several goroutines until the reconcile function returns.
 type Pass struct {
+	*passState
+	why reason
+}
+
+// passState is what a pass shares with those that [Pass.Because] makes of it.
+type passState struct {
 	ctx    context.Context
 	loop   *Loop
 	key    any

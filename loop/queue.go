@@ -46,7 +46,7 @@ func (q *Queue[K]) livePass(key K, turn *queue.Turn) queue.Result {
 	m, caller := q.loop.manager, &kube.Caller{Yield: turn.Yield, Tenant: turn.Tenant()}
 	var release func()
 	m.unsettled.Add()
-	p := &Pass{ctx: kube.WithCaller(m.term, caller), loop: q.loop, key: key, began: time.Now(), turn: turn}
+	p := &Pass{passState: &passState{ctx: kube.WithCaller(m.term, caller), loop: q.loop, key: key, began: time.Now(), turn: turn}}
 	p.writer = liveWriter{p}
 	p.pending = informer.NewPending(func() {
 		defer m.unsettled.Done()

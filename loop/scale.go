@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/minikcm/minikcm/internal/kube"
+	"github.com/minikcm/minikcm/loop/meta"
 )
 
 // wireScale is a Scale in any of its forms. In those of apps/v1beta1, apps/v1beta2 and extensions/v1beta1, which
@@ -61,8 +62,12 @@ func SetScale(p *Pass, api API, scale *autoscalingv1.Scale, replicas int32) erro
 	changed := *scale
 	changed.Spec.Replicas = replicas
 	target := scaleOf(api, KeyOf(scale))
+	var action meta.Action
+	if replicas == 0 && scale.Spec.Replicas > 0 {
+		action = meta.ScaleToZero
+	}
 	_, err := p.writer.write(change{
-		method: http.MethodPut, target: target, before: scale, after: &changed,
+		method: http.MethodPut, target: target, before: scale, after: &changed, harm: p.harmTo(api, scale, action),
 		send: func() (Object, error) { return nil, sendScale(p, target, &changed) },
 	})
 	return err

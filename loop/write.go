@@ -41,7 +41,7 @@ func (c *Client[T]) Create(p *Pass, o Whole) (T, error) {
 	named := request.Target
 	named.Name = o.GetName()
 	return typed[T](p.writer.write(change{
-		method: request.Method, target: named, after: o,
+		method: request.Method, target: named, after: o, harm: p.harmOfCreate(c.API(), o),
 		send:   func() (Object, error) { return c.sendCreate(p, request, o, generated) },
 		assume: func() (Object, error) { return c.assumeCreated(o) },
 	}))
@@ -102,6 +102,7 @@ func (c *Client[T]) UpdateSubresource(p *Pass, o T, subresource string, edit fun
 	}
 	return typed[T](p.writer.write(change{
 		method: request.Method, target: request.Target, before: o, after: edited,
+		harm: p.finalizerHarm(c.API(), o, edited.(T).GetFinalizers()), changesSpec: subresource == "",
 		send:   func() (Object, error) { return c.sendUpdate(p, request, o, edited) },
 		assume: func() (Object, error) { return edited.(T), nil },
 	}))
@@ -178,7 +179,7 @@ func (c *Client[T]) Patch(p *Pass, o T, patch Patch) (T, error) {
 		return o, err
 	}
 	return typed[T](p.writer.write(change{
-		method: request.Method, target: request.Target, after: patch.Fields,
+		method: request.Method, target: request.Target, after: patch.Fields, harm: p.finalizerHarm(c.API(), o, finalizersAfter(o, meta, patch)),
 		send: func() (Object, error) {
 			return c.write(p, request, KeyOf(o), o, writeOf(request, o, func() any { return patch.Fields }))
 		},

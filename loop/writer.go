@@ -25,6 +25,9 @@ type change struct {
 	target kube.Target
 	// before and after are what a dry run shows: both objects for an update, after alone for a create, and the patch itself for a patch.
 	before, after any
+	harm          harm
+	// changesSpec is set for an update that may raise the object's generation.
+	changesSpec bool
 	// send makes the request.
 	send func() (Object, error)
 	// assume returns what send would if the API server accepted the request. It is nil if that is no object.
@@ -41,7 +44,7 @@ type event struct {
 type liveWriter struct{ pass *Pass }
 
 func (w liveWriter) write(c change) (Object, error) {
-	written, err := c.send()
+	written, err := w.pass.sendAndAccount(c)
 	if err == nil || Routine(err) {
 		w.pass.loop.manager.written.add(c.target.API.GroupResource())
 	}

@@ -13,6 +13,8 @@ func (f *Flags) cleanupRows() []row {
 	threshold := between[int32](math.MinInt32, math.MaxInt32)
 	return []row{
 		{"terminated-pod-gc-threshold", "12500", threshold.into(&f.loops.PodGC.TerminatedThreshold), "Finished pods to keep; 0 or less keeps all"},
+		{"deletion-brake", "off", oneOf("off", "hold").into(&f.loops.DeletionBrake),
+			"With hold, the garbage collector and the namespace loop keep a PVC whose volume would be destroyed with it"},
 		{"namespace-sync-period", "5m", delay.into(&f.loops.Namespace.SyncPeriod).of(namespaceLoop),
 			"Longest time between rechecks of a namespace that is being deleted, up to 15s"},
 		{"resource-quota-sync-period", "5m", delay.into(&f.loops.Quota.SyncPeriod).of(quotaLoop),

@@ -53,7 +53,7 @@ func newCommand(extra ...loop.Spec) *command {
 	for _, group := range c.groups {
 		c.Flags().AddFlagSet(group.Flags)
 	}
-	c.AddCommand(c.planCommand(), c.explainCommand(), c.statusCommand(), c.simulateCommand())
+	c.AddCommand(c.planCommand(), c.explainCommand(), c.statusCommand(), c.whyCommand(), c.simulateCommand())
 	c.Flags().SetNormalizeFunc(cliflag.WordSepNormalizeFunc)
 	c.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return options.Explain(cmd.Flags(), err) })
 	c.SetHelpFunc(c.help)

@@ -40,6 +40,7 @@ func (c *command) planCommand() *cobra.Command {
 		}
 		return nil
 	}
+	c.addWhatIf(cmd, v)
 	return cmd
 }
 

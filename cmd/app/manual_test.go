@@ -28,6 +28,7 @@ The defaults are upstream's, except for the request rate and the numbers of work
 | "minikcm [flags]" | Run the manager |
 | "minikcm controllers" | List the names that "--controllers" accepts. The default is "on", "off", or "absent" for a name with no loop behind it |
 | "minikcm plan", "explain", "status" | [Inspect a cluster](inspecting.md). Each has a "--help" of its own |
+| "minikcm why" | [Say why an object was deleted](deletions.md) |
 | "minikcm simulate" | [Run a simulated cluster](simulation.md) beside a test's API server |
 | "minikcm completion SHELL" | Print shell completion |
 

@@ -41,10 +41,17 @@ func newViewer(cmd *cobra.Command, namespaceHelp string) *viewer {
 	return v
 }
 
+func (v *viewer) checkOutput() error {
+	if v.output != "text" && v.output != "json" {
+		return fmt.Errorf("--output=%s: it must be text or json", v.output)
+	}
+	return nil
+}
+
 // connect also returns the namespace of the flag or the context.
 func (v *viewer) connect(cmd *cobra.Command) (*inspect.Cluster, string, error) {
-	if v.output != "text" && v.output != "json" {
-		return nil, "", fmt.Errorf("--output=%s: it must be text or json", v.output)
+	if err := v.checkOutput(); err != nil {
+		return nil, "", err
 	}
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(v.rules, &v.overrides)
 	config, err := loader.ClientConfig()

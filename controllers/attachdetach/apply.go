@@ -12,7 +12,9 @@ import (
 
 	"github.com/minikcm/minikcm/controllers/internal/volume"
 	"github.com/minikcm/minikcm/loop"
+	"github.com/minikcm/minikcm/loop/kinds"
 	"github.com/minikcm/minikcm/loop/kinds/pod"
+	"github.com/minikcm/minikcm/loop/meta"
 )
 
 func (c *controller) attach(p *loop.Pass, d disk, s *diskOnNode) error {
@@ -22,8 +24,8 @@ func (c *controller) attach(p *loop.Pass, d disk, s *diskOnNode) error {
 	} else {
 		spec.Source.PersistentVolumeName = new(s.source.Name)
 	}
-	meta := metav1.ObjectMeta{Name: d.attachmentName(s.nodeName)}
-	created, err := c.attachments.Create(p, &storagev1.VolumeAttachment{ObjectMeta: meta, Spec: spec})
+	named := metav1.ObjectMeta{Name: d.attachmentName(s.nodeName)}
+	created, err := c.attachments.Create(p, &storagev1.VolumeAttachment{ObjectMeta: named, Spec: spec})
 	s.attachment = created
 	if err == nil {
 		return nil
@@ -74,15 +76,13 @@ func (c *controller) detach(p *loop.Pass, d disk, s *diskOnNode) error {
 		p.WakeAfter(requestLifetime) // An informer that has to list again may never report what was read here.
 		return nil
 	}
-	if next == forceDetach {
-		p.Logger().Info("Detaching a volume that a failed node has not unmounted", "node", s.nodeName)
-	}
+	p = whyDetach(p, next, d, s)
 	if s.remembered {
 		s.remembered, s.listedBy = false, ""
 		p.WakeAfter(0)
 	}
 	if s.inVolumesAttached {
-		if err := c.setVolumesAttached(p, n, d, false); err != nil {
+		if err := c.setVolumesAttached(p.As(meta.Detach), n, d, false); err != nil {
 			return err
 		}
 	}
@@ -90,6 +90,18 @@ func (c *controller) detach(p *loop.Pass, d disk, s *diskOnNode) error {
 		return nil
 	}
 	return c.attachments.Delete(p, s.attachment)
+}
+
+func whyDetach(p *loop.Pass, next step, d disk, s *diskOnNode) *loop.Pass {
+	node := loop.CauseAt(kinds.Nodes.API(), loop.Key{Name: s.nodeName}).Deleted()
+	if s.node != nil {
+		node = loop.CauseOf(kinds.Nodes.API(), s.node)
+	}
+	if next == forceDetach {
+		return p.Because("NodeFailed", node, "no pod on the node %s needs the volume %s, and the node has failed without unmounting it",
+			s.nodeName, d.uniqueName())
+	}
+	return p.Because("VolumeUnused", node, "no pod on the node %s needs the volume %s", s.nodeName, d.uniqueName())
 }
 
 // neededLive asks the API server whether any pod on a node may need the named VolumeAttachment, which is nil if it is missing.

@@ -8,8 +8,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/minikcm/minikcm/loop"
+	"github.com/minikcm/minikcm/loop/kinds"
 	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
@@ -92,8 +94,8 @@ func (s *orphanDetacher) reconcile(p *loop.Pass, name string) error {
 	if err != nil || !confirmed {
 		return err
 	}
-	p.Logger().Info("Detaching a volume whose PersistentVolume is gone", "node", a.Spec.NodeName)
-	return s.attachments.Delete(p, a)
+	volume := loop.CauseAt(kinds.PersistentVolumes.API(), loop.Key{Name: ptr.Deref(a.Spec.Source.PersistentVolumeName, "")}).Deleted()
+	return s.attachments.Delete(p.Because("VolumeDeleted", volume, "its PV is gone, and no pod on the node %s needs it", a.Spec.NodeName), a)
 }
 
 func (s *orphanDetacher) cachedPV(a *storagev1.VolumeAttachment) *corev1.PersistentVolume {

@@ -50,7 +50,7 @@ func (c *controller) setScale(p *loop.Pass, seen observation, d *decision) error
 			return err
 		}
 	}
-	err := setScaleUnlessResized(p, seen, r.to)
+	err := setScaleUnlessResized(p.Because("Autoscaled", c.hpas.Cause(d.hpa), "%s", r.reason), seen, r.to)
 	switch {
 	case err == nil:
 		d.conditions.note(v2.AbleToScale, true, "SucceededRescale")

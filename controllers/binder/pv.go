@@ -12,7 +12,7 @@ import (
 
 // reconcilePV keeps the phase of a PV that is not bound, and releases or unbinds one that its PVC no longer holds.
 func (b *binder) reconcilePV(p *loop.Pass, pv *corev1.PersistentVolume) error {
-	pv, err := b.pvs.Update(p, pv, notePVMigration)
+	pv, err := b.pvs.Update(p.Because("NoInTreeDeleter", loop.Itself, "no in-tree plugin will destroy its storage"), pv, notePVMigration)
 	if err != nil {
 		return err
 	}

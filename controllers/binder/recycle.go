@@ -12,6 +12,7 @@ import (
 
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/loop/kinds/pod"
+	"github.com/minikcm/minikcm/loop/meta"
 )
 
 // An attempt is this leader's latest try at recycling a PV. No other pod counts, since anyone may create one of that name.
@@ -66,7 +67,7 @@ func (b *binder) stopStrayRecycler(p *loop.Pass, pv *corev1.PersistentVolume) er
 	if !exists || stray.Terminating() || awaitsRecycling(pv) {
 		return nil
 	}
-	return b.pods.Delete(p, stray)
+	return b.pods.Delete(p.Because("RecyclingEnded", b.pvs.Cause(pv), "its PV is not to be emptied any more"), stray)
 }
 
 // mayBeEmptying reports whether a PV's pod may still be deleting files, so that nobody may be given the PV.
@@ -89,7 +90,7 @@ func (b *binder) recycle(p *loop.Pass, pv *corev1.PersistentVolume) error {
 	case exists && (scrubber.UID == last.pod || scrubber.Terminating()):
 		return nil
 	case exists:
-		return b.pods.Delete(p, scrubber)
+		return b.pods.Delete(p.Because("RecyclingRestarted", b.pvs.Cause(pv), "it is left from an earlier attempt to empty the PV"), scrubber)
 	case last.pod != "":
 		return b.failRecycling(p, pv, "its pod was deleted")
 	case p.Now().Before(last.notBefore):
@@ -104,7 +105,9 @@ func (b *binder) startRecycling(p *loop.Pass, pv *corev1.PersistentVolume) error
 	if unused, err := b.confirmUnused(p, pv); !unused {
 		return err
 	}
-	created, err := b.pods.Create(p, b.recyclerFor(pv).newPod(pv))
+	released := p.Because("Released", b.pvs.Cause(pv), "its PVC %s/%s is gone, and its reclaim policy is Recycle",
+		pv.Spec.ClaimRef.Namespace, pv.Spec.ClaimRef.Name)
+	created, err := b.pods.Create(released.As(meta.Recycle), b.recyclerFor(pv).newPod(pv))
 	switch {
 	case err == nil:
 		b.recycling.Set(pv, attempt{claim: pv.Spec.ClaimRef.UID, pod: created.UID})

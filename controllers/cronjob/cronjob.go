@@ -65,7 +65,7 @@ func (c *controller) reconcile(p *loop.Pass, cj *batchv1.CronJob) error {
 	table := c.timetables.Update(cj, func(last timetable) timetable { return last.following(cj, p.Now()) })
 	jobs := c.jobsOf(cj)
 	late := c.uncertain.late(cj, jobs)
-	lateErr := c.deleteJobs(p, cj, late)
+	lateErr := c.deleteJobs(p.Because("CreatedLate", c.cronJobs.Cause(cj), "its create had timed out, and a later run has begun"), cj, late)
 	if lateErr == nil { // Otherwise they still run, and the concurrency policy must count them.
 		jobs = slices.DeleteFunc(jobs, func(job *batchv1.Job) bool { return slices.Contains(late, job) })
 	}
@@ -79,7 +79,8 @@ func (c *controller) reconcile(p *loop.Pass, cj *batchv1.CronJob) error {
 	// A Job is the only record of its run until the status has it, so the history is trimmed last.
 	_, err := c.cronJobs.UpdateStatus(p, cj, func(cj *batchv1.CronJob) { cj.Status = *status })
 	if err == nil && !loop.Terminating(cj) {
-		err = c.deleteJobs(p, cj, expired(cj, jobs))
+		beyondLimit := p.Because("HistoryLimit", c.cronJobs.Cause(cj), "its CronJob keeps only the latest finished Jobs")
+		err = c.deleteJobs(beyondLimit, cj, expired(cj, jobs))
 	}
 	return errors.Join(lateErr, applyErr, err)
 }
@@ -116,9 +117,10 @@ func (c *controller) start(p *loop.Pass, cj *batchv1.CronJob, status *batchv1.Cr
 		return nil
 	}
 	if cj.Spec.ConcurrencyPolicy == batchv1.ReplaceConcurrent {
+		replaced := p.Because("Replaced", c.cronJobs.Cause(cj), "the next run is due, and the concurrencyPolicy is Replace")
 		for _, ref := range status.Active {
 			running := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Namespace: cj.Namespace, Name: ref.Name, UID: ref.UID}}
-			if err := c.deleteJob(p, cj, running); err != nil {
+			if err := c.deleteJob(replaced, cj, running); err != nil {
 				return err
 			}
 			status.Active = status.Active[1:]

@@ -90,11 +90,27 @@ func (c *controller) apply(p *loop.Pass, o *observed, next plan) error {
 		return err
 	})
 	deleteErr := loop.Parallel(toDelete[:min(len(toDelete), family.MaxPerPass)], func(target *pod.Pod) error {
-		err := c.pods.Delete(p, o.DaemonSet, target)
+		err := c.pods.Delete(c.whyDelete(p, o, target), o.DaemonSet, target)
 		o.refused.Note(nodeOf(target), err)
 		return err
 	})
 	return errors.Join(confirmErr, createErr, deleteErr)
+}
+
+func (c *controller) whyDelete(p *loop.Pass, o *observed, target *pod.Pod) *loop.Pass {
+	set, node := c.sets.Cause(o.DaemonSet), nodeOf(target)
+	switch {
+	case o.fits[node] == absent:
+		return p.Because("NodeDeleted", loop.CauseAt(c.nodes.API(), loop.Key{Name: node}).Deleted(), "the node that it waits for does not exist")
+	case o.fits[node] == unfit:
+		return p.Because("NodeUnfit", set, "the labels or taints of the node %s rule out its DaemonSet", node)
+	case target.Finished():
+		return p.Because("PodFinished", set, "its phase is %s, and its DaemonSet replaces it", target.Phase)
+	case !o.updated(target):
+		return p.Because("Outdated", set, "its DaemonSet has a new template")
+	default:
+		return p.Because("Surplus", set, "its DaemonSet has another pod on the node %s", node)
+	}
 }
 
 // refusalsOf returns what a DaemonSet remembers of the nodes that still exist.

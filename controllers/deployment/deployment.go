@@ -21,6 +21,7 @@ import (
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/loop/kinds"
 	"github.com/minikcm/minikcm/loop/kinds/pod"
+	"github.com/minikcm/minikcm/loop/meta"
 )
 
 // Config holds the loop's settings.
@@ -82,7 +83,8 @@ func (c *controller) reconcile(p *loop.Pass, d *appsv1.Deployment) error {
 	status, deadline := r.status(p.Now())
 	p.WakeAt(deadline)
 	if err == nil && r.mayTrimHistory(&status) {
-		err = loop.Parallel(r.expired(), func(rs *appsv1.ReplicaSet) error { return c.sets.Delete(p, rs, loop.IfUnchanged()) })
+		beyondLimit := p.Because("HistoryLimit", c.deployments.Cause(d), "it is empty, and beyond the Deployment's revisionHistoryLimit")
+		err = loop.Parallel(r.expired(), func(rs *appsv1.ReplicaSet) error { return c.sets.Delete(beyondLimit, rs, loop.IfUnchanged()) })
 	}
 	return errors.Join(err, c.writeStatus(p, r, status))
 }
@@ -138,7 +140,7 @@ func (c *controller) writeStatus(p *loop.Pass, r *rollout, status appsv1.Deploym
 // resize stops at the first failure, since a later step may use the room that an earlier one makes.
 func (c *controller) resize(p *loop.Pass, r *rollout, steps []resize) error {
 	for _, step := range steps {
-		written, err := c.sets.Update(p, step.set, func(rs *appsv1.ReplicaSet) { r.setSize(rs, step.to) })
+		written, err := c.sets.Update(c.whyResize(p, r, step), step.set, func(rs *appsv1.ReplicaSet) { r.setSize(rs, step.to) })
 		if err != nil {
 			return fmt.Errorf("scaling ReplicaSet %s: %w", step.set.Name, err)
 		}
@@ -146,6 +148,23 @@ func (c *controller) resize(p *loop.Pass, r *rollout, steps []resize) error {
 		c.reportScaling(p, r, written, size(step.set))
 	}
 	return nil
+}
+
+// whyResize gives each shrinking its reason, so that the record traces the pods that then go back to the Deployment.
+func (c *controller) whyResize(p *loop.Pass, r *rollout, step resize) *loop.Pass {
+	deployment := c.deployments.Cause(r.Deployment)
+	switch {
+	case step.to >= size(step.set):
+		return p
+	case r.replicas() == 0 || r.current != nil && r.current.UID == step.set.UID:
+		p = p.Because("ScaledDown", deployment, "its Deployment wants %d replicas", r.replicas())
+	default:
+		p = p.Because("Outdated", deployment, "its Deployment has a new template")
+	}
+	if step.to == 0 {
+		return p.As(meta.ScaleToZero)
+	}
+	return p
 }
 
 func (c *controller) reportScaling(p *loop.Pass, r *rollout, rs *appsv1.ReplicaSet, from int) {

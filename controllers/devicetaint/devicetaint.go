@@ -89,7 +89,8 @@ func (c *controller) reconcilePod(p *loop.Pass, key loop.Key) error {
 		return nil
 	}
 	c.pods.About(p, target)
-	if err := c.evictor.Evict(p, target); err != nil {
+	tainted := p.Because("DeviceTainted", first.cause(), "it does not tolerate the taint %s of its device %s", first.taint.Key, first.device())
+	if err := c.evictor.Evict(tainted, target); err != nil {
 		return err
 	}
 	p.Logger().Info("Evicted a pod whose claim does not tolerate a device's taint", "device", first.device(), "taint", first.taint.Key)

@@ -10,6 +10,7 @@ import (
 	"github.com/minikcm/minikcm/controllers/internal/podgroup"
 	"github.com/minikcm/minikcm/internal/base/timing"
 	"github.com/minikcm/minikcm/loop"
+	"github.com/minikcm/minikcm/loop/kinds"
 	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
@@ -53,6 +54,14 @@ type threat struct {
 }
 
 func (t threat) device() devices.ID { return devices.Of(t.result) }
+
+// cause returns the object that holds the taint.
+func (t threat) cause() loop.Cause {
+	if t.rule != nil {
+		return loop.CauseOf(kinds.DeviceTaintRules.API(), t.rule)
+	}
+	return loop.CauseOf(kinds.ResourceSlices.API(), t.slice)
+}
 
 func byDue(a, b threat) int { return a.due.Compare(b.due) }
 

@@ -44,7 +44,8 @@ func (c *controller) removeIfLeftOver(p *loop.Pass, e *endpoints) error {
 	if !gone {
 		return nil
 	}
-	if err := c.endpoints.Delete(p, e); err != nil {
+	service := loop.CauseAt(c.Services.API(), loop.KeyOf(e)).Deleted()
+	if err := c.endpoints.Delete(p.Because("ServiceDeleted", service, "its Service does not exist"), e); err != nil {
 		return err
 	}
 	c.creating.Remove(loop.KeyOf(e))

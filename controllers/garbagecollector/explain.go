@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/minikcm/minikcm/controllers/internal/brake"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -76,4 +77,17 @@ func waitForDependents(owner object, dependents []object) loop.Finding {
 	}
 	finding.Text = fmt.Sprintf("it is being deleted in the foreground, and waits for its dependents: %d", len(finding.Causes))
 	return finding
+}
+
+func isOwnedClaim(k *kind, o loop.Object) bool {
+	return k.API().GroupResource() == brake.Claims && len(o.GetOwnerReferences()) > 0 && !loop.Terminating(o)
+}
+
+// explainClaim tells of a PVC that is garbage, and that the deletion brake would hold.
+func (c *collector) explainClaim(e *loop.Explanation, k *kind, o loop.Object) error {
+	owners, _ := c.observeOwners(e.Pass, object{o, k}) // The dry run's own pass has reported an owner that cannot be looked up.
+	if isGarbage, _ := planCollection(owners); !isGarbage {
+		return nil
+	}
+	return c.brake.Explain(e, loop.KeyOf(o), "its owner is gone")
 }

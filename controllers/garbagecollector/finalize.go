@@ -110,6 +110,11 @@ func removeOwners[T loop.Object](p *loop.Pass, client *loop.Client[T], o T, owne
 func removeFinalizer(p *loop.Pass, owner object) error {
 	const tries = 3
 	finalizer, current := finalizerOf(owner), owner.Object
+	if stateOf(owner) == waiting {
+		p = p.Because("DependentsGone", loop.Itself, "no dependent blocks its deletion")
+	} else {
+		p = p.Because("DependentsOrphaned", loop.Itself, "its dependents no longer name it as their owner")
+	}
 	for try := 1; ; try++ {
 		others := slices.DeleteFunc(slices.Clone(current.GetFinalizers()), func(f string) bool { return f == finalizer })
 		_, err := owner.kind.Patch(p, current, loop.Patch{IfUnchanged: true, Fields: loop.Fields{"metadata": loop.Fields{"finalizers": others}}})

@@ -18,16 +18,29 @@
 package garbagecollector
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
+	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/minikcm/minikcm/controllers/internal/brake"
 	"github.com/minikcm/minikcm/loop"
 )
 
+// Config holds the loop's settings.
+type Config struct {
+	// Brake keeps the PVCs whose volumes would be destroyed with them.
+	Brake bool
+}
+
 type collector struct {
+	brake *brake.Brake
 	loop  *loop.Loop
 	kinds *loop.Kinds
 	// namespaces carry the annotations that record which owners were orphan-deleted while a kind could not be listed.
@@ -56,7 +69,7 @@ type collector struct {
 }
 
 // Setup watches every kind that the API server can list and watch, and follows them as CRDs come and go.
-func Setup(l *loop.Loop) {
+func (cfg Config) Setup(l *loop.Loop) {
 	c := &collector{
 		loop: l, owners: newAbsentOwners(), outages: newOutages(),
 		byOwner: map[schema.GroupResource]ownerIndex{}, due: map[string]map[address]bool{},
@@ -67,9 +80,11 @@ func Setup(l *loop.Loop) {
 	c.blocked = loop.NewQueue(l, "garbage_collector_blocked", c.checkBlockers)
 	c.scopes = loop.NewQueue(l, "garbage_collector_attempt_to_orphan", c.finalize)
 	c.misplaced = newMisplaced(l, c.kinds)
+	c.brake = brake.New(l, cfg.Brake, c.wakeClaim)
 	c.watchUnfinished(l)
 	c.kinds.OnChange(c.followCatalog)
 	c.kinds.Explainer(isFinalizing, newExplainer(c).explain)
+	c.kinds.Explainer(isOwnedClaim, c.explainClaim)
 	l.Debug("graph", graph{c})
 }
 
@@ -86,14 +101,36 @@ func (c *collector) collect(p *loop.Pass, a address) error {
 	isGarbage, staleReferences := planCollection(owners)
 	switch {
 	case isGarbage:
+		if held, err := c.brake.Holds(p, dependent.kind.API(), dependent); held || err != nil {
+			return err
+		}
 		policy := policyFor(dependent, len(owners[waiting]) > 0 && c.mayHaveDependents(dependent))
 		// The dependent may have been orphaned or adopted after the cache saw it, so the delete fails if it has changed.
-		return dependent.kind.Delete(p, dependent.Object, loop.IfUnchanged(), loop.Propagate(policy))
+		return dependent.kind.Delete(c.whyCollect(p, dependent, owners), dependent.Object, loop.IfUnchanged(), loop.Propagate(policy))
 	case len(staleReferences) > 0:
 		return errors.Join(err, removeOwners(p, dependent.kind.Client, dependent.Object, staleReferences, true))
 	default:
 		return err
 	}
+}
+
+// whyCollect names one owner as the cause: one that is waiting for the dependent, or else its controller, or else the first.
+func (c *collector) whyCollect(p *loop.Pass, dependent object, owners map[ownerState][]types.UID) *loop.Pass {
+	refs := dependent.GetOwnerReferences()
+	ref, detail := *cmp.Or(loop.ControllerOf(dependent), &refs[0]), "its owner is gone"
+	if i := slices.IndexFunc(refs, func(r metav1.OwnerReference) bool { return slices.Contains(owners[waiting], r.UID) }); i >= 0 {
+		ref, detail = refs[i], "its owner is being deleted in the foreground"
+	}
+	if len(refs) > 1 {
+		detail += fmt.Sprintf(", and none of its %d owners is staying", len(refs))
+	}
+	id, _, served := c.resolve(dependent, ref)
+	if served {
+		ref.Kind = id.kind.Kind
+	} else {
+		id.key.Namespace = dependent.GetNamespace()
+	}
+	return p.Because("OwnerDeleted", loop.OwnerCause(id.key.Namespace, ref).Deleted(), "%s", detail)
 }
 
 // finalize removes the collector's finalizer from those owners of a scope that have nothing left to wait for.

@@ -50,7 +50,7 @@ func disowned(reference string) looptest.Call {
 }
 
 func TestCollection(t *testing.T) {
-	looptest.Run(t, loop.Spec{Setup: Setup}, []looptest.Row{{
+	looptest.Run(t, loop.Spec{Setup: Config{}.Setup}, []looptest.Row{{
 		Name:  "a deletion cascades",
 		Given: []string{configMap("top"), configMap("middle", "top"), owned("Secret", "bottom", "middle")},
 		Check: func(w *looptest.World) {
@@ -108,7 +108,7 @@ func TestCollection(t *testing.T) {
 }
 
 func TestFinalization(t *testing.T) {
-	looptest.Run(t, loop.Spec{Setup: Setup}, []looptest.Row{{
+	looptest.Run(t, loop.Spec{Setup: Config{}.Setup}, []looptest.Row{{
 		Name:  "a foreground deletion goes from the bottom up",
 		Given: []string{configMap("top"), configMap("middle", "top"), looptest.With(owned("Secret", "bottom", "middle"), pinned)},
 		Then: []looptest.Step{{
@@ -207,7 +207,7 @@ func TestAKindThatCannotBeListed(t *testing.T) {
 	}
 	held := looptest.Warning("configmap/owner", "DependentsCannotBeListed")
 
-	looptest.Run(t, loop.Spec{Setup: Setup}, []looptest.Row{{
+	looptest.Run(t, loop.Spec{Setup: Config{}.Setup}, []looptest.Row{{
 		Name: "holds every owner if it has never been listed",
 		Before: func(w *looptest.World) {
 			w.Serve(widgets)

@@ -8,6 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/minikcm/minikcm/controllers/internal/brake"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -68,6 +69,12 @@ func (c *collector) wakeDependents(dependents []object) {
 		if !loop.Terminating(d) {
 			queue.Add(d.address())
 		}
+	}
+}
+
+func (c *collector) wakeClaim(key loop.Key) {
+	if claims, watched := c.kinds.Of(brake.Claims); watched {
+		c.dependents.Add(address{claims, key})
 	}
 }
 

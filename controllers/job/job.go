@@ -119,7 +119,7 @@ func (c *controller) run(p *loop.Pass, a *accounting) (action, error) {
 	// A pod may lose its finalizer only after the status that lists it has been stored.
 	err := c.writeStatus(p, a.Job, status)
 	if err == nil {
-		err = c.removeFinalizers(p, batch(a.readyToRelease), false)
+		err = c.releaseCounted(p, a)
 	}
 	return next.action(), errors.Join(groupErr, podsErr, versionErr, err)
 }
@@ -129,8 +129,14 @@ func (c *controller) finish(p *loop.Pass, a *accounting) error {
 	if err := c.writeStatus(p, a.Job, a.status); err != nil {
 		return err
 	}
-	deleteErr := c.pods.Delete(p, a.Job, batch(a.active)...)
-	return errors.Join(deleteErr, c.removeFinalizers(p, batch(a.readyToRelease), false))
+	ended := p.Because("JobEnded", c.jobs.Cause(a.Job), "its Job has reached %s, for the reason %s", a.outcome.Type, a.outcome.Reason)
+	deleteErr := c.pods.Delete(ended, a.Job, batch(a.active)...)
+	return errors.Join(deleteErr, c.releaseCounted(p, a))
+}
+
+// releaseCounted removes the tracking finalizer of the pods that the stored status accounts for.
+func (c *controller) releaseCounted(p *loop.Pass, a *accounting) error {
+	return c.removeFinalizers(p.Because("PodCounted", loop.Itself, "its Job has taken account of it"), batch(a.readyToRelease), false)
 }
 
 func (c *controller) namespaceTerminating(job *batchv1.Job) bool {

@@ -94,12 +94,13 @@ func (o *orphans) reconcileOrphans(p *loop.Pass, t tracker) error {
 		return loop.Parallel(batch(pods), func(late *pod.Pod) error { return o.removeLate(p, job, late) })
 	}
 	// A pod without a controller may just have been adopted, so it loses its finalizer only if it is unchanged.
-	return o.removeFinalizers(p, batch(pods), !hasController)
+	return o.removeFinalizers(p.Because("NoJob", loop.Itself, "no Job is left to count it"), batch(pods), !hasController)
 }
 
 // removeLate deals with a tracked pod of a finished Job. A Job finishes only when it has none, so this one comes from
 // a create that timed out and landed late, and would do the work again. The finalizer is the only sign of that, so it goes last.
 func (o *orphans) removeLate(p *loop.Pass, job *batchv1.Job, late *pod.Pod) error {
+	p = p.Because("CreatedLate", o.jobs.Cause(job), "it has appeared after its Job finished")
 	if late.Active() {
 		if err := o.pods.Delete(p, job, late); err != nil {
 			return err

@@ -9,6 +9,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/minikcm/minikcm/controllers/internal/family"
 	"github.com/minikcm/minikcm/loop"
@@ -57,6 +58,11 @@ func (c *controller) apply(p *loop.Pass, a *accounting, next plan, group string)
 // deleteUncounted removes a pod's finalizer before deleting it, so that it does not count as failed.
 // That fails if the pod has changed, so the result of a pod that has just finished is not lost.
 func (c *controller) deleteUncounted(p *loop.Pass, job *batchv1.Job, surplus *pod.Pod) error {
+	if ptr.Deref(job.Spec.Suspend, false) {
+		p = p.Because("JobSuspended", c.jobs.Cause(job), "its Job is suspended")
+	} else {
+		p = p.Because("Surplus", c.jobs.Cause(job), "its Job has more pods than it needs, or another pod for the same index")
+	}
 	if err := c.removeFinalizer(p, surplus, true); err != nil {
 		return err
 	}

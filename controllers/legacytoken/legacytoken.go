@@ -114,8 +114,8 @@ func (c *cleaner) retire(p *loop.Pass, namespace string, secrets []*corev1.Secre
 			return nil
 		}
 		if _, marked := endOf(s.Labels[invalidSince]); marked {
-			p.Logger().Info("Deleting a token that has long been invalid", "secret", loop.KeyOf(s))
-			return c.secrets.Delete(p, s, loop.IfUnchanged())
+			unused := p.Because("TokenUnused", loop.Itself, "it has been marked as invalid since %s, and no pod uses it", s.Labels[invalidSince])
+			return c.secrets.Delete(unused, s, loop.IfUnchanged())
 		}
 		p.Logger().Info("Marking an unused token as invalid", "secret", loop.KeyOf(s))
 		labels := loop.Fields{invalidSince: p.Now().UTC().Format(time.DateOnly)}

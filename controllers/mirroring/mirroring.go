@@ -109,5 +109,9 @@ func (c *controller) withdraw(p *loop.Pass, key loop.Key, have []*slicing.Slice)
 		p.Recheck()
 		return nil
 	}
-	return c.keeper.Delete(p, have)
+	cause := loop.CauseAt(c.endpoints.API(), key)
+	if e == nil {
+		cause = cause.Deleted()
+	}
+	return c.keeper.Delete(p.Because("NothingToMirror", cause, "its Endpoints or their Service are gone, or are no longer mirrored"), have)
 }

@@ -170,7 +170,8 @@ func (c *controller) list(p *loop.Pass, namespace string, offer loop.Offer, each
 func (c *controller) deleteAll(p *loop.Pass, ns *corev1.Namespace, offer loop.Offer) (some bool, err error) {
 	client := loop.Connect(c.loop, loop.Metadata(offer.API))
 	// Without this loop's finalizer the namespace can go at any moment, and a new one can take its name.
-	together := offer.Allows("deletecollection") && slices.Contains(ns.Spec.Finalizers, corev1.FinalizerKubernetes)
+	together := offer.Allows("deletecollection") && slices.Contains(ns.Spec.Finalizers, corev1.FinalizerKubernetes) &&
+		!c.brake.Guards(offer.API)
 	if together {
 		some, err = client.DeleteAll(p, ns.Name)
 	}
@@ -206,7 +207,7 @@ func (c *controller) deleteEach(p *loop.Pass, client *loop.Client[*metav1.Partia
 	}
 	var postponed atomic.Pointer[error]
 	err = loop.Parallel(staying, func(o *metav1.PartialObjectMetadata) error {
-		err := client.Delete(p, o, loop.Propagate(metav1.DeletePropagationBackground))
+		err := c.deleteUnlessHeld(p, client, o)
 		if loop.Postponed(err) {
 			postponed.Store(&err)
 			return nil
@@ -217,4 +218,15 @@ func (c *controller) deleteEach(p *loop.Pass, client *loop.Client[*metav1.Partia
 		err = *postponed.Load()
 	}
 	return true, err
+}
+
+func (c *controller) deleteUnlessHeld(p *loop.Pass, client *loop.Client[*metav1.PartialObjectMetadata], o *metav1.PartialObjectMetadata) error {
+	options := []loop.DeleteOption{loop.Propagate(metav1.DeletePropagationBackground)}
+	if c.brake.Guards(client.API()) {
+		if held, err := c.brake.Holds(p, client.API(), o); held || err != nil {
+			return err
+		}
+		options = append(options, loop.IfUnchanged()) // It may be bound at any moment.
+	}
+	return client.Delete(p, o, options...)
 }

@@ -3,9 +3,11 @@ package namespace
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/minikcm/minikcm/controllers/internal/brake"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -48,5 +50,21 @@ func (c *controller) explainKind(e *loop.Explanation, ns *corev1.Namespace, offe
 			Text: fmt.Sprintf("it is being deleted, and still holds %s: %d", offer.GroupResource(), found.total), Stuck: true, Causes: objects,
 		})
 	}
+	if offer.GroupResource() == brake.Claims {
+		c.explainHeld(e, ns, objects)
+	}
 	return found.err == nil && found.total == 0
+}
+
+// explainHeld tells of the PVCs that the deletion brake would hold, once the loop has had the time to delete them.
+func (c *controller) explainHeld(e *loop.Explanation, ns *corev1.Namespace, claims []loop.Ref) {
+	const patience = 10 * time.Second
+	if !c.Brake && e.Now().Before(ns.DeletionTimestamp.Add(c.Settle+patience)) {
+		return
+	}
+	for _, claim := range claims {
+		if err := c.brake.Explain(e, loop.Key{Namespace: claim.Namespace, Name: claim.Name}, "its namespace is being deleted"); err != nil {
+			e.AddAbout(claim, loop.Finding{Text: "cannot tell whether the deletion brake holds it: " + err.Error()})
+		}
+	}
 }

@@ -14,10 +14,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/minikcm/minikcm/controllers/internal/brake"
 	"github.com/minikcm/minikcm/controllers/internal/tenant"
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/loop/kinds"
 	"github.com/minikcm/minikcm/loop/kinds/pod"
+	"github.com/minikcm/minikcm/loop/meta"
 )
 
 // Config holds the loop's settings.
@@ -26,6 +28,8 @@ type Config struct {
 	Settle time.Duration
 	// SyncPeriod, unless it is 0, is the longest time between two looks at content that remains.
 	SyncPeriod time.Duration
+	// Brake keeps the PVCs whose volumes would be destroyed with them.
+	Brake bool
 }
 
 type controller struct {
@@ -34,6 +38,7 @@ type controller struct {
 	namespaces *loop.Kind[*corev1.Namespace]
 	discovery  *loop.Discovery
 	deletions  *loop.Memory[*deletion]
+	brake      *brake.Brake
 
 	mu sync.Mutex
 	// common holds the resources that the last namespace had any of. The next is likely to have them too, which saves a list.
@@ -49,6 +54,7 @@ func (config Config) Setup(l *loop.Loop) {
 	c.deletions = loop.NewMemory[*deletion](c.namespaces)
 	l.ReportWithoutAccount()
 	queue := tenant.Reconcile(l, c.namespaces, "namespace", c.reconcile)
+	c.brake = brake.New(l, config.Brake, func(claim loop.Key) { queue.Add(tenant.Namespace(claim.Namespace)) })
 	pods := loop.Watch(l, pod.Resource)
 	pods.OnLaterChange(func(old, current *pod.Pod) {
 		if current == nil && pods.Count(old.Namespace) == 0 {
@@ -87,7 +93,7 @@ func (c *controller) reconcile(p *loop.Pass, cached *corev1.Namespace) error {
 		return err
 	}
 
-	left := c.empty(p, ns, d)
+	left := c.empty(p.Because("NamespaceDeleted", c.namespaces.Cause(ns).Deleted(), "its namespace is being deleted"), ns, d)
 	next := c.plan(ns, left, d, p.Now())
 	if next.updateConditions {
 		ns, err = c.namespaces.UpdateStatus(p, ns, func(ns *corev1.Namespace) { left.describe(&ns.Status, p.Now()) })
@@ -98,6 +104,9 @@ func (c *controller) reconcile(p *loop.Pass, cached *corev1.Namespace) error {
 	if !next.finalize {
 		p.WakeAt(next.lookAgainAt)
 		return left.err()
+	}
+	if slices.Contains(ns.Spec.Finalizers, corev1.FinalizerKubernetes) { // This finalizer is in the spec, where the runtime does not look.
+		p = p.Because("NamespaceEmpty", loop.Itself, "%s: it has no content left", corev1.FinalizerKubernetes).As(meta.RemoveFinalizer)
 	}
 	_, err = c.namespaces.UpdateSubresource(p, ns, "finalize", func(ns *corev1.Namespace) {
 		ns.Spec.Finalizers = slices.DeleteFunc(ns.Spec.Finalizers, func(f corev1.FinalizerName) bool { return f == corev1.FinalizerKubernetes })

@@ -24,8 +24,10 @@
 package nodelifecycle
 
 import (
+	"cmp"
 	"errors"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -35,6 +37,7 @@ import (
 	"github.com/minikcm/minikcm/controllers/internal/node"
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/loop/kinds"
+	"github.com/minikcm/minikcm/loop/meta"
 )
 
 // Config holds the loop's settings.
@@ -77,6 +80,8 @@ type controller struct {
 	braking atomic.Bool
 	// lastTurn is when each zone last gave a node its turn. Only reconcileZones uses it, so it needs no lock.
 	lastTurn map[string]time.Time
+	// zoneStates is what was last logged of each zone. Only reconcileZones uses it too.
+	zoneStates map[string]zoneState
 }
 
 // Setup watches Nodes and their Leases for heartbeats and changes of health, and pods for being Ready on a silent node.
@@ -136,6 +141,7 @@ func (c *controller) reconcileZones(p *loop.Pass, _ struct{}) error {
 
 	c.lastTurn = plan.lastTurn
 	c.metrics.publish(plan.zones)
+	c.logZoneChanges(p, plan.zones)
 	if c.braking.Swap(plan.braking) != plan.braking {
 		p.Logger().Info("Evictions stop while no node is healthy", "stopped", plan.braking)
 		for _, n := range nodes {
@@ -151,6 +157,18 @@ func (c *controller) reconcileZones(p *loop.Pass, _ struct{}) error {
 	}
 	p.WakeAt(plan.wakeAt)
 	return nil
+}
+
+func (c *controller) logZoneChanges(p *loop.Pass, zones map[string]zone) {
+	states := map[string]zoneState{}
+	for name, z := range zones {
+		states[name] = c.stateOf(z)
+		if was := cmp.Or(c.zoneStates[name], zoneNormal); states[name] != was {
+			p.Logger().Info("A zone has changed its state", "zone", strings.ReplaceAll(name, zoneSeparator, "/"), "from", was, "to", states[name],
+				"nodes", z.size, "unhealthy", z.unhealthy, "evictionsPerSecond", c.rate(z))
+		}
+	}
+	c.zoneStates = states
 }
 
 func (c *controller) observeNodes() (nodes []observedNode) {
@@ -185,10 +203,14 @@ func (c *controller) patchNode(p *loop.Pass, n *corev1.Node, taints []corev1.Tai
 	if len(fields) == 0 {
 		return nil
 	}
+	if i := slices.IndexFunc(taints, node.IsUnhealthyNoExecute); i >= 0 && !slices.Contains(n.Spec.Taints, taints[i]) {
+		ready := node.Condition(n, corev1.NodeReady)
+		p = p.Because("NodeUnhealthy", loop.Itself, "its Ready condition has been %s since %s, so it gets %s",
+			ready.Status, ready.LastTransitionTime.UTC().Format(time.RFC3339), taints[i].ToString()).As(meta.Taint)
+	}
 	patched, err := c.nodes.Patch(p, n, loop.Patch{Fields: fields, IfUnchanged: true})
 	if err == nil && hasNoExecuteTaint(patched) && !hasNoExecuteTaint(n) {
 		c.metrics.evictions.WithLabelValues(zoneOf(n)).Inc()
-		p.Logger().Info("Tainted an unhealthy node, so that its pods are evicted", "ready", node.Readiness(n))
 	}
 	return err
 }

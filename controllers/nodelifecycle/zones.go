@@ -125,12 +125,32 @@ func (c Config) summarizeZones(nodes []observedNode, now time.Time) map[string]z
 	return zones
 }
 
+// A zoneState says how much of a zone is unhealthy. The names are upstream's.
+type zoneState string
+
+const (
+	zoneNormal        zoneState = "Normal"
+	partialDisruption zoneState = "PartialDisruption"
+	fullDisruption    zoneState = "FullDisruption"
+)
+
+func (c Config) stateOf(z zone) zoneState {
+	const tooFewToTell = 2
+	switch {
+	case z.unhealthy == z.size && z.size > 0:
+		return fullDisruption
+	case z.unhealthy <= tooFewToTell, float32(z.unhealthy)/float32(z.size) < c.UnhealthyZoneThreshold:
+		return zoneNormal
+	default:
+		return partialDisruption
+	}
+}
+
 // rate returns how many of a zone's nodes may get a NoExecute taint each second. A zone that is
 // wholly down has really failed, as long as another works, so it is emptied at the usual rate.
 func (c Config) rate(z zone) float32 {
-	const tooFewToTell = 2
 	switch {
-	case z.unhealthy == z.size, z.unhealthy <= tooFewToTell, float32(z.unhealthy)/float32(z.size) < c.UnhealthyZoneThreshold:
+	case c.stateOf(z) != partialDisruption:
 		return c.EvictionRate
 	case z.size > int(c.LargeClusterSize):
 		return c.SecondaryEvictionRate

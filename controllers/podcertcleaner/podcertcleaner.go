@@ -36,7 +36,7 @@ func reconcile(p *loop.Pass, requests *loop.Kind[*request], r *request) error {
 		p.WakeAt(expiryOf(r))
 		return nil
 	default:
-		return requests.Delete(p, r)
+		return requests.Delete(p.Because("Expired", loop.Itself, "it has been kept for as long as such requests are"), r)
 	}
 }
 

@@ -86,6 +86,7 @@ func (f *finishedPods) removeSurplus(p *loop.Pass, namespace tenant.Namespace) e
 		if !countsTowardsThreshold(target) || target.UID != chosen.UID || !f.tooMany() {
 			return nil
 		}
-		return f.remove(p, target, false)
+		tooMany := p.Because("TooManyFinished", loop.Itself, "more pods have finished than --terminated-pod-gc-threshold keeps")
+		return f.remove(tooMany, target, false)
 	})
 }

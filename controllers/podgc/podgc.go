@@ -48,7 +48,7 @@ func (c *collector) collectUnscheduled(l *loop.Loop) {
 		if !abandoned(target) {
 			return nil
 		}
-		return c.remove(p, target, false)
+		return c.remove(p.Because("NeverScheduled", loop.Itself, "it was deleted before it had a node"), target, false)
 	})
 	c.pods.OnChange(func(_, current *pod.Pod) {
 		if abandoned(current) {

@@ -51,7 +51,7 @@ func (c *controller) reconcile(p *loop.Pass, r *request) error {
 		return nil
 	}
 	if !p.Now().Before(expiryOf(r)) {
-		return c.requests.Delete(p, r, loop.IfUnchanged())
+		return c.requests.Delete(p.Because("Expired", loop.Itself, "it has been kept for as long as such requests are"), r, loop.IfUnchanged())
 	}
 	p.WakeAt(expiryOf(r))
 	if r.Status != nil {

@@ -70,7 +70,7 @@ func (g *groupGuard) reconcile(p *loop.Pass, namespace tenant.Namespace) error {
 		return fmt.Errorf("checking that the PodGroups have no pods: %w", err)
 	}
 	return loop.Parallel(slices.Collect(maps.Values(unused)), func(target *group) error {
-		_, err := groups.RemoveFinalizer(p, target, podGroupFinalizer)
+		_, err := groups.RemoveFinalizer(p.Because("Unused", loop.Itself, "none of its pods is left"), target, podGroupFinalizer)
 		return err
 	})
 }

@@ -47,6 +47,6 @@ func (g guard[T]) protect(p *loop.Pass, o T) error {
 }
 
 func (g guard[T]) release(p *loop.Pass, o T) error {
-	_, err := g.RemoveFinalizer(p, o, g.finalizer)
+	_, err := g.RemoveFinalizer(p.Because("Unused", loop.Itself, "nothing uses it"), o, g.finalizer)
 	return err
 }

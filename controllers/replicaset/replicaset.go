@@ -132,7 +132,8 @@ func (c *controller[O]) apply(p *loop.Pass, owner O, pods []*pod.Pod, next plan)
 		// The pods that matter least go first: unscheduled before pending, pending before unready, and young before old.
 		active := family.Active(pods)
 		family.SortForDeletion(active, c.podsOnEachNode(owner), p.Now())
-		err := c.pods.Delete(p, owner, active[:next.delete]...)
+		scaledDown := p.Because("ScaledDown", c.owners.Cause(owner), "its owner has %d pods, and wants %d", len(active), ptr.Deref(rs.Spec.Replicas, 1))
+		err := c.pods.Delete(scaledDown, owner, active[:next.delete]...)
 		return failureOf(reasonFailedDelete, err, rs), err
 	case next.backoff != nil:
 		reason := next.backoff.lastRejected.Reason

@@ -31,12 +31,13 @@ func (c *controller) reconcileClaim(p *loop.Pass, claim *resourcev1.ResourceClai
 		}
 	})
 	if err == nil && deallocate {
-		claim, err = c.claims.RemoveFinalizer(p, claim, resourcev1.Finalizer)
+		claim, err = c.claims.RemoveFinalizer(p.Because("Deallocated", loop.Itself, "nothing uses its devices"), claim, resourcev1.Finalizer)
 	}
 	if err != nil || len(remaining) > 0 || !c.outlivedPod(claim) {
 		return err
 	}
-	return c.claims.Delete(p, claim, loop.IfUnchanged())
+	user := loop.OwnerCause(claim.Namespace, *loop.ControllerOf(claim))
+	return c.claims.Delete(p.Because("PodEnded", user, "the pod that it was made for has ended"), claim, loop.IfUnchanged())
 }
 
 // mayDeallocate reports whether a claim's devices go back to the pool, given how many of its consumers remain. The finalizer marks

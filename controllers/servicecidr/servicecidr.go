@@ -79,7 +79,7 @@ func (c *controller) release(p *loop.Pass, r *cidr) error {
 		p.WakeAt(due)
 		return nil
 	}
-	_, err = c.cidrs.RemoveFinalizer(p, r, finalizer)
+	_, err = c.cidrs.RemoveFinalizer(p.Because("Unused", loop.Itself, "no address depends on this range"), r, finalizer)
 	return err
 }
 

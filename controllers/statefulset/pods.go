@@ -108,7 +108,19 @@ func (c *controller) deletePod(p *loop.Pass, o *observed, target *pod.Pod) error
 			c.sets.Event(p, o.StatefulSet, "RecreatingTerminatedPod", "StatefulSet %s is recreating terminated Pod %s", loop.KeyOf(o), target.Name)
 		}
 	}
-	return c.report(p, o, "Delete", "Pod "+target.Name, c.pods.Children.Delete(p, target))
+	return c.report(p, o, "Delete", "Pod "+target.Name, c.pods.Children.Delete(c.whyDelete(p, o, target), target))
+}
+
+func (c *controller) whyDelete(p *loop.Pass, o *observed, target *pod.Pod) *loop.Pass {
+	set := c.sets.Cause(o.StatefulSet)
+	switch {
+	case o.surplus(target):
+		return p.Because("ScaledDown", set, "its ordinal is not among the %d that its StatefulSet wants", o.end-o.first)
+	case target.Finished():
+		return p.Because("PodFinished", set, "its phase is %s, and its StatefulSet needs the name for a new pod", target.Phase)
+	default:
+		return p.Because("Outdated", set, "its StatefulSet has a new template")
+	}
 }
 
 // placeOf names an ordinal with the revision of its next pod, for the back-off.

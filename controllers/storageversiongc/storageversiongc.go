@@ -75,7 +75,7 @@ func (c *collector) collect(p *loop.Pass, v *storageVersion, living sets.Set[str
 	case len(kept) == len(v.Status.StorageVersions): // That includes a new one, whose first entry is still to come.
 		return nil
 	case len(kept) == 0:
-		return c.versions.Delete(p, v, loop.IfUnchanged())
+		return c.versions.Delete(p.Because("ServersGone", loop.Itself, "none of the API servers that it lists is alive"), v, loop.IfUnchanged())
 	default:
 		_, err := c.versions.UpdateStatus(p, v, func(v *storageVersion) { setEntries(v, kept, p.Now()) })
 		return err

@@ -7,6 +7,7 @@ package tainteviction
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -87,11 +88,19 @@ func (c *controller) reconcile(p *loop.Pass, key loop.Key) error {
 		p.WakeAfter(staleNodeRetry)
 		return nil
 	}
-	if err := c.evictor.Evict(p, target); err != nil {
-		return err
+	return c.evictor.Evict(p.Because("NodeTainted", c.nodes.Cause(n), "it may not stay under its node's %s", describeTaints(n)), target)
+}
+
+func describeTaints(n *corev1.Node) string {
+	var taints []string
+	for _, taint := range noExecuteTaints(n) {
+		text := "taint " + taint.ToString()
+		if taint.TimeAdded != nil {
+			text += ", added at " + taint.TimeAdded.UTC().Format(time.RFC3339)
+		}
+		taints = append(taints, text)
 	}
-	p.Logger().Info("Evicted a pod that does not tolerate its node's taints", "node", target.NodeName)
-	return nil
+	return strings.Join(taints, " and ")
 }
 
 // deadline returns when a pod has to leave its node. The node is nil if it is gone.

@@ -19,6 +19,7 @@ func Setup(l *loop.Loop) {
 			p.WakeAt(expiry)
 			return nil
 		}
-		return tokens.Delete(p, s, loop.IfUnchanged()) // Someone may just have extended it.
+		expired := p.Because("Expired", loop.Itself, "the token has expired, or its time of expiry cannot be read")
+		return tokens.Delete(expired, s, loop.IfUnchanged()) // Someone may just have extended it.
 	})
 }

@@ -82,7 +82,8 @@ func (c *controller) reconcile(p *loop.Pass, s *corev1.Secret) error {
 			return fmt.Errorf("checking that the account is gone: %w", err)
 		}
 		if gone {
-			return c.secrets.Delete(p, s, loop.IfUnchanged())
+			cause := loop.CauseAt(c.accounts.API(), token.AccountOf(s)).Deleted()
+			return c.secrets.Delete(p.Because("AccountDeleted", cause, "its ServiceAccount does not exist"), s, loop.IfUnchanged())
 		}
 	}
 	missing, err := c.missing(s, account)

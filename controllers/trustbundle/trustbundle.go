@@ -61,7 +61,8 @@ func (pub *publisher) reconcile(p *loop.Pass, _ string) error {
 		return fmt.Errorf("publishing the ClusterTrustBundle %s: %w", name, err)
 	}
 	outdated := slices.DeleteFunc(bundles.List(""), func(b *bundle) bool { return b.Name == name || loop.Terminating(b) })
-	return loop.Parallel(outdated, func(b *bundle) error { return bundles.Delete(p, b) })
+	replaced := p.Because("Replaced", loop.CauseAt(bundles.API(), loop.Key{Name: name}), "another bundle holds the present root certificates")
+	return loop.Parallel(outdated, func(b *bundle) error { return bundles.Delete(replaced, b) })
 }
 
 func publish(p *loop.Pass, bundles *loop.Kind[*bundle], name, roots string) error {

@@ -38,8 +38,9 @@ func (c *controller) reconcile(p *loop.Pass, job *batchv1.Job) error {
 		p.WakeAt(expiry)
 		return nil
 	default:
+		expired := p.Because("TTLExpired", loop.Itself, "it finished more than its ttlSecondsAfterFinished of %d ago", *job.Spec.TTLSecondsAfterFinished)
 		// Someone may just have extended the TTL, so the delete fails if the Job has changed since it was read.
-		return c.jobs.Delete(p, job, loop.IfUnchanged(), loop.Propagate(metav1.DeletePropagationForeground))
+		return c.jobs.Delete(expired, job, loop.IfUnchanged(), loop.Propagate(metav1.DeletePropagationForeground))
 	}
 }
 

@@ -69,7 +69,7 @@ func (c *Cluster) Plan(ctx context.Context, namespace string, withDiff bool) (*P
 			continue
 		}
 		object := c.objectOf(meta.Ref{API: w.Target.API, Namespace: w.Target.Namespace, Name: cmp.Or(w.Target.Name, "*")})
-		change := Change{Loop: w.Loop, Verb: verbs[w.Method], Object: object, Subresource: w.Target.Subresource, Destructive: w.Method == http.MethodDelete}
+		change := Change{Loop: w.Loop, Verb: verbs[w.Method], Object: object, Subresource: w.Target.Subresource, Destructive: w.Destruction != ""}
 		if withDiff {
 			change.Diff = diffOf(w)
 		}

@@ -76,6 +76,11 @@ func (c *Client) Do(ctx context.Context, r Request) (Reply, error) {
 	return reply, err
 }
 
+// Stream gets a body of any length, such as a pod's log, and hands it to read.
+func (c *Client) Stream(ctx context.Context, r Request, read func(io.Reader) error) error {
+	return c.stream(ctx, r, time.Hour, func(response *http.Response) error { return read(response.Body) })
+}
+
 // stream sends a request and hands a successful response to read. It sends again only what
 // the server has certainly not carried out: after 429, and after a refused token.
 func (c *Client) stream(ctx context.Context, r Request, timeout time.Duration, read func(*http.Response) error) error {

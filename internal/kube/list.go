@@ -101,13 +101,21 @@ func (c *Client) List(ctx context.Context, s Selection, limit int, each func(Raw
 // ListInOnePiece makes the next list of a selection do without pages.
 func (c *Client) ListInOnePiece(s Selection) { c.cluster.overtaken.Store(s, nil) }
 
-// HasItems reports whether a reply is a list with something in it.
-func HasItems(reply Reply) (some bool) {
+// EachItem calls each for the objects of a reply that is a list.
+func EachItem(reply Reply, each func(Raw) error) error {
 	read := readJSONList
 	if bytes.HasPrefix(reply.Body, []byte(magic)) {
 		read = readProtobufList
 	}
-	_ = read(bytes.NewReader(reply.Body), &metav1.ListMeta{}, func(Raw) error { some = true; return io.EOF })
+	return read(bytes.NewReader(reply.Body), &metav1.ListMeta{}, each)
+}
+
+// HasItems reports whether a reply is a list with something in it.
+func HasItems(reply Reply) (some bool) {
+	_ = EachItem(reply, func(Raw) error { // The error only ends the reading.
+		some = true
+		return io.EOF
+	})
 	return some
 }
 

@@ -27,6 +27,7 @@ import (
 
 // The resources that have rules of their own.
 var (
+	bindings               = corev1.Resource("bindings")
 	deployments            = appsv1.Resource("deployments")
 	jobs                   = batchv1.Resource("jobs")
 	namespaces             = corev1.Resource("namespaces")

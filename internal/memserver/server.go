@@ -1,7 +1,7 @@
 // Package memserver is a Kubernetes API server in memory. It is an [http.RoundTripper], so it opens no socket and works on virtual time.
 //
 // It has the storage rules that controllers depend on: resourceVersions and conflicts, preconditions, generations,
-// finalizers, graceful deletion, the subresources status, scale, approval and finalize, the three kinds of patch, selectors, paged lists,
+// finalizers, graceful deletion, Bindings, the subresources status, scale, approval and finalize, the three kinds of patch, selectors, paged lists,
 // watches and discovery. One contract test, in test/scenarios/memserver, holds it and a real kube-apiserver to the same answers.
 //
 // It does not do the following:
@@ -9,7 +9,7 @@
 //   - It applies no defaults, and validates only metadata.
 //   - It has no authentication, authorization or admission, except that a terminating namespace takes no new objects.
 //     A namespace need not exist.
-//   - It speaks only JSON, serves one version of each resource, and has no dry run, eviction or binding.
+//   - It speaks only JSON, serves one version of each resource, and has no dry run or eviction.
 //   - It keeps no managedFields, and takes a server-side apply for a merge patch of an object that exists.
 //   - A field selector may name any field, and a watch sends no bookmarks.
 //   - It never compacts, so its memory grows with every write.
@@ -97,6 +97,9 @@ type Result struct {
 func (s *Server) Do(r Request) (Result, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if r.Verb == "create" && r.Resource == bindings {
+		return s.bind(r)
+	}
 	t, err := s.typeFor(r)
 	if err != nil {
 		return Result{}, err

@@ -119,7 +119,7 @@ func (s *Simulation) run(client *kube.Client, loops supervisor.Config, config Co
 		loop.Spec{Name: "simulated-node", Setup: nodes.Setup},
 		loop.Spec{Name: "simulated-kubelet", Setup: kubelet.Setup, Workers: 16},
 		loop.Spec{Name: "simulated-scheduler", Setup: config.Scheduler.Setup, Workers: 16},
-		loop.Spec{Name: "simulated-storage", Setup: provider.SetupStorage},
+		loop.Spec{Name: "simulated-storage", Setup: provider.Storage{}.Setup},
 		loop.Spec{Name: "simulated-balancers", Setup: provider.SetupBalancers},
 		loop.Spec{Name: "simulated-clock", Setup: func(l *loop.Loop) { watchRequests(l, requests) }},
 	)

@@ -50,3 +50,8 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations: {summary: "Most of a zone's nodes are unready, so evictions there may have slowed or stopped"}
+      - alert: MinikcmDeletionHeld
+        expr: minikcm_deletion_brake_held_claims > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations: {summary: "The deletion brake keeps {{ $labels.loop }} from destroying a volume: run minikcm status"}

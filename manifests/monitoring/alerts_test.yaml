@@ -104,3 +104,13 @@ tests:
         exp_alerts:
           - exp_labels: {resource: "widgets.example.com", severity: "warning"}
             exp_annotations: {summary: "widgets.example.com cannot be read, and the work that needs it waits"}
+  - interval: 1m
+    input_series:
+      - {series: 'minikcm_deletion_brake_held_claims{loop="namespace-controller"}', values: 0x4 1x5}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: MinikcmDeletionHeld}
+      - eval_time: 7m
+        alertname: MinikcmDeletionHeld
+        exp_alerts:
+          - exp_labels: {loop: "namespace-controller", severity: "warning"}
+            exp_annotations: {summary: "The deletion brake keeps namespace-controller from destroying a volume: run minikcm status"}

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"regexp"
 	"strings"
 	"time"
@@ -45,6 +46,23 @@ func (g *guide) show(stdin, command string) {
 	out, g.err = g.try(stdin, command)
 	for line := range strings.Lines(out) {
 		g.say("    %s", strings.TrimRight(line, "\n"))
+	}
+}
+
+// minikcm shows one of minikcm's own commands, and what it prints.
+func (g *guide) minikcm(command string) {
+	if g.err != nil {
+		return
+	}
+	g.say("$ minikcm %s", command)
+	cmd := exec.Command(lab.Subject(), append(strings.Fields(command), "--namespace="+namespace, "--kubeconfig="+g.cluster.Path("admin.conf"))...)
+	out, err := cmd.CombinedOutput()
+	for line := range strings.Lines(string(out)) {
+		g.say("    %s", strings.TrimRight(line, "\n"))
+	}
+	const thereAreChanges = 2
+	if err != nil && cmd.ProcessState.ExitCode() != thereAreChanges {
+		g.err = fmt.Errorf("minikcm %s: %w", command, err)
 	}
 }
 

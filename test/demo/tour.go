@@ -22,9 +22,9 @@ var tour = []struct {
 	{"A Service gets endpoints", exposeService},
 	{"A node falls silent, and its pods move", silenceNode},
 	{"A Deployment rolls out, and is undone", rollAndUndo},
-	{"A deletion cascades", cascade},
 	{"A namespace goes, with all that it holds", deleteNamespace},
 	{"A certificate is issued", issueCertificate},
+	{"A deletion is foretold, carried out and accounted for", cascade},
 }
 
 const (
@@ -108,16 +108,23 @@ func rollAndUndo(g *guide) {
 
 func cascade(g *guide) {
 	const dependents = "replicasets,pods -l app=shop"
+	g.awaitCount("the pods of the last rollout are gone", 3, "pods -l app=shop", "{.items[*].metadata.name}")
+	pod := first(g.runningPods("shop", 3))
 	g.say("The Deployment owns its ReplicaSets, which own the pods.")
+	g.minikcm("plan --delete deployment/shop")
 	g.kubectl("delete deployment shop")
 	g.awaitCount("its dependents are gone", 0, dependents, "{.items[*].metadata.name}")
 	g.kubectl("get " + dependents)
+	g.minikcm("why pod/" + pod + " --log " + g.manager.LogFile)
 }
 
 func deleteNamespace(g *guide) {
-	g.kubectl("delete namespace " + namespace + " --wait=false")
-	g.awaitCount("the namespace is gone", 0, "namespace "+namespace, "{.metadata.name}")
-	g.kubectl("get pods,replicasets,services,configmaps")
+	g.kubectl("create namespace scratch")
+	g.kubectl("create deployment sketch --image=sketch --namespace=scratch")
+	g.awaitCount("a pod runs there", 1, "pods --namespace=scratch --field-selector=status.phase=Running", "{.items[*].metadata.name}")
+	g.kubectl("delete namespace scratch --wait=false")
+	g.awaitCount("the namespace is gone", 0, "namespace scratch", "{.metadata.name}")
+	g.kubectl("get pods,deployments,configmaps --namespace=scratch")
 }
 
 func issueCertificate(g *guide) {

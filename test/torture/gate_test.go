@@ -27,11 +27,13 @@ type gate struct {
 	expired  sync.Map    // the watches whose next attempt is told that it is too late
 	cutOff   atomic.Bool // from the Lease
 	standing atomic.Bool // it has asked about the Lease
+	deletes  deletes
 }
 
 type forwarder = func(http.ResponseWriter)
 
 func (g *gate) serve(w http.ResponseWriter, r *http.Request, forward forwarder) {
+	defer g.deletes.note(r)()
 	switch at := r.URL.Path; {
 	case g.rig.isAway(at):
 		scene.Refuse(w, http.StatusServiceUnavailable, metav1.StatusReasonServiceUnavailable)

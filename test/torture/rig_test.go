@@ -33,8 +33,9 @@ type rig struct {
 	last    atomic.Pointer[write]  // of any manager
 	away    atomic.Pointer[string] // the resource that no manager can reach
 
-	mu     sync.Mutex
-	faults []string // writes from deposed leaders
+	mu       sync.Mutex
+	faults   []string // writes from deposed leaders
+	managers []manager
 }
 
 type write struct {
@@ -68,6 +69,9 @@ func (r *rig) start(bin string, flags ...string) manager {
 		"--node-monitor-grace-period=" + grace, "--node-monitor-period=1s", "--node-eviction-rate=100",
 	}, flags...)...)
 	r.test.Cleanup(m.Kill) // Its log is mostly of injected faults. LAB_KEEP keeps it.
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.managers = append(r.managers, manager{m, g, proxy})
 	return manager{m, g, proxy}
 }
 
@@ -93,7 +97,7 @@ func (r *rig) conclude() {
 	lab.OK(r.witness.Sync())(t)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if all := append(r.witness.Breaches(), r.faults...); len(all) > 0 {
+	if all := slices.Concat(r.witness.Breaches(), r.faults, r.unrecorded()); len(all) > 0 {
 		t.Errorf("invariants were broken:\n%s", strings.Join(all, "\n"))
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/loop/kinds/pod"
+	"github.com/minikcm/minikcm/loop/meta"
 )
 
 // Wording is what one loop's evictions say.
@@ -45,7 +46,7 @@ func (e *Evictor) HasEvicted(target *pod.Pod) bool {
 }
 
 // Evict marks the pod first, so that a Job can tell this from a failure of its own, and then deletes it. A retry does not mark it again.
-// Whichever write comes first has a precondition, so it fails if the pod has changed since it was read, as by a new toleration.
+// The pass must have its reason. Whichever write comes first has a precondition, so it fails if the pod has changed since it was read, as by a new toleration.
 // A pod that is terminating already is only marked.
 func (e *Evictor) Evict(p *loop.Pass, target *pod.Pod) error {
 	mark := pod.Disruption(e.ConditionReason)
@@ -61,7 +62,7 @@ func (e *Evictor) Evict(p *loop.Pass, target *pod.Pod) error {
 		e.pods.Event(p, target, e.EventReason, "Marking for deletion Pod %s", loop.KeyOf(target))
 	}
 	if !target.Terminating() {
-		if err := e.pods.Delete(p, target, options...); err != nil {
+		if err := e.pods.Delete(p.As(meta.Evict), target, options...); err != nil {
 			return fmt.Errorf("evicting the pod: %w", err)
 		}
 	}

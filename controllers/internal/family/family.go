@@ -246,6 +246,7 @@ func (f *Family[O, C]) release(p *loop.Pass, owner O, child C) error {
 	meta := loop.Fields{"ownerReferences": []loop.Fields{{"$patch": "delete", "uid": owner.GetUID()}}}
 	if f.Finalizer != "" {
 		meta["$deleteFromPrimitiveList/finalizers"] = []string{f.Finalizer}
+		p = p.Because("Released", f.Owners.Cause(owner), "its owner's selector no longer matches it")
 	}
 	_, err := f.Children.Patch(p, child, loop.Patch{Strategic: true, Fields: loop.Fields{"metadata": meta}})
 	// Not every 404 will do, because a webhook can refuse with one. A child that is invalid can never be patched, and must not stop its owner.

@@ -22,7 +22,8 @@ func (f *Family[O, C]) CheckLabels(p *loop.Pass, owner O, created C) error {
 	f.Owners.Undone(p, owner, "Something, such as a webhook, changes the labels of each new %s, so that the selector does not match", kind)
 	mismatch := loop.BadInput(fmt.Errorf("the labels of each new %s are changed, so that the selector does not match", kind))
 	if _, again := f.hadMismatch.Get(owner.GetUID()); again {
-		return errors.Join(mismatch, f.Children.Delete(p, created))
+		relabelled := p.Because("LabelsChanged", f.Owners.Cause(owner), "admission has changed its labels, so that its owner does not select it")
+		return errors.Join(mismatch, f.Children.Delete(relabelled, created))
 	}
 	f.hadMismatch.Add(owner.GetUID(), struct{}{})
 	return mismatch

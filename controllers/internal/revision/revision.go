@@ -241,7 +241,14 @@ func (k *Keeper[O]) Trim(p *loop.Pass, h *History, limit *int32, counting Counti
 		keep = max(keep-(len(old)-len(unused)), 0)
 	}
 	expired := unused[:max(len(unused)-keep, 0)]
-	return loop.Parallel(expired, func(r *Revision) error { return k.family.Children.Delete(p, r, loop.IfUnchanged()) })
+	return loop.Parallel(expired, func(r *Revision) error {
+		owner := loop.Itself
+		if ref := loop.ControllerOf(r); ref != nil {
+			owner = loop.OwnerCause(r.Namespace, *ref)
+		}
+		beyondLimit := p.Because("HistoryLimit", owner, "no pod uses it, and it is beyond the revisionHistoryLimit of %d", keep)
+		return k.family.Children.Delete(beyondLimit, r, loop.IfUnchanged())
+	})
 }
 
 // Named returns the revision of that name, or nil.

@@ -118,7 +118,8 @@ func (k *Keeper) Keep(p *loop.Pass, have []*Slice, want *Want) error {
 	if err != nil {
 		return err
 	}
-	return k.Delete(p, surplus)
+	service := loop.CauseAt(kinds.Services.API(), want.Service)
+	return k.Delete(p.Because("Surplus", service, "its Service's endpoints do not need this slice"), surplus)
 }
 
 // Delete deletes slices, unless someone has changed them, and perhaps taken them over.

@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/minikcm/minikcm/internal/kube"
+	"github.com/minikcm/minikcm/internal/runtime/record"
 )
 
 // Config is what a [Manager] runs on.
@@ -21,6 +22,8 @@ type Config struct {
 	// Previous is the closed manager that this one replaces, or nil. It must have had the same loops.
 	// The new manager reuses the names of its unanswered creates, because an API server that was frozen may still carry those out.
 	Previous Manager
+	// Witness, unless it is nil, is told of each line of the record. It is called from many goroutines.
+	Witness func(record.Entry)
 	// DryRun, if it is set, makes a manager that lists each resource once and sends no write. Call its method DryRun, not Lead.
 	DryRun *Scope
 }

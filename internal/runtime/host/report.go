@@ -40,6 +40,8 @@ type Write struct {
 	Method string
 	// Target has no name for the deletion of a whole collection.
 	Target kube.Target
+	// Destruction is empty for a write that destroys nothing.
+	Destruction meta.Action
 	// Before and After are JSON: both for an update, After alone for a create, and the patch itself for a patch.
 	// They can hold a Secret's content.
 	Before, After []byte

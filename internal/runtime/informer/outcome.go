@@ -4,6 +4,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/utils/ptr"
 
 	"github.com/minikcm/minikcm/internal/kube"
 	"github.com/minikcm/minikcm/loop/meta"
@@ -34,13 +35,15 @@ func (i *Informer) ExpectWritten(pending *Pending, o meta.Object) {
 	}
 }
 
-// ExpectDeleted adds to pending until the cache shows that an object is gone or terminating.
-func (i *Informer) ExpectDeleted(pending *Pending, o meta.Object) {
+// ExpectDeleted adds to pending until the cache shows that an object is gone, or terminating with a grace period of no more than some seconds.
+func (i *Informer) ExpectDeleted(pending *Pending, o meta.Object, grace int64) {
 	if !i.source.Filtered() {
 		i.awaitRevision(pending, revisionOf(o)) // If o was read live, the cache may not have it yet.
 	}
 	gone := goneOrReplaced(o.GetUID())
-	i.expect(pending, meta.KeyOf(o), deletePatience, func(cached meta.Object) bool { return gone(cached) || cached.GetDeletionTimestamp() != nil })
+	i.expect(pending, meta.KeyOf(o), deletePatience, func(cached meta.Object) bool {
+		return gone(cached) || cached.GetDeletionTimestamp() != nil && ptr.Deref(cached.GetDeletionGracePeriodSeconds(), 0) <= grace
+	})
 }
 
 // ExpectUnknown adds to pending until the cache agrees with the API server about a key whose write had no clear outcome.

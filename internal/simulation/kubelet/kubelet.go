@@ -37,7 +37,12 @@ type podMemory struct {
 }
 
 // Setup watches the pods of the simulated nodes, and all that they wait for.
-func Setup(l *loop.Loop) {
+func Setup(l *loop.Loop) { setup(l) }
+
+// SetupWithoutConfiguration is [Setup] for a copy of a cluster that has no Secrets and no ConfigMaps. It takes all of them to exist.
+func SetupWithoutConfiguration(l *loop.Loop) { setup(l).needs.assumed = true }
+
+func setup(l *loop.Loop) *kubelet {
 	l.ReportAs("kubelet")
 	k := &kubelet{pods: loop.Watch(l, nodes.Pods), nodes: loop.Watch(l, nodes.Resource)}
 	k.memory = loop.NewMemory[podMemory](k.pods)
@@ -64,6 +69,7 @@ func Setup(l *loop.Loop) {
 	})
 	k.needs = watchNeeds(l, func(namespace string) { wake(waiting.Get(namespace)) })
 	rules.WarnOfMalformed(l, k.pods)
+	return k
 }
 
 func (k *kubelet) sync(p *loop.Pass, pod *corev1.Pod) error {
@@ -144,7 +150,7 @@ func (k *kubelet) stop(p *loop.Pass, pod *corev1.Pod, node *corev1.Node) error {
 		}
 	}
 	if finished(pod) && gracePeriod(pod) > 0 {
-		return k.pods.Delete(p, pod, loop.AtOnce())
+		return k.pods.Delete(p.Because("Stopped", loop.Itself, "its containers have stopped"), pod, loop.AtOnce())
 	}
 	return nil
 }

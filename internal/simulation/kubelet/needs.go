@@ -29,11 +29,15 @@ type needs struct {
 	secrets    *loop.Client[*corev1.Secret]
 	configMaps *loop.Client[*corev1.ConfigMap]
 	claims     *loop.Kind[*corev1.PersistentVolumeClaim]
+	// assumed is set if every Secret and ConfigMap is taken to exist.
+	assumed bool
 }
 
 // watchNeeds calls changed with the namespace of each Secret, ConfigMap or PVC that changes.
 func watchNeeds(l *loop.Loop, changed func(namespace string)) needs {
-	n := needs{loop.Connect(l, kinds.Secrets), loop.Connect(l, kinds.ConfigMaps), loop.Watch(l, kinds.PersistentVolumeClaims)}
+	n := needs{
+		secrets: loop.Connect(l, kinds.Secrets), configMaps: loop.Connect(l, kinds.ConfigMaps), claims: loop.Watch(l, kinds.PersistentVolumeClaims),
+	}
 	onArrival(loop.Watch(l, loop.Metadata(kinds.Secrets.API())), changed)
 	onArrival(loop.Watch(l, loop.Metadata(kinds.ConfigMaps.API())), changed)
 	onArrival(n.claims, changed)
@@ -124,7 +128,7 @@ func (r *reading) unmountable(pod *corev1.Pod) string {
 // firstMissing returns the first object that is missing, or that lacks a key, and then that key.
 func (r *reading) firstMissing(references []reference) (missing *source, key string) {
 	for _, ref := range references {
-		if ptr.Deref(ref.optional, false) || ref.source == (source{configMap, rootCA}) {
+		if r.assumed || ptr.Deref(ref.optional, false) || ref.source == (source{configMap, rootCA}) {
 			continue
 		}
 		present := r.keysOf(ref.source)

@@ -22,7 +22,7 @@ func TestStorage(t *testing.T) {
 	}
 	inUse, foreign := looptest.With(volume, `{status: {phase: Bound}}`), `{spec: {csi: {driver: example.com}}}`
 	provisioned := looptest.Event("persistentvolumeclaim/data", "ProvisioningSucceeded")
-	looptest.Run(t, loop.Spec{Setup: SetupStorage}, []looptest.Row{
+	looptest.Run(t, loop.Spec{Setup: Storage{}.Setup}, []looptest.Row{
 		{
 			Name: "a PVC gets a volume", Given: []string{class, claim},
 			Want: []looptest.Call{provisioned, looptest.Create("persistentvolume/pvc-*").

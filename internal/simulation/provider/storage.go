@@ -53,7 +53,14 @@ func ClaimName(pod *corev1.Pod, v *corev1.Volume) string {
 	}
 }
 
+// Storage holds the settings of the simulated storage.
+type Storage struct {
+	// EveryDriver also has the released volumes of real provisioners deleted. It is only for a copy of a cluster.
+	EveryDriver bool
+}
+
 type storage struct {
+	Storage
 	claims  *loop.Kind[*corev1.PersistentVolumeClaim]
 	volumes *loop.Kind[*corev1.PersistentVolume]
 	classes *loop.Kind[*storagev1.StorageClass]
@@ -61,10 +68,11 @@ type storage struct {
 	rules   rules.Source
 }
 
-// SetupStorage stands in for the provisioner and the resizer of every StorageClass, since a test's classes name drivers that are not there.
-func SetupStorage(l *loop.Loop) {
+// Setup stands in for the provisioner and the resizer of every StorageClass, since a test's classes name drivers that are not there.
+func (cfg Storage) Setup(l *loop.Loop) {
 	s := &storage{
-		claims: loop.Watch(l, kinds.PersistentVolumeClaims), volumes: loop.Watch(l, kinds.PersistentVolumes),
+		Storage: cfg,
+		claims:  loop.Watch(l, kinds.PersistentVolumeClaims), volumes: loop.Watch(l, kinds.PersistentVolumes),
 		classes: loop.Watch(l, kinds.StorageClasses), nodes: loop.Watch(l, nodes.Resource),
 	}
 	queue := loop.Reconcile(s.claims, "simulated_claims", s.syncClaim)
@@ -173,9 +181,12 @@ func (s *storage) expand(p *loop.Pass, claim *corev1.PersistentVolumeClaim) erro
 
 func (s *storage) syncVolume(p *loop.Pass, volume *corev1.PersistentVolume) error {
 	released := volume.Status.Phase == corev1.VolumeReleased && volume.Spec.ClaimRef != nil
-	if !isSimulated(volume) || !released || loop.Terminating(volume) ||
+	isOwn := isSimulated(volume) || s.EveryDriver && volume.Annotations[provisionedBy] != ""
+	if !isOwn || !released || loop.Terminating(volume) ||
 		volume.Spec.PersistentVolumeReclaimPolicy != corev1.PersistentVolumeReclaimDelete {
 		return nil
 	}
-	return s.volumes.Delete(p, volume, loop.IfUnchanged())
+	ref := volume.Spec.ClaimRef
+	claim := loop.OwnerCause(ref.Namespace, metav1.OwnerReference{APIVersion: "v1", Kind: s.claims.API().Kind, Name: ref.Name, UID: ref.UID})
+	return s.volumes.Delete(p.Because("Released", claim.Deleted(), "its PVC is gone, and its reclaim policy is Delete"), volume, loop.IfUnchanged())
 }

@@ -34,7 +34,7 @@ func TestMonitoring(t *testing.T) {
 	crd := scene.NewCRD(t, c, "example.com", "Widget")
 	scene.Named(t, c, "default", "example.com/v1", "Widget", "unreadable")
 	scene.MakeUnlistable(t, c, crd)
-	manager := c.Manage(t, "--leader-elect=true")
+	manager := c.Manage(t, "--leader-elect=true", "--deletion-brake=hold")
 	crt, key := c.CA.Issue("scraper", "system:monitoring")
 	config := c.Write("prometheus.yaml", fmt.Appendf(nil, `
 global: {scrape_interval: 1s}
