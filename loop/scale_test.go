@@ -42,7 +42,7 @@ func TestEachFormOfAScaleIsReadAndWritten(t *testing.T) {
 		inWorld(t, func(w *world) {
 			w.server = server
 			w.run(func(*Loop) {})
-			p := &Pass{ctx: w.t.Context(), loop: w.manager.(*manager).loops[0], turn: &queue.Turn{}}
+			p := &Pass{passState: &passState{ctx: w.t.Context(), loop: w.manager.(*manager).loops[0], turn: &queue.Turn{}}}
 			p.writer = liveWriter{p}
 			scale, err := LiveScale(p, configMaps.API(), Key{Name: "web"})
 			if c.decode == nil {

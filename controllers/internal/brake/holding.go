@@ -31,8 +31,10 @@ func watch(l *loop.Loop, wake func(claim loop.Key)) *holding {
 		claims: loop.Watch(l, kinds.PersistentVolumeClaims), volumes: loop.Watch(l, kinds.PersistentVolumes),
 		namespaces: loop.Watch(l, kinds.Namespaces), wake: wake, held: map[types.UID]bool{},
 	}
-	h.count = telemetry.Gauge(l.Metrics(), "minikcm_deletion_brake_held_claims",
-		"PVCs that a loop would delete, and that the deletion brake holds.", "loop").WithLabelValues(l.Name())
+	// Two loops share this family, so neither may reset it, as telemetry.Gauge would.
+	h.count = telemetry.Register(l.Metrics(), prometheus.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "minikcm_deletion_brake_held_claims", Help: "PVCs that a loop would delete, and that the deletion brake holds.",
+	}, []string{"loop"})).WithLabelValues(l.Name())
 	h.count.Set(0)
 	h.claims.OnLaterChange(func(old, current *corev1.PersistentVolumeClaim) {
 		if old != nil && (current == nil || !sameOwners(old, current) || !h.cachesSayHold(current)) {

@@ -22,7 +22,7 @@ func TestTheBrake(t *testing.T) {
 		s.Await("pvc/retained", scene.Phase, "Bound")
 	}
 	owner.Delete(t, scene.Background)
-	doomed.Delete("namespace/" + doomed.NS)
+	doomed.Delete("ns/" + doomed.NS)
 
 	holds := func(manager *lab.Manager, want string) {
 		for _, loop := range []string{"garbage-collector-controller", "namespace-controller"} {
@@ -35,7 +35,7 @@ func TestTheBrake(t *testing.T) {
 	holds(manager, "1")
 	owned.AwaitGone("pvc/retained")
 	doomed.AwaitGone("pvc/retained")
-	doomed.AwaitGone("configmap/other")
+	doomed.AwaitGone("cm/other")
 	lab.Must(t, lineWith(manager.Log(), "The deletion brake holds", ns+"/precious", "kubectl annotate"))
 
 	manager.Kill()
@@ -55,7 +55,7 @@ func TestTheBrake(t *testing.T) {
 	owned.Do("annotate", "pvc/precious", "minikcm.io/allow-data-loss=true")
 	doomed.Do("annotate", "namespace/"+doomed.NS, "minikcm.io/allow-data-loss=true")
 	owned.AwaitGone("pvc/precious")
-	doomed.AwaitGone("namespace/" + doomed.NS)
+	doomed.AwaitGone("ns/" + doomed.NS)
 	holds(manager, "0")
 	lab.Must(t, c.CheckRights())
 }

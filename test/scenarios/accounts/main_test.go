@@ -51,10 +51,14 @@ func lineWith(log string, words ...string) error {
 
 // disk is a PVC, and a PV that a provisioner has made for it.
 func disk(ns, name, policy, metadata string) string {
-	return fmt.Sprintf(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: %[1]s-%[2]s, annotations: {pv.kubernetes.io/provisioned-by: lab.example}},
+	return fmt.Sprintf(`
+---
+{apiVersion: v1, kind: PersistentVolume, metadata: {name: %[1]s-%[2]s, annotations: {pv.kubernetes.io/provisioned-by: lab.example}},
  spec: {persistentVolumeReclaimPolicy: %[3]s, capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce],
    csi: {driver: lab.example, volumeHandle: %[1]s-%[2]s}, claimRef: {namespace: %[1]s, name: %[2]s}}}
 ---
 {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: %[2]s, %[4]s},
- spec: {volumeName: %[1]s-%[2]s, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`, ns, name, policy, metadata)
+ spec: {volumeName: %[1]s-%[2]s, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}
+---
+`, ns, name, policy, metadata)
 }

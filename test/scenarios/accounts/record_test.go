@@ -24,7 +24,7 @@ func TestTheRecordAndWhy(t *testing.T) {
 
 			root := scene.ConfigMap(t, c, ns, "release")
 			s.Apply(scene.Deployment("web", "web:1", "replicas: 1", scene.OnNode0))
-			s.Patch("deployment/web", "metadata: {"+scene.OwnedBy(root.Ref())+"}")
+			s.Patch("deploy/web", "metadata: {"+scene.OwnedBy(root.Ref())+"}")
 			s.AwaitRollout("deployment/web")
 			replaced := s.AwaitActive("web", 1)[0]
 			s.RollOut("deployment/web", "web:2")
@@ -66,9 +66,9 @@ func TestTheRecordAndWhy(t *testing.T) {
 // withLeadersPod gives the manager a static pod. It returns a kubeconfig whose proxy answers for that pod's kubelet.
 func withLeadersPod(t *testing.T, c *lab.Cluster, manager *lab.Manager) (kubeconfig string) {
 	system := scene.At(t, c, "kube-system")
-	host, _, _ := strings.Cut(system.Read("lease/kube-controller-manager", "{.spec.holderIdentity}"), "_")
+	host, _, _ := strings.Cut(system.Do("get", "lease/kube-controller-manager", "-o=jsonpath={.spec.holderIdentity}"), "_")
 	name := "kube-controller-manager-" + strings.ToLower(host)
-	system.Eventually("pods can be made", system.Exists("serviceaccount/default"))
+	system.Eventually("pods can be made", system.Exists("sa/default"))
 	scene.NewPod(t, c, "kube-system", name, "minikcm", "", "")
 	proxy := c.NewProxy()
 	scene.Intercept(t, proxy, func(w http.ResponseWriter, r *http.Request, forward func(http.ResponseWriter)) {
@@ -102,8 +102,8 @@ func TestANamespacesContentIsRecordedThoughAReplyIsLost(t *testing.T) {
 	settings := scene.ConfigMap(t, c, ns, "settings")
 	secret := scene.Create(t, c, ns, `{apiVersion: v1, kind: Secret, metadata: {name: key}, stringData: {password: swordfish}}`)
 	s := scene.At(t, c, ns)
-	s.Delete("namespace/" + ns)
-	s.AwaitGone("namespace/" + ns)
+	s.Delete("ns/" + ns)
+	s.AwaitGone("ns/" + ns)
 
 	s.Eventually("the end is recorded", func() error { return lineWith(manager.Log(), "remove finalizer", "namespace/"+ns, "NamespaceEmpty") })
 	lab.Must(t, lineWith(manager.Log(), "configmap/"+ns+"/settings", string(settings.GetUID()), "NamespaceDeleted", "namespace/"+ns))

@@ -26,7 +26,8 @@ type deletion struct {
 }
 
 func web(s scene.Scene) {
-	s.Apply(scene.Deployment("web", "web", "replicas: 2", scene.OnNode0), "{apiVersion: v1, kind: Service, metadata: {name: web}, "+scene.WebService+"}")
+	s.Apply(scene.Deployment("web", "web", "replicas: 2", scene.OnNode0))
+	s.Create("svc/web", scene.WebService)
 	s.AwaitRollout("deployment/web")
 	s.Eventually("the Service has its endpoints", func() error {
 		return inOrder(s.Do("get", "endpointslices", "-o=jsonpath={..ready}"), "true true")
@@ -72,7 +73,7 @@ var deletions = []deletion{
 		return "configmap/owner"
 	}, []string{"configmap/pinned", "once another program", "configmap/behind", "example.com/pin"}},
 	{"a ServiceAccount with a token", "background", of("serviceaccount/robot", func(s scene.Scene) {
-		s.Create("serviceaccount/robot", "")
+		s.Create("sa/robot", "")
 		s.AddTokenSecret("key", "robot", "")
 		s.SecretValue("key", "token")
 	}), []string{"secret/key"}},
@@ -147,7 +148,7 @@ func TestTheWhatIfNamesWhatThenGoes(t *testing.T) {
 
 func (row deletion) check(t *testing.T, s scene.Scene, reader string) {
 	target := row.stage(t, s)
-	s.Eventually("the namespace is furnished", s.Exists("configmap/kube-root-ca.crt"))
+	s.Eventually("the namespace is furnished", s.Exists("cm/kube-root-ca.crt"))
 	before := census(t, s)
 	args := []string{"plan", "--delete", target, "--cascade", row.cascade, "-n", s.NS}
 	// Another row's CRD may come or go between discovery and its list.
@@ -179,7 +180,7 @@ func (row deletion) check(t *testing.T, s scene.Scene, reader string) {
 	}
 	goesAsPredicted("goes")
 	if len(forecast.Deleted.names([]string{"goesAfterFinalizers"})) > 0 {
-		s.Patch("configmap/pinned", "metadata: {finalizers: null}")
+		s.Patch("cm/pinned", "metadata: {finalizers: null}")
 		goesAsPredicted("goes", "goesAfterFinalizers")
 	}
 }
@@ -201,7 +202,7 @@ func (p predicted) names(fates []string) (names []string) {
 	return names
 }
 
-// census names every object, bar Events, that is in the scene's namespace or has that in its name.
+// census names every object, bar Events and APIServices, that is in the scene's namespace or has that in its name.
 func census(t *testing.T, s scene.Scene) map[types.UID]string {
 	objects := map[types.UID]string{}
 	lists, _ := s.Cluster.Client.Discovery().ServerPreferredResources() // Another row's CRD may be going.
@@ -209,7 +210,7 @@ func census(t *testing.T, s scene.Scene) map[types.UID]string {
 		version := lab.OK(schema.ParseGroupVersion(list.GroupVersion))(t)
 		for _, resource := range list.APIResources {
 			isOthers := strings.HasSuffix(version.Group, ".example.com") && !strings.HasPrefix(version.Group, s.NS+".")
-			if isOthers || resource.Kind == "Event" || !slices.Contains(resource.Verbs, "delete") {
+			if isOthers || resource.Kind == "Event" || resource.Kind == "APIService" || !slices.Contains(resource.Verbs, "delete") {
 				continue
 			}
 			found, err := s.Cluster.Dynamic.Resource(version.WithResource(resource.Name)).List(t.Context(), metav1.ListOptions{})
