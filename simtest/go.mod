@@ -1,0 +1,3 @@
+module github.com/minikcm/minikcm/simtest
+
+go 1.22
