@@ -1,7 +1,7 @@
 # Needs only Go and make. It keeps to what macOS's GNU Make 3.81 understands.
 
 .DEFAULT_GOAL := build
-.PHONY: build demo test unit examples scenarios programs torture torture-slice compare sabotage parity neighbours bench extremes soak fuzz lint vet api api-baseline help clean
+.PHONY: build demo test unit examples scenarios programs torture torture-slice compare sabotage parity neighbours operator bench extremes soak fuzz lint vet api api-baseline help clean
 
 # One configuration for every target, so that they share Go's build cache. The target vet does the vetting.
 export CGO_ENABLED := 0
@@ -49,7 +49,7 @@ test: ## Run the unit tests, the examples, all but the slow scenarios and a slic
 unit: ## Run the unit tests, with the race detector if there is a C compiler (RUN=pattern)
 	@$(if $(race),true,echo "No C compiler was found, so the race detector is left out.")
 	@$(call in_modules,$(filter-out ./test ./cmd/minikcm-typecheck ./examples%,$(MODULES)),$(if $(race),CGO_ENABLED=1 go test -race,go test) $(only) $(ARGS) ./...)
-	@$(call in_modules,$(filter ./test ./cmd/minikcm-typecheck,$(MODULES)),go test $(only) $(ARGS) $$(go list ./... | grep -v -e /scenarios/ -e '/torture$$' -e '/neighbours$$'))
+	@$(call in_modules,$(filter ./test ./cmd/minikcm-typecheck,$(MODULES)),go test $(only) $(ARGS) $$(go list ./... | grep -v -e /scenarios/ -e '/torture$$' -e '/neighbours$$' -e '/operator$$'))
 
 # Installs etcd and the Kubernetes programs on first use.
 programs:
@@ -82,6 +82,9 @@ parity: programs ## Run the scenarios on upstream's kube-controller-manager (SUI
 # The time-out leaves room for the first run, which builds the neighbours.
 neighbours: build programs ## Run beside real CSI sidecars, metrics-server and the node problem detector (RUN, ARGS, MANAGER=upstream)
 	go -C test/neighbours test -count=1 -parallel $(PARALLEL) -timeout 90m $(only) $(ARGS)
+
+operator: build programs ## Run a real operator, JobSet, on the simulation (RUN, ARGS)
+	go -C test/operator test -count=1 -timeout 90m $(only) $(ARGS)
 
 bench: build ## Measure minikcm beside upstream (ARGS="-pods 1000 -steps footprint")
 	go -C test build -o ../bin/bench ./bench

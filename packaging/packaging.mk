@@ -8,7 +8,8 @@ IMAGE ?= localhost/minikcm:local
 host_arch = $(shell go env GOHOSTARCH)
 # The binary is the one place that knows its version.
 release = $(or $(VERSION),$(shell go run -trimpath ./cmd/minikcm --version | grep -oE '[0-9]+\.[0-9]+\.[0-9]+[-+.0-9A-Za-z]*' | head -n 1))
-lab_programs = $(shell go -C test run ./setup)
+# The recipe's shell runs this, since $(shell) would not see a KUBERNETES from make's command line.
+lab_programs = $$(go -C test run ./setup -hosts)
 
 .PHONY: install image dist systemd kubeadm always
 
@@ -29,8 +30,10 @@ dist: $(ARCHES:%=$(DIST)/linux-%/minikcm) ## Write static archives, Debian packa
 
 systemd: ## Try the Debian package and its units under a real systemd (needs root)
 	$(MAKE) dist ARCHES=$(host_arch) DIST=$(DIST)/systemd VERSION=0.0.0
-	packaging/hosts/systemd '$(lab_programs)' $(DIST)/systemd/minikcm_0.0.0_$(host_arch).deb
+	packaging/hosts/systemd "$(lab_programs)" $(DIST)/systemd/minikcm_0.0.0_$(host_arch).deb
 
 kubeadm: ## Try the image and the manifests in a real two-node kubeadm cluster (needs root)
 	$(MAKE) image ARCHES=$(host_arch) DIST=$(DIST)/kubeadm IMAGE=localhost/minikcm:local
-	packaging/hosts/kubeadm '$(lab_programs)' $(DIST)/kubeadm/minikcm-image.tar manifests
+	go -C test build -o '$(abspath $(DIST))/kubeadm/recorder' ./podrecord/recorder
+	LOGS='$(or $(LOGS),$(DIST)/kubeadm/logs)' \
+		packaging/hosts/kubeadm "$(lab_programs)" $(DIST)/kubeadm/minikcm-image.tar manifests $(DIST)/kubeadm/recorder

@@ -31,12 +31,13 @@ func buildFromModule(ctx context.Context, progress io.Writer, dir, version, tags
 	return nil
 }
 
+const kubernetes = "k8s.io/kubernetes"
+
 // stagedModule matches the parts that Kubernetes' go.mod takes from its own tree. Whoever builds it has to pin each to the release.
 var stagedModule = regexp.MustCompile(`(?m)^\s*(k8s\.io/\S+) => \./staging/`)
 
 // buildKubernetes builds the programs of a release in a module of their own.
 func buildKubernetes(ctx context.Context, progress io.Writer, dir, release string) error {
-	const kubernetes = "k8s.io/kubernetes"
 	module, what := filepath.Join(dir, "build"), "building Kubernetes "+release+", which takes about ten minutes on two cores"
 	if err := os.MkdirAll(module, 0o750); err != nil {
 		return err
@@ -61,12 +62,16 @@ func buildKubernetes(ctx context.Context, progress io.Writer, dir, release strin
 	if err := Run(ctx, progress, what, module, pin...); err != nil {
 		return err
 	}
+	return buildPrograms(ctx, progress, what, dir, release, "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl")
+}
 
+// buildPrograms builds programs of a release into dir/bin, in the module that buildKubernetes has made.
+func buildPrograms(ctx context.Context, progress io.Writer, what, dir, release string, programs ...string) error {
 	stamp := fmt.Sprintf("-X %[1]s.gitVersion=v%[2]s -X %[1]s.gitMajor=1 -X %[1]s.gitMinor=%[3]s -X k8s.io/client-go/pkg/version.gitVersion=v%[2]s",
 		"k8s.io/component-base/version", release, strings.Split(release, ".")[1])
 	build := []string{"go", "build", "-mod=mod", "-trimpath", "-ldflags=-s -w " + stamp, "-o", filepath.Join(dir, "bin") + string(filepath.Separator)}
-	for _, program := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"} {
+	for _, program := range programs {
 		build = append(build, kubernetes+"/cmd/"+program)
 	}
-	return Run(ctx, progress, what, module, build...)
+	return Run(ctx, progress, what, filepath.Join(dir, "build"), build...)
 }

@@ -31,6 +31,7 @@ var kinds = map[string]struct {
 	"gadget":         {"lab.example/v1", "Gadget", true},
 	"hpa":            {"autoscaling/v2", "HorizontalPodAutoscaler", true},
 	"job":            {"batch/v1", "Job", true},
+	"jobset":         {"jobset.x-k8s.io/v1alpha2", "JobSet", true},
 	"migration":      {"storagemigration.k8s.io", "StorageVersionMigration", false},
 	"node":           {"v1", "Node", false},
 	"ns":             {"v1", "Namespace", false},

@@ -13,10 +13,14 @@ import (
 
 func main() {
 	describes := flag.Bool("describe", false, "print the release, and the scenarios that need a newer one")
+	hosts := flag.Bool("hosts", false, "install kubeadm and the kubelet too")
 	flag.Parse()
 	output, err := programs.Find(context.Background(), os.Stderr)
 	if err == nil {
 		_, err = programs.FindKine(context.Background(), os.Stderr)
+	}
+	if err == nil && *hosts {
+		err = programs.AddHostPrograms(context.Background(), os.Stderr, output)
 	}
 	if err == nil && *describes {
 		output, err = describe()
