@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -66,7 +67,7 @@ func (r *Recording) take(ctx context.Context, step Step) (err error) {
 	case step.Await != nil:
 		err = r.await(ctx, step.Await)
 	case step.Warning != "":
-		err = r.Until(ctx, func() bool { return slices.Contains(r.WarningReasons(), step.Warning) })
+		err = r.Until(ctx, func() bool { return strings.Contains(strings.Join(r.Warnings, "\n"), step.Warning) })
 	case step.Patch != nil:
 		_, err = pods.Patch(ctx, r.pod.Name, types.StrategicMergePatchType, step.Patch, metav1.PatchOptions{})
 	case step.PatchStatus != nil:
@@ -74,6 +75,9 @@ func (r *Recording) take(ctx context.Context, step Step) (err error) {
 	case step.CreateSecret != "":
 		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: step.CreateSecret}}
 		_, err = r.client.CoreV1().Secrets(r.pod.Namespace).Create(ctx, secret, metav1.CreateOptions{})
+	case step.CreateConfigMap != "":
+		configMap := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: step.CreateConfigMap}}
+		_, err = r.client.CoreV1().ConfigMaps(r.pod.Namespace).Create(ctx, configMap, metav1.CreateOptions{})
 	case step.Delete:
 		err = pods.Delete(ctx, r.pod.Name, metav1.DeleteOptions{})
 	default:
@@ -118,6 +122,16 @@ func (r *Recording) Until(ctx context.Context, done func() bool) error {
 		}
 	}
 	return nil
+}
+
+// For records for a while longer.
+func (r *Recording) For(ctx context.Context, d time.Duration) error {
+	while, cancel := context.WithTimeout(ctx, d)
+	defer cancel()
+	if err := r.Until(while, func() bool { return false }); !errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	return ctx.Err()
 }
 
 func (r *Recording) addStatus(status Status) {

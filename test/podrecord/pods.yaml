@@ -224,13 +224,14 @@ metadata:
   annotations:
     test.minikcm.io/script: |
       - await: [CreateContainerConfigError]
-      - warning: Failed
+      - createConfigMap: empty
+      - await: [couldn't find key]
 spec:
   containers:
   - name: app
     image: local.test/busybox:local
     args: [sh, -c, 'trap "exit 143" TERM; sleep 9999 & wait']
-    env: [{name: A, valueFrom: {configMapKeyRef: {name: kube-root-ca.crt, key: absent}}}]
+    env: [{name: A, valueFrom: {configMapKeyRef: {name: empty, key: absent}}}]
 ---
 apiVersion: v1
 kind: Pod
@@ -241,7 +242,7 @@ metadata:
     test.minikcm.io/endless: "true"
     test.minikcm.io/script: |
       - await: [ImagePullBackOff]
-      - warning: Failed
+      - warning: "Error: ImagePullBackOff"
 spec:
   containers:
   - name: app
@@ -404,3 +405,168 @@ spec:
   - name: app
     image: local.test/busybox:local
     args: [sh, -c, 'trap "exit 143" TERM; sleep 9999 & wait']
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: volume-key-missing
+  annotations:
+    test.minikcm.io/script: |
+      - warning: not found
+      - createConfigMap: keyless
+      - warning: non-existent
+spec:
+  volumes: [{name: settings, configMap: {name: keyless, items: [{key: absent, path: absent}]}}]
+  containers:
+  - name: app
+    image: local.test/busybox:local
+    args: [sh, -c, 'trap "exit 143" TERM; sleep 9999 & wait']
+    volumeMounts: [{name: settings, mountPath: /settings}]
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: never-pull
+  annotations:
+    simulate.minikcm.io/app: '{effect: CannotPull}'
+    test.minikcm.io/script: |
+      - await: [ErrImageNeverPull]
+spec:
+  containers:
+  - name: app
+    image: 127.0.0.1:1/absent:1
+    imagePullPolicy: Never
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: image-changed-to-absent
+  annotations:
+    simulate.minikcm.io/app: '{image: "*absent:1", effect: CannotPull}'
+    test.minikcm.io/endless: "true"
+    test.minikcm.io/script: |
+      - await: [phase Running, condition Ready=True]
+      - patch: {spec: {containers: [{name: app, image: "127.0.0.1:1/absent:1"}]}}
+      - await: [ImagePullBackOff]
+      - warning: "Error: ImagePullBackOff"
+spec:
+  containers:
+  - name: app
+    image: local.test/busybox:local
+    args: [sh, -c, 'trap "exit 143" TERM; sleep 9999 & wait']
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: startup-probe
+  annotations:
+    test.minikcm.io/script: |
+      - await: [phase Running, condition Ready=True]
+spec:
+  containers:
+  - name: app
+    image: local.test/busybox:local
+    args: [sh, -c, 'trap "exit 143" TERM; sleep 9999 & wait']
+    startupProbe: {exec: {command: [busybox, "true"]}, initialDelaySeconds: 5, periodSeconds: 2}
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: host-network
+  annotations:
+    test.minikcm.io/script: |
+      - await: [phase Running, condition Ready=True]
+spec:
+  hostNetwork: true
+  containers:
+  - name: app
+    image: local.test/busybox:local
+    args: [sh, -c, 'trap "exit 143" TERM; sleep 9999 & wait']
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: exit-0-on-failure
+  annotations:
+    simulate.minikcm.io/app: '{effect: Exit, exitCode: 0, after: 5s}'
+    test.minikcm.io/script: |
+      - await: [phase Succeeded]
+spec:
+  restartPolicy: OnFailure
+  containers:
+  - name: app
+    image: local.test/busybox:local
+    args: [sh, -c, 'sleep 5; exit 0']
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: deleted-during-init
+  annotations:
+    simulate.minikcm.io/first: '{container: first, effect: Exit, exitCode: 0, after: 1h}'
+    test.minikcm.io/script: |
+      - await: [first running]
+      - delete: true
+      - await: [gone]
+spec:
+  initContainers:
+  - name: first
+    image: local.test/busybox:local
+    args: [sh, -c, 'trap "exit 143" TERM; sleep 9999 & wait']
+  containers:
+  - name: app
+    image: local.test/busybox:local
+    args: [sh, -c, 'trap "exit 143" TERM; sleep 9999 & wait']
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: deleted-with-sidecar
+  annotations:
+    test.minikcm.io/script: |
+      - await: [phase Running, condition Ready=True]
+      - delete: true
+      - await: [gone]
+spec:
+  initContainers:
+  - name: proxy
+    image: local.test/busybox:local
+    args: [sh, -c, 'trap "exit 143" TERM; sleep 9999 & wait']
+    restartPolicy: Always
+  containers:
+  - name: app
+    image: local.test/busybox:local
+    args: [sh, -c, 'trap "exit 143" TERM; sleep 9999 & wait']
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: deleted-before-mounting
+  annotations:
+    test.minikcm.io/script: |
+      - warning: FailedMount
+      - delete: true
+      - await: [gone]
+spec:
+  volumes: [{name: key, secret: {secretName: absent}}]
+  containers:
+  - name: app
+    image: local.test/busybox:local
+    args: [sh, -c, 'trap "exit 143" TERM; sleep 9999 & wait']
+    volumeMounts: [{name: key, mountPath: /key}]
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: deleted-in-crash-loop
+  annotations:
+    simulate.minikcm.io/app: '{effect: CrashLoop, after: 5s}'
+    test.minikcm.io/script: |
+      - await: [app waiting CrashLoopBackOff, restarts=2]
+      - delete: true
+      - await: [gone]
+spec:
+  containers:
+  - name: app
+    image: local.test/busybox:local
+    args: [sh, -c, 'sleep 5; exit 1']

@@ -23,16 +23,6 @@ type History struct {
 // Last is the status that the pod was left with.
 func (h History) Last() Status { return h.Statuses[len(h.Statuses)-1] }
 
-// WarningReasons returns the reasons of the warnings, sorted, and each once.
-func (h History) WarningReasons() []string {
-	var reasons []string
-	for _, warning := range h.Warnings {
-		reason, _, _ := strings.Cut(warning, ":")
-		reasons = append(reasons, reason)
-	}
-	return slices.Compact(reasons)
-}
-
 // String is the record as YAML. It is written by hand, since the encoder would fold and quote the lines of a status.
 func (r Record) String() string {
 	var text strings.Builder

@@ -32,13 +32,14 @@ type Script struct {
 type Step struct {
 	// Await waits for a status whose text holds each of these phrases.
 	Await []string `json:"await"`
-	// Warning waits for a warning Event with this reason.
+	// Warning waits for a warning Event whose reason or message holds this phrase.
 	Warning string `json:"warning"`
 	// Patch and PatchStatus are strategic merge patches of the pod.
 	Patch       json.RawMessage `json:"patch"`
 	PatchStatus json.RawMessage `json:"patchStatus"`
-	// CreateSecret makes an empty Secret of this name.
-	CreateSecret string `json:"createSecret"`
+	// CreateSecret and CreateConfigMap make an empty object of this name.
+	CreateSecret    string `json:"createSecret"`
+	CreateConfigMap string `json:"createConfigMap"`
 	// Delete deletes the pod with its own grace period.
 	Delete bool `json:"delete"`
 }

@@ -23,7 +23,7 @@ import (
 const (
 	namespace = "recorded-pods"
 	// A busy kubelet skips more statuses, so only a few scripts run at once.
-	atOnce = 4
+	atOnce = 3
 	// scriptLimit is longer than the 90 s that can pass before a kubelet looks at an idle pod again.
 	scriptLimit = 3 * time.Minute
 	// settling is how long a pod is still followed after its script, since a kubelet writes more while it takes a sandbox down.
@@ -74,8 +74,8 @@ func run(ctx context.Context, kubeconfig string) error {
 
 // createNamespace waits for what every pod needs, so that no pod is refused or warned for the lack of it.
 func createNamespace(ctx context.Context, client kubernetes.Interface) error {
-	_, err := client.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}, metav1.CreateOptions{})
-	if err != nil {
+	wanted := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}
+	if _, err := client.CoreV1().Namespaces().Create(ctx, wanted, metav1.CreateOptions{}); err != nil {
 		return err
 	}
 	return wait.PollUntilContextTimeout(ctx, time.Second, time.Minute, true, func(ctx context.Context) (bool, error) {
@@ -98,7 +98,7 @@ func recordAll(ctx context.Context, client kubernetes.Interface, scripts []podre
 			recording, err := podrecord.Play(ctx, client, namespace, script)
 			<-turns
 			if err == nil && !script.Endless {
-				err = settle(ctx, recording)
+				err = recording.For(ctx, settling)
 			}
 			results[i], failures[i] = recording.History, err
 		})
@@ -109,13 +109,4 @@ func recordAll(ctx context.Context, client kubernetes.Interface, scripts []podre
 		histories[script.Pod.Name] = results[i]
 	}
 	return histories, errors.Join(failures...)
-}
-
-func settle(ctx context.Context, recording *podrecord.Recording) error {
-	ctx, cancel := context.WithTimeout(ctx, settling)
-	defer cancel()
-	if err := recording.Until(ctx, func() bool { return false }); !errors.Is(err, context.DeadlineExceeded) {
-		return err
-	}
-	return nil
 }
