@@ -40,11 +40,11 @@ func Play(ctx context.Context, client kubernetes.Interface, namespace string, sc
 			return r, fmt.Errorf("taking step %d of the pod %s: %w", i+1, script.Pod.Name, err)
 		}
 	}
-	if script.Endless {
-		r.Statuses = r.Statuses[:r.awaited]
-	}
 	return r, nil
 }
+
+// CutAtLastAwaited drops the statuses that came after the last one that a step awaited.
+func (r *Recording) CutAtLastAwaited() { r.Statuses = r.Statuses[:r.awaited] }
 
 func (r *Recording) begin(ctx context.Context, namespace string, pod *corev1.Pod) (err error) {
 	r.pod, err = r.client.CoreV1().Pods(namespace).Create(ctx, pod, metav1.CreateOptions{})

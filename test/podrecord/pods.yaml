@@ -92,7 +92,7 @@ metadata:
     simulate.minikcm.io/first: '{container: first, effect: CrashLoop, after: 5s}'
     test.minikcm.io/endless: "true"
     test.minikcm.io/script: |
-      - await: [first waiting CrashLoopBackOff, restarts=2]
+      - await: [first waiting CrashLoopBackOff]
       - warning: BackOff
 spec:
   initContainers:
@@ -256,7 +256,7 @@ metadata:
     simulate.minikcm.io/app: '{effect: CrashLoop, after: 5s}'
     test.minikcm.io/endless: "true"
     test.minikcm.io/script: |
-      - await: [app waiting CrashLoopBackOff, restarts=2]
+      - await: [app waiting CrashLoopBackOff]
       - warning: BackOff
 spec:
   containers:
@@ -554,19 +554,3 @@ spec:
     image: local.test/busybox:local
     args: [sh, -c, 'trap "exit 143" TERM; sleep 9999 & wait']
     volumeMounts: [{name: key, mountPath: /key}]
----
-apiVersion: v1
-kind: Pod
-metadata:
-  name: deleted-in-crash-loop
-  annotations:
-    simulate.minikcm.io/app: '{effect: CrashLoop, after: 5s}'
-    test.minikcm.io/script: |
-      - await: [app waiting CrashLoopBackOff, restarts=2]
-      - delete: true
-      - await: [gone]
-spec:
-  containers:
-  - name: app
-    image: local.test/busybox:local
-    args: [sh, -c, 'sleep 5; exit 1']

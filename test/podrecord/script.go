@@ -24,7 +24,7 @@ const (
 type Script struct {
 	Pod   *corev1.Pod
 	Steps []Step
-	// Endless marks a pod whose status never settles, as in a crash loop. Its history ends at the last status that a step awaits.
+	// Endless marks a pod whose status never settles, as in a crash loop. Its record ends at the last status that a step awaits.
 	Endless bool
 }
 

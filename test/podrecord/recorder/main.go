@@ -97,7 +97,11 @@ func recordAll(ctx context.Context, client kubernetes.Interface, scripts []podre
 			defer cancel()
 			recording, err := podrecord.Play(ctx, client, namespace, script)
 			<-turns
-			if err == nil && !script.Endless {
+			switch {
+			case err != nil:
+			case script.Endless:
+				recording.CutAtLastAwaited()
+			default:
 				err = recording.For(ctx, settling)
 			}
 			results[i], failures[i] = recording.History, err
