@@ -56,6 +56,6 @@ func install(t *testing.T, c *lab.Cluster, program, manifests string) {
 	invalid := jobSet("successPolicy: {operator: All, targetReplicatedJobs: [absent]}")
 	lab.Within(t, lab.Startup, "the operator's webhook refuses a JobSet that waits for a Job that it lacks", func() error {
 		answer, _ := c.Kubectl(invalid, "create", "--dry-run=server", "-f", "-")
-		return lab.Want(strings.Contains(answer, "denied the request"), "%q", answer)
+		return lab.Want(strings.Contains(answer, "invalid replicatedJob name"), "%q", answer)
 	})
 }

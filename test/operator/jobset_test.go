@@ -3,6 +3,7 @@ package operator
 import (
 	"fmt"
 	"os"
+	"slices"
 	"testing"
 	"time"
 
@@ -62,31 +63,37 @@ func TestJobSet(t *testing.T) {
 		s.Apply(jobSet(restartOnce))
 		s.Await("jobset/training", readyJobs, "2")
 		setRule(s, "ns/$NS", "fail", `selector: "`+attemptLabel+`=0,jobset.sigs.k8s.io/job-index=1", index: 0, effect: Exit, exitCode: 3`)
-		s.AwaitEach("pod", "", scene.Label(attemptLabel)+" "+scene.Phase, "1 Running", "1 Running", "1 Running", "1 Running")
+		awaitSecondAttempt(s)
 		setRule(s, "ns/$NS", "finish", `selector: "`+attemptLabel+`=1", effect: Exit, exitCode: 0`)
 		s.Await("jobset/training", outcome, "Completed after 1 restarts")
 	})
 
 	s.Subtest("restarts on another node when one is lost", func(s scene.Scene) {
-		const placement = "{.spec.nodeName} {.status.phase}"
 		s.Apply(jobSet(restartOnce))
-		s.AwaitEach("pod", "", placement, "minikcm Running", "minikcm Running", "minikcm Running", "minikcm Running")
+		s.Await("jobset/training", readyJobs, "2")
+		lost := s.ReadEach("pod", "job-name=training-workers-0", "{.spec.nodeName}")[0]
 
-		setRule(s, "node/minikcm", "lost", "effect: Silent")
+		setRule(s, "node/"+lost, "lost", "effect: Silent")
 		lab.Must(s.T, simulation.Skip(s.T.Context(), 10*time.Minute))
-		s.Await("node/minikcm", scene.Condition("Ready"), "Unknown NodeStatusUnknown")
-		// The pods are evicted, but no kubelet confirms that they have stopped. So the Jobs cannot fail yet, as on a real cluster.
-		s.AwaitEach("job", "", scene.Condition("FailureTarget")+" {.status.terminating}",
-			"True BackoffLimitExceeded 2", "True BackoffLimitExceeded 2")
-		s.Expect("jobset/training", "{.status.restarts}", "0")
+		s.Await("node/"+lost, scene.Condition("Ready"), "Unknown NodeStatusUnknown")
+		// The pod is evicted, but no kubelet confirms that it has stopped. So its Job cannot fail yet.
+		s.Await("job/training-workers-0", scene.Condition("FailureTarget"), "True BackoffLimitExceeded")
+		s.Keep("jobset/training", "{.status.restarts}", "0")
 		s.T.Log(simulation.Explain(s.T.Context(), s.NS, "job/training-workers-0"))
 
-		s.Do("taint", "node/minikcm", "node.kubernetes.io/out-of-service:NoExecute")
+		s.Do("taint", "node", lost, "node.kubernetes.io/out-of-service:NoExecute")
 		lab.Must(s.T, simulation.Skip(s.T.Context(), time.Minute))
-		s.AwaitEach("pod", "", placement, "minikcm-2 Running", "minikcm-2 Running", "minikcm-2 Running", "minikcm-2 Running")
+		awaitSecondAttempt(s)
+		s.ExpectValue("whether a pod is on the lost node", false, slices.Contains(s.ReadEach("pod", "", "{.spec.nodeName}"), lost))
 		setRule(s, "ns/$NS", "finish", "effect: Exit, exitCode: 0")
 		s.Await("jobset/training", outcome, "Completed after 1 restarts")
 	})
+}
+
+// awaitSecondAttempt waits until all four pods have been replaced.
+func awaitSecondAttempt(s scene.Scene) {
+	s.T.Helper()
+	s.AwaitEach("pod", "", scene.Label(attemptLabel)+" "+scene.Phase, "1 Running", "1 Running", "1 Running", "1 Running")
 }
 
 func setRule(s scene.Scene, ref, name, fields string) {

@@ -16,7 +16,8 @@ type shortfall struct{ reason, message string }
 // setConditions derives the kubelet's conditions from the containers' statuses, and leaves all others alone.
 func (r *runner) setConditions() {
 	r.status.ObservedGeneration = r.pod.Generation
-	r.setCondition(corev1.PodReadyToStartContainers, r.status.PodIP != "" && !isFinal(r.status.Phase), shortfall{})
+	noSandbox := r.missingSandbox()
+	r.setCondition(corev1.PodReadyToStartContainers, noSandbox == shortfall{}, noSandbox)
 
 	uninitialized := r.uninitialized()
 	initialized := uninitialized == shortfall{}
@@ -35,6 +36,17 @@ func (r *runner) setConditions() {
 	r.setCondition(corev1.PodScheduled, true, shortfall{})
 }
 
+func (r *runner) missingSandbox() shortfall {
+	switch {
+	case !r.hasSandbox:
+		return shortfall{"PodSandboxNotReady", "no pod sandbox exists"}
+	case isFinal(r.status.Phase):
+		return shortfall{"PodSandboxNotReady", "pod sandbox is not ready"}
+	default:
+		return shortfall{}
+	}
+}
+
 func (r *runner) uninitialized() shortfall {
 	names := r.names(func(c container) bool { return c.role != mainContainer && !c.letsNextStart() })
 	if len(names) == 0 || isTrue(&r.status, corev1.PodInitialized) {
@@ -48,7 +60,7 @@ func (r *runner) unreadyContainers() shortfall {
 	switch {
 	case r.status.Phase == corev1.PodSucceeded:
 		return shortfall{reason: "PodCompleted"}
-	case r.status.Phase == corev1.PodFailed:
+	case r.status.Phase == corev1.PodFailed && !r.deletedWhilePending:
 		return shortfall{reason: "PodFailed"}
 	case len(names) > 0:
 		return shortfall{"ContainersNotReady", fmt.Sprint("containers with unready status: ", names)}

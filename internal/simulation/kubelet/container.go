@@ -136,7 +136,10 @@ func (r *runner) restart(c container) {
 }
 
 func (r *runner) start(c container) {
-	c.Image = c.spec.Image
+	// A container that has run keeps its old image in the status until the new one starts.
+	if c.ContainerID == "" {
+		c.Image = c.spec.Image
+	}
 	if rule, cannotPull := r.rules.ForContainer(r.pod, c.spec, rules.CannotPull); cannotPull {
 		r.failPull(c, rule)
 		return
@@ -150,6 +153,7 @@ func (r *runner) start(c container) {
 	if c.LastTerminationState.Terminated != nil {
 		c.RestartCount++
 	}
+	c.Image = c.spec.Image
 	c.ImageID = fmt.Sprintf("%s@sha256:%x", c.Image, sha256.Sum256([]byte(c.Image)))
 	c.ContainerID = fmt.Sprintf("simulated://%x", sha256.Sum256(fmt.Append(nil, r.pod.UID, c.Name, c.RestartCount)))
 	c.State = corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(r.now)}}
@@ -172,8 +176,17 @@ func (r *runner) run(c container) {
 		r.end(c, rule)
 	case !ends && c.role == initContainer:
 		r.terminate(c, 0, "")
+	case !ptr.Deref(c.Started, false):
+		c.Started = new(true)
 	default:
-		c.Started, c.Ready = new(true), r.passesProbes(c)
+		r.probeReadiness(c)
+	}
+}
+
+func (r *runner) probeReadiness(c container) {
+	c.Ready = r.passesProbes(c)
+	if rule, fails := r.rules.ForContainer(r.pod, c.spec, rules.NeverReady); fails && c.spec.ReadinessProbe != nil {
+		r.warn("Unhealthy", fmt.Sprintf("Readiness probe failed: the rule %s says so", rule.Name))
 	}
 }
 
@@ -211,19 +224,22 @@ func (r *runner) terminate(c container, exitCode int32, reason string) {
 
 // failPull ends in ImagePullBackOff. A real kubelet goes back and forth between that and ErrImagePull, which a test could not wait for.
 func (r *runner) failPull(c container, rule rules.Rule) {
-	failure := fmt.Sprintf("failed to pull image %q: the rule %s forbids it", c.Image, rule.Name)
+	image := c.spec.Image
+	failure := fmt.Sprintf("failed to pull image %q: the rule %s forbids it", image, rule.Name)
 	switch reason := waitingReason(c.ContainerStatus); {
 	case c.spec.ImagePullPolicy == corev1.PullNever:
-		message := fmt.Sprintf("Container image %q is not present with pull policy of Never", c.Image)
+		message := fmt.Sprintf("Container image %q is not present with pull policy of Never", image)
 		if c.wait("ErrImageNeverPull", message) {
 			r.warn("ErrImageNeverPull", message)
+			r.warn("Failed", "Error: ErrImageNeverPull")
 		}
 	case reason == errImagePull, reason == imagePullBackOff:
-		if c.wait(imagePullBackOff, fmt.Sprintf("Back-off pulling image %q: %s: %s", c.Image, errImagePull, failure)) {
+		if c.wait(imagePullBackOff, fmt.Sprintf("Back-off pulling image %q: %s: %s", image, errImagePull, failure)) {
 			r.warn("Failed", "Error: "+imagePullBackOff)
 		}
 	default:
 		c.wait(errImagePull, failure)
+		r.warn("Failed", fmt.Sprintf("Failed to pull image %q: %s", image, failure))
 		r.warn("Failed", "Error: "+errImagePull)
 	}
 }

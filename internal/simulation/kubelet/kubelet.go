@@ -34,6 +34,8 @@ type podMemory struct {
 	wasOnSilentNode bool
 	// stoppingSince is when the kubelet saw the deletion. The deletionTimestamp is on the API server's clock, which cannot be skipped.
 	stoppingSince time.Time
+	// deleted is set once the kubelet has finished the deletion, which the cache shows only after the last status.
+	deleted bool
 }
 
 // Setup watches the pods of the simulated nodes, and all that they wait for.
@@ -143,9 +145,16 @@ func (k *kubelet) stop(p *loop.Pass, pod *corev1.Pod, node *corev1.Node) error {
 			return err
 		}
 	}
-	if finished(pod) && gracePeriod(pod) > 0 {
-		return k.pods.Delete(p, pod, loop.AtOnce())
+	if !finished(pod) || gracePeriod(pod) == 0 || memory.deleted {
+		return nil
 	}
+	if err := k.pods.Delete(p, pod, loop.AtOnce()); err != nil {
+		return fmt.Errorf("finishing the deletion: %w", err)
+	}
+	k.memory.Update(pod, func(m podMemory) podMemory {
+		m.deleted = true
+		return m
+	})
 	return nil
 }
 

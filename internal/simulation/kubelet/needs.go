@@ -86,7 +86,7 @@ type reading struct {
 func (n needs) check(p *loop.Pass, pod *corev1.Pod) (lacks, error) {
 	r := &reading{needs: n, pass: p, namespace: pod.Namespace, keys: map[source][]string{}}
 	l := lacks{configuration: map[string]string{}}
-	if pod.Status.PodIP == "" {
+	if !hasSandbox(pod) {
 		l.volume = r.unmountable(pod)
 	}
 	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {

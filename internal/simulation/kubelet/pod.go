@@ -35,11 +35,15 @@ type runner struct {
 	surroundings
 	step
 	pod *corev1.Pod
+	// hasSandbox is set from the moment when the pod's volumes are mounted, even if the sandbox has been stopped since.
+	hasSandbox bool
+	// deletedWhilePending is set for a pod that fails only because it is deleted. A kubelet does not give its conditions the reason PodFailed.
+	deletedWhilePending bool
 }
 
 func newRunner(pod *corev1.Pod, s surroundings) *runner {
 	s.now = s.now.Truncate(time.Second) // The API server would round it, and the next pass must see what this one meant.
-	return &runner{surroundings: s, pod: pod, step: step{status: *pod.Status.DeepCopy()}}
+	return &runner{surroundings: s, pod: pod, hasSandbox: hasSandbox(pod), step: step{status: *pod.Status.DeepCopy()}}
 }
 
 // advance returns the next step of a pod that is neither finished nor being deleted.
@@ -52,10 +56,10 @@ func advance(pod *corev1.Pod, s surroundings) step {
 		r.killAll(exitOnSIGTERM)
 		r.status.Phase, r.status.Reason = corev1.PodFailed, "DeadlineExceeded"
 		r.status.Message = "Pod was active on the node longer than the specified deadline"
-		r.warn(r.status.Reason, r.status.Message)
-	case pod.Status.PodIP == "" && s.lacks.volume != "":
+	case !r.hasSandbox && s.lacks.volume != "":
 		r.warn("FailedMount", s.lacks.volume)
 	default:
+		r.hasSandbox = true
 		r.giveAddress()
 		r.runContainers()
 	}
@@ -78,6 +82,7 @@ func stop(pod *corev1.Pod, s surroundings, since time.Time) step {
 		return r.step
 	}
 	r.killAll(exitCode)
+	r.deletedWhilePending = pod.Status.Phase == corev1.PodPending
 	r.status.Phase = finalPhase(r.status.ContainerStatuses)
 	r.setConditions()
 	return r.step
@@ -114,6 +119,9 @@ func (r *runner) admit() {
 	r.status.StartTime = new(metav1.NewTime(r.now))
 	if r.hostIP != "" {
 		r.status.HostIP, r.status.HostIPs = r.hostIP, []corev1.HostIP{{IP: r.hostIP}}
+	}
+	if r.pod.Spec.HostNetwork {
+		r.giveAddress()
 	}
 	r.status.InitContainerStatuses = waiting(r.pod.Spec.InitContainers)
 	r.status.ContainerStatuses = waiting(r.pod.Spec.Containers)
@@ -179,7 +187,9 @@ func (r *runner) endSidecars() {
 	}
 }
 
+// killAll ends every container. One that has never started counts as lost, unless it still waits for an init container.
 func (r *runner) killAll(exitCode int32) {
+	initializing := len(r.pod.Spec.InitContainers) > 0 && !isTrue(&r.status, corev1.PodInitialized)
 	for _, c := range r.containers() {
 		switch {
 		case c.State.Running != nil:
@@ -187,6 +197,7 @@ func (r *runner) killAll(exitCode int32) {
 		case c.State.Terminated != nil:
 		case c.LastTerminationState.Terminated != nil:
 			c.State = c.LastTerminationState
+		case initializing:
 		default:
 			c.State = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{
 				ExitCode: exitOnSIGKILL, Reason: "ContainerStatusUnknown", Message: "The container could not be located when the pod was terminated",
@@ -207,6 +218,14 @@ func finalPhase(statuses []corev1.ContainerStatus) corev1.PodPhase {
 }
 
 func admitted(pod *corev1.Pod) bool { return len(pod.Status.ContainerStatuses) > 0 }
+
+// hasSandbox cannot go by the address alone, since a pod on the host's network has that from the start.
+func hasSandbox(pod *corev1.Pod) bool {
+	if pod.Spec.HostNetwork {
+		return isTrue(&pod.Status, corev1.PodReadyToStartContainers)
+	}
+	return pod.Status.PodIP != ""
+}
 
 func finished(pod *corev1.Pod) bool { return isFinal(pod.Status.Phase) }
 
