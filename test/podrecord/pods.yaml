@@ -442,7 +442,7 @@ kind: Pod
 metadata:
   name: image-changed-to-absent
   annotations:
-    simulate.minikcm.io/app: '{image: "*absent:1", effect: CannotPull}'
+    simulate.minikcm.io/app: '{image: "127.0.0.1:1/*", effect: CannotPull}'
     test.minikcm.io/endless: "true"
     test.minikcm.io/script: |
       - await: [phase Running, condition Ready=True]

@@ -100,7 +100,12 @@ func (r *runner) setCondition(kind corev1.PodConditionType, holds bool, why shor
 		status = corev1.ConditionTrue
 	}
 	if condition(&r.status, kind) == nil {
-		r.status.Conditions = append(r.status.Conditions, corev1.PodCondition{Type: kind})
+		// A kubelet lists PodScheduled last, although the scheduler has written it first.
+		at := slices.IndexFunc(r.status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodScheduled })
+		if at < 0 {
+			at = len(r.status.Conditions)
+		}
+		r.status.Conditions = slices.Insert(r.status.Conditions, at, corev1.PodCondition{Type: kind})
 	}
 	c := condition(&r.status, kind)
 	if c.Status != status {

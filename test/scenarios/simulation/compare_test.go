@@ -83,7 +83,11 @@ var (
 )
 
 func stage(status podrecord.Status) string {
-	return strings.Join(stateLine.FindAllString(string(status), -1), "\n")
+	lines := stateLine.FindAllString(string(status), -1)
+	if strings.Contains(string(status), "\ndeleting\n") {
+		lines = append(lines, "deleting")
+	}
+	return strings.Join(lines, "\n")
 }
 
 // tracks gives the successive states of the phase and of each container.

@@ -126,6 +126,16 @@ pods:
       container app waiting ContainerCreating, ready=false started=false restarts=0
       container app has image=local.test/busybox:local
     - |-
+      phase Pending
+      has startTime hostIP hostIPs qosClass
+      condition PodReadyToStartContainers=True
+      condition Initialized=True
+      condition Ready=False ContainersNotReady (containers with unready status: [app])
+      condition ContainersReady=False ContainersNotReady (containers with unready status: [app])
+      condition PodScheduled=True
+      container app waiting ContainerCreating, ready=false started=false restarts=0
+      container app has image=local.test/busybox:local
+    - |-
       phase Running
       has startTime hostIP hostIPs podIP podIPs qosClass
       condition PodReadyToStartContainers=True
@@ -172,34 +182,12 @@ pods:
       has startTime hostIP hostIPs podIP podIPs qosClass
       condition PodReadyToStartContainers=True
       condition Initialized=True
-      condition Ready=True
-      condition ContainersReady=True
-      condition PodScheduled=True
-      container app running, ready=true started=true restarts=2
-      container app has image=local.test/busybox:local imageID containerID
-      container app was terminated Error 1
-    - |-
-      phase Running
-      has startTime hostIP hostIPs podIP podIPs qosClass
-      condition PodReadyToStartContainers=True
-      condition Initialized=True
       condition Ready=False ContainersNotReady (containers with unready status: [app])
       condition ContainersReady=False ContainersNotReady (containers with unready status: [app])
       condition PodScheduled=True
-      container app terminated Error 1, ready=false started=false restarts=2
+      container app waiting CrashLoopBackOff, ready=false started=false restarts=1
       container app has image=local.test/busybox:local imageID containerID
-      container app was terminated Error 1
-    - |-
-      phase Running
-      has startTime hostIP hostIPs podIP podIPs qosClass
-      condition PodReadyToStartContainers=True
-      condition Initialized=True
-      condition Ready=False ContainersNotReady (containers with unready status: [app])
-      condition ContainersReady=False ContainersNotReady (containers with unready status: [app])
-      condition PodScheduled=True
-      container app waiting CrashLoopBackOff, ready=false started=false restarts=2
-      container app has image=local.test/busybox:local imageID containerID
-      container app says back-off 20s restarting failed container=app pod=crash-loop_NAMESPACE(UID)
+      container app says back-off 10s restarting failed container=app pod=crash-loop_NAMESPACE(UID)
       container app was terminated Error 1
     warnings:
     - |-
@@ -265,6 +253,16 @@ pods:
       has qosClass
       condition PodScheduled=True
     - |-
+      phase Pending
+      has startTime hostIP hostIPs qosClass
+      condition PodReadyToStartContainers=False PodSandboxNotReady (no pod sandbox exists)
+      condition Initialized=True
+      condition Ready=False ContainersNotReady (containers with unready status: [app])
+      condition ContainersReady=False ContainersNotReady (containers with unready status: [app])
+      condition PodScheduled=True
+      container app waiting ContainerCreating, ready=false started=false restarts=0
+      container app has image=local.test/busybox:local
+    - |-
       phase Running
       has startTime hostIP hostIPs podIP podIPs qosClass
       condition PodReadyToStartContainers=True
@@ -299,7 +297,50 @@ pods:
     - |-
       gone
 
-  deleted-slowly:
+  deleted-before-mounting:
+    statuses:
+    - |-
+      phase Pending
+      has qosClass
+    - |-
+      phase Pending
+      has qosClass
+      condition PodScheduled=True
+    - |-
+      phase Pending
+      deleting
+      has qosClass
+      condition PodScheduled=True
+    - |-
+      phase Pending
+      deleting
+      has startTime hostIP hostIPs qosClass
+      condition PodReadyToStartContainers=False PodSandboxNotReady (no pod sandbox exists)
+      condition Initialized=True
+      condition Ready=False ContainersNotReady (containers with unready status: [app])
+      condition ContainersReady=False ContainersNotReady (containers with unready status: [app])
+      condition PodScheduled=True
+      container app waiting ContainerCreating, ready=false started=false restarts=0
+      container app has image=local.test/busybox:local
+    - |-
+      phase Failed
+      deleting
+      has startTime hostIP hostIPs qosClass
+      condition PodReadyToStartContainers=False PodSandboxNotReady (no pod sandbox exists)
+      condition Initialized=True
+      condition Ready=False ContainersNotReady (containers with unready status: [app])
+      condition ContainersReady=False ContainersNotReady (containers with unready status: [app])
+      condition PodScheduled=True
+      container app terminated ContainerStatusUnknown 137, ready=false started=false restarts=0
+      container app has image=local.test/busybox:local
+      container app says The container could not be located when the pod was terminated
+    - |-
+      gone
+    warnings:
+    - |-
+      FailedMount: MountVolume.SetUp failed for volume "key" : secret "absent" not found
+
+  deleted-during-init:
     statuses:
     - |-
       phase Pending
@@ -312,6 +353,80 @@ pods:
       phase Pending
       has startTime hostIP hostIPs qosClass
       condition PodReadyToStartContainers=False PodSandboxNotReady (no pod sandbox exists)
+      condition Initialized=False ContainersNotInitialized (containers with incomplete status: [first])
+      condition Ready=False ContainersNotReady (containers with unready status: [app])
+      condition ContainersReady=False ContainersNotReady (containers with unready status: [app])
+      condition PodScheduled=True
+      container first waiting PodInitializing, ready=false started=false restarts=0
+      container first has image=local.test/busybox:local
+      container app waiting PodInitializing, ready=false started=false restarts=0
+      container app has image=local.test/busybox:local
+    - |-
+      phase Pending
+      has startTime hostIP hostIPs qosClass
+      condition PodReadyToStartContainers=True
+      condition Initialized=False ContainersNotInitialized (containers with incomplete status: [first])
+      condition Ready=False ContainersNotReady (containers with unready status: [app])
+      condition ContainersReady=False ContainersNotReady (containers with unready status: [app])
+      condition PodScheduled=True
+      container first waiting PodInitializing, ready=false started=false restarts=0
+      container first has image=local.test/busybox:local
+      container app waiting PodInitializing, ready=false started=false restarts=0
+      container app has image=local.test/busybox:local
+    - |-
+      phase Pending
+      has startTime hostIP hostIPs podIP podIPs qosClass
+      condition PodReadyToStartContainers=True
+      condition Initialized=False ContainersNotInitialized (containers with incomplete status: [first])
+      condition Ready=False ContainersNotReady (containers with unready status: [app])
+      condition ContainersReady=False ContainersNotReady (containers with unready status: [app])
+      condition PodScheduled=True
+      container first running, ready=false started=true restarts=0
+      container first has image=local.test/busybox:local imageID containerID
+      container app waiting PodInitializing, ready=false started=false restarts=0
+      container app has image=local.test/busybox:local
+    - |-
+      phase Pending
+      deleting
+      has startTime hostIP hostIPs podIP podIPs qosClass
+      condition PodReadyToStartContainers=True
+      condition Initialized=False ContainersNotInitialized (containers with incomplete status: [first])
+      condition Ready=False ContainersNotReady (containers with unready status: [app])
+      condition ContainersReady=False ContainersNotReady (containers with unready status: [app])
+      condition PodScheduled=True
+      container first running, ready=false started=true restarts=0
+      container first has image=local.test/busybox:local imageID containerID
+      container app waiting PodInitializing, ready=false started=false restarts=0
+      container app has image=local.test/busybox:local
+    - |-
+      phase Failed
+      deleting
+      has startTime hostIP hostIPs podIP podIPs qosClass
+      condition PodReadyToStartContainers=False PodSandboxNotReady (pod sandbox is not ready)
+      condition Initialized=False ContainersNotInitialized (containers with incomplete status: [first])
+      condition Ready=False ContainersNotReady (containers with unready status: [app])
+      condition ContainersReady=False ContainersNotReady (containers with unready status: [app])
+      condition PodScheduled=True
+      container first terminated Error 143, ready=false started=false restarts=0
+      container first has image=local.test/busybox:local imageID containerID
+      container app waiting PodInitializing, ready=false started=false restarts=0
+      container app has image=local.test/busybox:local
+    - |-
+      gone
+
+  deleted-slowly:
+    statuses:
+    - |-
+      phase Pending
+      has qosClass
+    - |-
+      phase Pending
+      has qosClass
+      condition PodScheduled=True
+    - |-
+      phase Pending
+      has startTime hostIP hostIPs qosClass
+      condition PodReadyToStartContainers=True
       condition Initialized=True
       condition Ready=False ContainersNotReady (containers with unready status: [app])
       condition ContainersReady=False ContainersNotReady (containers with unready status: [app])
@@ -374,6 +489,16 @@ pods:
       container app has image=local.test/busybox:local
     - |-
       phase Pending
+      has startTime hostIP hostIPs qosClass
+      condition PodReadyToStartContainers=True
+      condition Initialized=True
+      condition Ready=False ContainersNotReady (containers with unready status: [app])
+      condition ContainersReady=False ContainersNotReady (containers with unready status: [app])
+      condition PodScheduled=True
+      container app waiting ContainerCreating, ready=false started=false restarts=0
+      container app has image=local.test/busybox:local
+    - |-
+      phase Pending
       has startTime hostIP hostIPs podIP podIPs qosClass
       condition PodReadyToStartContainers=True
       condition Initialized=True
@@ -399,7 +524,7 @@ pods:
       phase Pending
       deleting
       has startTime hostIP hostIPs podIP podIPs qosClass
-      condition PodReadyToStartContainers=True
+      condition PodReadyToStartContainers=False PodSandboxNotReady (pod sandbox is not ready)
       condition Initialized=True
       condition Ready=False ContainersNotReady (containers with unready status: [app])
       condition ContainersReady=False ContainersNotReady (containers with unready status: [app])
@@ -424,6 +549,68 @@ pods:
     - |-
       Failed: Error: secret "absent" not found
 
+  deleted-with-sidecar:
+    statuses:
+    - |-
+      phase Pending
+      has qosClass
+    - |-
+      phase Pending
+      has qosClass
+      condition PodScheduled=True
+    - |-
+      phase Pending
+      has startTime hostIP hostIPs qosClass
+      condition PodReadyToStartContainers=False PodSandboxNotReady (no pod sandbox exists)
+      condition Initialized=False ContainersNotInitialized (containers with incomplete status: [proxy])
+      condition Ready=False ContainersNotReady (containers with unready status: [proxy app])
+      condition ContainersReady=False ContainersNotReady (containers with unready status: [proxy app])
+      condition PodScheduled=True
+      container proxy waiting PodInitializing, ready=false started=false restarts=0
+      container proxy has image=local.test/busybox:local
+      container app waiting PodInitializing, ready=false started=false restarts=0
+      container app has image=local.test/busybox:local
+    - |-
+      phase Running
+      has startTime hostIP hostIPs podIP podIPs qosClass
+      condition PodReadyToStartContainers=True
+      condition Initialized=True
+      condition Ready=True
+      condition ContainersReady=True
+      condition PodScheduled=True
+      container proxy running, ready=true started=true restarts=0
+      container proxy has image=local.test/busybox:local imageID containerID
+      container app running, ready=true started=true restarts=0
+      container app has image=local.test/busybox:local imageID containerID
+    - |-
+      phase Running
+      deleting
+      has startTime hostIP hostIPs podIP podIPs qosClass
+      condition PodReadyToStartContainers=True
+      condition Initialized=True
+      condition Ready=True
+      condition ContainersReady=True
+      condition PodScheduled=True
+      container proxy running, ready=true started=true restarts=0
+      container proxy has image=local.test/busybox:local imageID containerID
+      container app running, ready=true started=true restarts=0
+      container app has image=local.test/busybox:local imageID containerID
+    - |-
+      phase Failed
+      deleting
+      has startTime hostIP hostIPs podIP podIPs qosClass
+      condition PodReadyToStartContainers=False PodSandboxNotReady (pod sandbox is not ready)
+      condition Initialized=True
+      condition Ready=False PodFailed
+      condition ContainersReady=False PodFailed
+      condition PodScheduled=True
+      container proxy terminated Error 143, ready=false started=false restarts=0
+      container proxy has image=local.test/busybox:local imageID containerID
+      container app terminated Error 143, ready=false started=false restarts=0
+      container app has image=local.test/busybox:local imageID containerID
+    - |-
+      gone
+
   exit-0:
     statuses:
     - |-
@@ -444,6 +631,16 @@ pods:
       container app waiting ContainerCreating, ready=false started=false restarts=0
       container app has image=local.test/busybox:local
     - |-
+      phase Pending
+      has startTime hostIP hostIPs qosClass
+      condition PodReadyToStartContainers=True
+      condition Initialized=True
+      condition Ready=False ContainersNotReady (containers with unready status: [app])
+      condition ContainersReady=False ContainersNotReady (containers with unready status: [app])
+      condition PodScheduled=True
+      container app waiting ContainerCreating, ready=false started=false restarts=0
+      container app has image=local.test/busybox:local
+    - |-
       phase Running
       has startTime hostIP hostIPs podIP podIPs qosClass
       condition PodReadyToStartContainers=True
@@ -452,6 +649,76 @@ pods:
       condition ContainersReady=True
       condition PodScheduled=True
       container app running, ready=true started=true restarts=0
+      container app has image=local.test/busybox:local imageID containerID
+    - |-
+      phase Running
+      has startTime hostIP hostIPs podIP podIPs qosClass
+      condition PodReadyToStartContainers=True
+      condition Initialized=True PodCompleted
+      condition Ready=False PodCompleted
+      condition ContainersReady=False PodCompleted
+      condition PodScheduled=True
+      container app terminated Completed 0, ready=false started=false restarts=0
+      container app has image=local.test/busybox:local imageID containerID
+    - |-
+      phase Succeeded
+      has startTime hostIP hostIPs podIP podIPs qosClass
+      condition PodReadyToStartContainers=False PodSandboxNotReady (pod sandbox is not ready)
+      condition Initialized=True PodCompleted
+      condition Ready=False PodCompleted
+      condition ContainersReady=False PodCompleted
+      condition PodScheduled=True
+      container app terminated Completed 0, ready=false started=false restarts=0
+      container app has image=local.test/busybox:local imageID containerID
+
+  exit-0-on-failure:
+    statuses:
+    - |-
+      phase Pending
+      has qosClass
+    - |-
+      phase Pending
+      has qosClass
+      condition PodScheduled=True
+    - |-
+      phase Pending
+      has startTime hostIP hostIPs qosClass
+      condition PodReadyToStartContainers=False PodSandboxNotReady (no pod sandbox exists)
+      condition Initialized=True
+      condition Ready=False ContainersNotReady (containers with unready status: [app])
+      condition ContainersReady=False ContainersNotReady (containers with unready status: [app])
+      condition PodScheduled=True
+      container app waiting ContainerCreating, ready=false started=false restarts=0
+      container app has image=local.test/busybox:local
+    - |-
+      phase Pending
+      has startTime hostIP hostIPs qosClass
+      condition PodReadyToStartContainers=True
+      condition Initialized=True
+      condition Ready=False ContainersNotReady (containers with unready status: [app])
+      condition ContainersReady=False ContainersNotReady (containers with unready status: [app])
+      condition PodScheduled=True
+      container app waiting ContainerCreating, ready=false started=false restarts=0
+      container app has image=local.test/busybox:local
+    - |-
+      phase Running
+      has startTime hostIP hostIPs podIP podIPs qosClass
+      condition PodReadyToStartContainers=True
+      condition Initialized=True
+      condition Ready=True
+      condition ContainersReady=True
+      condition PodScheduled=True
+      container app running, ready=true started=true restarts=0
+      container app has image=local.test/busybox:local imageID containerID
+    - |-
+      phase Succeeded
+      has startTime hostIP hostIPs podIP podIPs qosClass
+      condition PodReadyToStartContainers=True
+      condition Initialized=True PodCompleted
+      condition Ready=False PodCompleted
+      condition ContainersReady=False PodCompleted
+      condition PodScheduled=True
+      container app terminated Completed 0, ready=false started=false restarts=0
       container app has image=local.test/busybox:local imageID containerID
     - |-
       phase Succeeded
@@ -492,6 +759,16 @@ pods:
       condition ContainersReady=True
       condition PodScheduled=True
       container app running, ready=true started=true restarts=0
+      container app has image=local.test/busybox:local imageID containerID
+    - |-
+      phase Running
+      has startTime hostIP hostIPs podIP podIPs qosClass
+      condition PodReadyToStartContainers=True
+      condition Initialized=True
+      condition Ready=False PodFailed
+      condition ContainersReady=False PodFailed
+      condition PodScheduled=True
+      container app terminated Error 3, ready=false started=false restarts=0
       container app has image=local.test/busybox:local imageID containerID
     - |-
       phase Failed
@@ -586,6 +863,16 @@ pods:
       container app waiting ContainerCreating, ready=false started=false restarts=0
       container app has image=local.test/busybox:local
     - |-
+      phase Pending
+      has startTime hostIP hostIPs qosClass
+      condition PodReadyToStartContainers=True
+      condition Initialized=True
+      condition Ready=False ContainersNotReady (containers with unready status: [app])
+      condition ContainersReady=False ContainersNotReady (containers with unready status: [app])
+      condition PodScheduled=True
+      container app waiting ContainerCreating, ready=false started=false restarts=0
+      container app has image=local.test/busybox:local
+    - |-
       phase Running
       has startTime hostIP hostIPs podIP podIPs qosClass
       condition PodReadyToStartContainers=True
@@ -630,7 +917,7 @@ pods:
     - |-
       phase Pending
       has startTime hostIP hostIPs qosClass
-      condition PodReadyToStartContainers=False PodSandboxNotReady (no pod sandbox exists)
+      condition PodReadyToStartContainers=True
       condition Initialized=True
       condition Ready=False ContainersNotReady (containers with unready status: [app])
       condition ContainersReady=False ContainersNotReady (containers with unready status: [app])
@@ -643,6 +930,36 @@ pods:
       condition PodReadyToStartContainers=True
       condition Initialized=True
       condition Ready=False ReadinessGatesNotReady (corresponding condition of pod readiness gate "example.com/gate" does not exist.)
+      condition ContainersReady=True
+      condition PodScheduled=True
+      container app running, ready=true started=true restarts=0
+      container app has image=local.test/busybox:local imageID containerID
+
+  host-network:
+    statuses:
+    - |-
+      phase Pending
+      has qosClass
+    - |-
+      phase Pending
+      has qosClass
+      condition PodScheduled=True
+    - |-
+      phase Pending
+      has startTime hostIP hostIPs podIP podIPs qosClass
+      condition PodReadyToStartContainers=False PodSandboxNotReady (no pod sandbox exists)
+      condition Initialized=True
+      condition Ready=False ContainersNotReady (containers with unready status: [app])
+      condition ContainersReady=False ContainersNotReady (containers with unready status: [app])
+      condition PodScheduled=True
+      container app waiting ContainerCreating, ready=false started=false restarts=0
+      container app has image=local.test/busybox:local
+    - |-
+      phase Running
+      has startTime hostIP hostIPs podIP podIPs qosClass
+      condition PodReadyToStartContainers=True
+      condition Initialized=True
+      condition Ready=True
       condition ContainersReady=True
       condition PodScheduled=True
       container app running, ready=true started=true restarts=0
@@ -661,6 +978,16 @@ pods:
       phase Pending
       has startTime hostIP hostIPs qosClass
       condition PodReadyToStartContainers=False PodSandboxNotReady (no pod sandbox exists)
+      condition Initialized=True
+      condition Ready=False ContainersNotReady (containers with unready status: [app])
+      condition ContainersReady=False ContainersNotReady (containers with unready status: [app])
+      condition PodScheduled=True
+      container app waiting ContainerCreating, ready=false started=false restarts=0
+      container app has image=local.test/busybox:local
+    - |-
+      phase Pending
+      has startTime hostIP hostIPs qosClass
+      condition PodReadyToStartContainers=True
       condition Initialized=True
       condition Ready=False ContainersNotReady (containers with unready status: [app])
       condition ContainersReady=False ContainersNotReady (containers with unready status: [app])
@@ -688,6 +1015,77 @@ pods:
       container app running, ready=true started=true restarts=1
       container app has image=local.test/busybox:next imageID containerID
       container app was terminated Error 143
+
+  image-changed-to-absent:
+    statuses:
+    - |-
+      phase Pending
+      has qosClass
+    - |-
+      phase Pending
+      has qosClass
+      condition PodScheduled=True
+    - |-
+      phase Pending
+      has startTime hostIP hostIPs qosClass
+      condition PodReadyToStartContainers=False PodSandboxNotReady (no pod sandbox exists)
+      condition Initialized=True
+      condition Ready=False ContainersNotReady (containers with unready status: [app])
+      condition ContainersReady=False ContainersNotReady (containers with unready status: [app])
+      condition PodScheduled=True
+      container app waiting ContainerCreating, ready=false started=false restarts=0
+      container app has image=local.test/busybox:local
+    - |-
+      phase Pending
+      has startTime hostIP hostIPs qosClass
+      condition PodReadyToStartContainers=True
+      condition Initialized=True
+      condition Ready=False ContainersNotReady (containers with unready status: [app])
+      condition ContainersReady=False ContainersNotReady (containers with unready status: [app])
+      condition PodScheduled=True
+      container app waiting ContainerCreating, ready=false started=false restarts=0
+      container app has image=local.test/busybox:local
+    - |-
+      phase Running
+      has startTime hostIP hostIPs podIP podIPs qosClass
+      condition PodReadyToStartContainers=True
+      condition Initialized=True
+      condition Ready=True
+      condition ContainersReady=True
+      condition PodScheduled=True
+      container app running, ready=true started=true restarts=0
+      container app has image=local.test/busybox:local imageID containerID
+    - |-
+      phase Running
+      has startTime hostIP hostIPs podIP podIPs qosClass
+      condition PodReadyToStartContainers=True
+      condition Initialized=True
+      condition Ready=False ContainersNotReady (containers with unready status: [app])
+      condition ContainersReady=False ContainersNotReady (containers with unready status: [app])
+      condition PodScheduled=True
+      container app waiting ErrImagePull, ready=false started=false restarts=0
+      container app has image=local.test/busybox:local imageID containerID
+      container app says failed to pull and unpack image "127.0.0.1:1/absent:1": failed to resolve reference "127.0.0.1:1/absent:1": failed to do request: Head "http://127.0.0.1:1/v2/absent/manifests/1": dial tcp 127.0.0.1:1: connect: connection refused
+      container app was terminated Error 143
+    - |-
+      phase Running
+      has startTime hostIP hostIPs podIP podIPs qosClass
+      condition PodReadyToStartContainers=True
+      condition Initialized=True
+      condition Ready=False ContainersNotReady (containers with unready status: [app])
+      condition ContainersReady=False ContainersNotReady (containers with unready status: [app])
+      condition PodScheduled=True
+      container app waiting ImagePullBackOff, ready=false started=false restarts=0
+      container app has image=local.test/busybox:local imageID containerID
+      container app says Back-off pulling image "127.0.0.1:1/absent:1": ErrImagePull: failed to pull and unpack image "127.0.0.1:1/absent:1": failed to resolve reference "127.0.0.1:1/absent:1": failed to do request: Head "http://127.0.0.1:1/v2/absent/manifests/1": dial tcp 127.0.0.1:1: connect: connection refused
+      container app was terminated Error 143
+    warnings:
+    - |-
+      Failed: Error: ErrImagePull
+    - |-
+      Failed: Error: ImagePullBackOff
+    - |-
+      Failed: Failed to pull image "127.0.0.1:1/absent:1": failed to pull and unpack image "127.0.0.1:1/absent:1": failed to resolve reference "127.0.0.1:1/absent:1": failed to do request: Head "http://127.0.0.1:1/v2/absent/manifests/1": dial tcp 127.0.0.1:1: connect: connection refused
 
   init:
     statuses:
@@ -750,6 +1148,20 @@ pods:
       condition PodScheduled=True
       container first terminated Completed 0, ready=true started=false restarts=0
       container first has image=local.test/busybox:local imageID containerID
+      container second waiting PodInitializing, ready=false started=false restarts=0
+      container second has image=local.test/busybox:local
+      container app waiting PodInitializing, ready=false started=false restarts=0
+      container app has image=local.test/busybox:local
+    - |-
+      phase Pending
+      has startTime hostIP hostIPs podIP podIPs qosClass
+      condition PodReadyToStartContainers=True
+      condition Initialized=False ContainersNotInitialized (containers with incomplete status: [second])
+      condition Ready=False ContainersNotReady (containers with unready status: [app])
+      condition ContainersReady=False ContainersNotReady (containers with unready status: [app])
+      condition PodScheduled=True
+      container first terminated Completed 0, ready=true started=false restarts=0
+      container first has image=local.test/busybox:local imageID containerID
       container second running, ready=false started=true restarts=0
       container second has image=local.test/busybox:local imageID containerID
       container app waiting PodInitializing, ready=false started=false restarts=0
@@ -794,6 +1206,30 @@ pods:
       condition PodScheduled=True
     - |-
       phase Pending
+      has startTime hostIP hostIPs qosClass
+      condition PodReadyToStartContainers=False PodSandboxNotReady (no pod sandbox exists)
+      condition Initialized=False ContainersNotInitialized (containers with incomplete status: [first])
+      condition Ready=False ContainersNotReady (containers with unready status: [app])
+      condition ContainersReady=False ContainersNotReady (containers with unready status: [app])
+      condition PodScheduled=True
+      container first waiting PodInitializing, ready=false started=false restarts=0
+      container first has image=local.test/busybox:local
+      container app waiting PodInitializing, ready=false started=false restarts=0
+      container app has image=local.test/busybox:local
+    - |-
+      phase Pending
+      has startTime hostIP hostIPs qosClass
+      condition PodReadyToStartContainers=True
+      condition Initialized=False ContainersNotInitialized (containers with incomplete status: [first])
+      condition Ready=False ContainersNotReady (containers with unready status: [app])
+      condition ContainersReady=False ContainersNotReady (containers with unready status: [app])
+      condition PodScheduled=True
+      container first waiting PodInitializing, ready=false started=false restarts=0
+      container first has image=local.test/busybox:local
+      container app waiting PodInitializing, ready=false started=false restarts=0
+      container app has image=local.test/busybox:local
+    - |-
+      phase Pending
       has startTime hostIP hostIPs podIP podIPs qosClass
       condition PodReadyToStartContainers=True
       condition Initialized=False ContainersNotInitialized (containers with incomplete status: [first])
@@ -801,6 +1237,18 @@ pods:
       condition ContainersReady=False ContainersNotReady (containers with unready status: [app])
       condition PodScheduled=True
       container first running, ready=false started=true restarts=0
+      container first has image=local.test/busybox:local imageID containerID
+      container app waiting PodInitializing, ready=false started=false restarts=0
+      container app has image=local.test/busybox:local
+    - |-
+      phase Pending
+      has startTime hostIP hostIPs podIP podIPs qosClass
+      condition PodReadyToStartContainers=True
+      condition Initialized=False ContainersNotInitialized (containers with incomplete status: [first])
+      condition Ready=False ContainersNotReady (containers with unready status: [app])
+      condition ContainersReady=False ContainersNotReady (containers with unready status: [app])
+      condition PodScheduled=True
+      container first terminated Error 1, ready=false started=false restarts=0
       container first has image=local.test/busybox:local imageID containerID
       container app waiting PodInitializing, ready=false started=false restarts=0
       container app has image=local.test/busybox:local
@@ -838,35 +1286,9 @@ pods:
       condition Ready=False ContainersNotReady (containers with unready status: [app])
       condition ContainersReady=False ContainersNotReady (containers with unready status: [app])
       condition PodScheduled=True
-      container first running, ready=false started=true restarts=2
+      container first waiting CrashLoopBackOff, ready=false started=false restarts=1
       container first has image=local.test/busybox:local imageID containerID
-      container first was terminated Error 1
-      container app waiting PodInitializing, ready=false started=false restarts=0
-      container app has image=local.test/busybox:local
-    - |-
-      phase Pending
-      has startTime hostIP hostIPs podIP podIPs qosClass
-      condition PodReadyToStartContainers=True
-      condition Initialized=False ContainersNotInitialized (containers with incomplete status: [first])
-      condition Ready=False ContainersNotReady (containers with unready status: [app])
-      condition ContainersReady=False ContainersNotReady (containers with unready status: [app])
-      condition PodScheduled=True
-      container first terminated Error 1, ready=false started=false restarts=2
-      container first has image=local.test/busybox:local imageID containerID
-      container first was terminated Error 1
-      container app waiting PodInitializing, ready=false started=false restarts=0
-      container app has image=local.test/busybox:local
-    - |-
-      phase Pending
-      has startTime hostIP hostIPs podIP podIPs qosClass
-      condition PodReadyToStartContainers=True
-      condition Initialized=False ContainersNotInitialized (containers with incomplete status: [first])
-      condition Ready=False ContainersNotReady (containers with unready status: [app])
-      condition ContainersReady=False ContainersNotReady (containers with unready status: [app])
-      condition PodScheduled=True
-      container first waiting CrashLoopBackOff, ready=false started=false restarts=2
-      container first has image=local.test/busybox:local imageID containerID
-      container first says back-off 20s restarting failed container=first pod=init-crash-loop_NAMESPACE(UID)
+      container first says back-off 10s restarting failed container=first pod=init-crash-loop_NAMESPACE(UID)
       container first was terminated Error 1
       container app waiting PodInitializing, ready=false started=false restarts=0
       container app has image=local.test/busybox:local
@@ -887,6 +1309,18 @@ pods:
       phase Pending
       has startTime hostIP hostIPs qosClass
       condition PodReadyToStartContainers=False PodSandboxNotReady (no pod sandbox exists)
+      condition Initialized=False ContainersNotInitialized (containers with incomplete status: [first])
+      condition Ready=False ContainersNotReady (containers with unready status: [app])
+      condition ContainersReady=False ContainersNotReady (containers with unready status: [app])
+      condition PodScheduled=True
+      container first waiting PodInitializing, ready=false started=false restarts=0
+      container first has image=local.test/busybox:local
+      container app waiting PodInitializing, ready=false started=false restarts=0
+      container app has image=local.test/busybox:local
+    - |-
+      phase Pending
+      has startTime hostIP hostIPs qosClass
+      condition PodReadyToStartContainers=True
       condition Initialized=False ContainersNotInitialized (containers with incomplete status: [first])
       condition Ready=False ContainersNotReady (containers with unready status: [app])
       condition ContainersReady=False ContainersNotReady (containers with unready status: [app])
@@ -971,10 +1405,69 @@ pods:
       condition PodScheduled=True
       container app waiting CreateContainerConfigError, ready=false started=false restarts=0
       container app has image=local.test/busybox:local
-      container app says couldn't find key absent in ConfigMap NAMESPACE/kube-root-ca.crt
+      container app says configmap "empty" not found
+    - |-
+      phase Pending
+      has startTime hostIP hostIPs podIP podIPs qosClass
+      condition PodReadyToStartContainers=True
+      condition Initialized=True
+      condition Ready=False ContainersNotReady (containers with unready status: [app])
+      condition ContainersReady=False ContainersNotReady (containers with unready status: [app])
+      condition PodScheduled=True
+      container app waiting CreateContainerConfigError, ready=false started=false restarts=0
+      container app has image=local.test/busybox:local
+      container app says couldn't find key absent in ConfigMap NAMESPACE/empty
     warnings:
     - |-
-      Failed: Error: couldn't find key absent in ConfigMap NAMESPACE/kube-root-ca.crt
+      Failed: Error: configmap "empty" not found
+    - |-
+      Failed: Error: couldn't find key absent in ConfigMap NAMESPACE/empty
+
+  never-pull:
+    statuses:
+    - |-
+      phase Pending
+      has qosClass
+    - |-
+      phase Pending
+      has qosClass
+      condition PodScheduled=True
+    - |-
+      phase Pending
+      has startTime hostIP hostIPs qosClass
+      condition PodReadyToStartContainers=False PodSandboxNotReady (no pod sandbox exists)
+      condition Initialized=True
+      condition Ready=False ContainersNotReady (containers with unready status: [app])
+      condition ContainersReady=False ContainersNotReady (containers with unready status: [app])
+      condition PodScheduled=True
+      container app waiting ContainerCreating, ready=false started=false restarts=0
+      container app has image=127.0.0.1:1/absent:1
+    - |-
+      phase Pending
+      has startTime hostIP hostIPs qosClass
+      condition PodReadyToStartContainers=True
+      condition Initialized=True
+      condition Ready=False ContainersNotReady (containers with unready status: [app])
+      condition ContainersReady=False ContainersNotReady (containers with unready status: [app])
+      condition PodScheduled=True
+      container app waiting ContainerCreating, ready=false started=false restarts=0
+      container app has image=127.0.0.1:1/absent:1
+    - |-
+      phase Pending
+      has startTime hostIP hostIPs podIP podIPs qosClass
+      condition PodReadyToStartContainers=True
+      condition Initialized=True
+      condition Ready=False ContainersNotReady (containers with unready status: [app])
+      condition ContainersReady=False ContainersNotReady (containers with unready status: [app])
+      condition PodScheduled=True
+      container app waiting ErrImageNeverPull, ready=false started=false restarts=0
+      container app has image=127.0.0.1:1/absent:1
+      container app says Container image "127.0.0.1:1/absent:1" is not present with pull policy of Never
+    warnings:
+    - |-
+      ErrImageNeverPull: Container image "127.0.0.1:1/absent:1" is not present with pull policy of Never
+    - |-
+      Failed: Error: ErrImageNeverPull
 
   never-ready:
     statuses:
@@ -1040,6 +1533,18 @@ pods:
       container app has image=local.test/busybox:local
       container other waiting ContainerCreating, ready=false started=false restarts=0
       container other has image=local.test/busybox:local
+    - |-
+      phase Running
+      has startTime hostIP hostIPs podIP podIPs qosClass
+      condition PodReadyToStartContainers=True
+      condition Initialized=True
+      condition Ready=True
+      condition ContainersReady=True
+      condition PodScheduled=True
+      container app running, ready=true started=true restarts=0
+      container app has image=local.test/busybox:local imageID containerID
+      container other running, ready=true started=true restarts=0
+      container other has image=local.test/busybox:local imageID containerID
     - |-
       phase Running
       has startTime hostIP hostIPs podIP podIPs qosClass
@@ -1291,6 +1796,30 @@ pods:
       container app waiting PodInitializing, ready=false started=false restarts=0
       container app has image=local.test/busybox:local
     - |-
+      phase Pending
+      has startTime hostIP hostIPs qosClass
+      condition PodReadyToStartContainers=True
+      condition Initialized=False ContainersNotInitialized (containers with incomplete status: [proxy])
+      condition Ready=False ContainersNotReady (containers with unready status: [proxy app])
+      condition ContainersReady=False ContainersNotReady (containers with unready status: [proxy app])
+      condition PodScheduled=True
+      container proxy waiting PodInitializing, ready=false started=false restarts=0
+      container proxy has image=local.test/busybox:local
+      container app waiting PodInitializing, ready=false started=false restarts=0
+      container app has image=local.test/busybox:local
+    - |-
+      phase Pending
+      has startTime hostIP hostIPs podIP podIPs qosClass
+      condition PodReadyToStartContainers=True
+      condition Initialized=True
+      condition Ready=False ContainersNotReady (containers with unready status: [app])
+      condition ContainersReady=False ContainersNotReady (containers with unready status: [app])
+      condition PodScheduled=True
+      container proxy running, ready=true started=true restarts=0
+      container proxy has image=local.test/busybox:local imageID containerID
+      container app waiting PodInitializing, ready=false started=false restarts=0
+      container app has image=local.test/busybox:local
+    - |-
       phase Running
       has startTime hostIP hostIPs podIP podIPs qosClass
       condition PodReadyToStartContainers=True
@@ -1301,6 +1830,30 @@ pods:
       container proxy running, ready=true started=true restarts=0
       container proxy has image=local.test/busybox:local imageID containerID
       container app running, ready=true started=true restarts=0
+      container app has image=local.test/busybox:local imageID containerID
+    - |-
+      phase Running
+      has startTime hostIP hostIPs podIP podIPs qosClass
+      condition PodReadyToStartContainers=True
+      condition Initialized=True
+      condition Ready=False ContainersNotReady (containers with unready status: [app])
+      condition ContainersReady=False ContainersNotReady (containers with unready status: [app])
+      condition PodScheduled=True
+      container proxy running, ready=true started=true restarts=0
+      container proxy has image=local.test/busybox:local imageID containerID
+      container app terminated Completed 0, ready=false started=false restarts=0
+      container app has image=local.test/busybox:local imageID containerID
+    - |-
+      phase Running
+      has startTime hostIP hostIPs podIP podIPs qosClass
+      condition PodReadyToStartContainers=False PodSandboxNotReady (pod sandbox is not ready)
+      condition Initialized=True PodCompleted
+      condition Ready=False PodCompleted
+      condition ContainersReady=False PodCompleted
+      condition PodScheduled=True
+      container proxy terminated Error 143, ready=false started=false restarts=0
+      container proxy has image=local.test/busybox:local imageID containerID
+      container app terminated Completed 0, ready=false started=false restarts=0
       container app has image=local.test/busybox:local imageID containerID
     - |-
       phase Succeeded
@@ -1314,3 +1867,68 @@ pods:
       container proxy has image=local.test/busybox:local imageID containerID
       container app terminated Completed 0, ready=false started=false restarts=0
       container app has image=local.test/busybox:local imageID containerID
+
+  startup-probe:
+    statuses:
+    - |-
+      phase Pending
+      has qosClass
+    - |-
+      phase Pending
+      has qosClass
+      condition PodScheduled=True
+    - |-
+      phase Pending
+      has startTime hostIP hostIPs qosClass
+      condition PodReadyToStartContainers=False PodSandboxNotReady (no pod sandbox exists)
+      condition Initialized=True
+      condition Ready=False ContainersNotReady (containers with unready status: [app])
+      condition ContainersReady=False ContainersNotReady (containers with unready status: [app])
+      condition PodScheduled=True
+      container app waiting ContainerCreating, ready=false started=false restarts=0
+      container app has image=local.test/busybox:local
+    - |-
+      phase Running
+      has startTime hostIP hostIPs podIP podIPs qosClass
+      condition PodReadyToStartContainers=True
+      condition Initialized=True
+      condition Ready=False ContainersNotReady (containers with unready status: [app])
+      condition ContainersReady=False ContainersNotReady (containers with unready status: [app])
+      condition PodScheduled=True
+      container app running, ready=false started=false restarts=0
+      container app has image=local.test/busybox:local imageID containerID
+    - |-
+      phase Running
+      has startTime hostIP hostIPs podIP podIPs qosClass
+      condition PodReadyToStartContainers=True
+      condition Initialized=True
+      condition Ready=True
+      condition ContainersReady=True
+      condition PodScheduled=True
+      container app running, ready=true started=true restarts=0
+      container app has image=local.test/busybox:local imageID containerID
+
+  volume-key-missing:
+    statuses:
+    - |-
+      phase Pending
+      has qosClass
+    - |-
+      phase Pending
+      has qosClass
+      condition PodScheduled=True
+    - |-
+      phase Pending
+      has startTime hostIP hostIPs qosClass
+      condition PodReadyToStartContainers=False PodSandboxNotReady (no pod sandbox exists)
+      condition Initialized=True
+      condition Ready=False ContainersNotReady (containers with unready status: [app])
+      condition ContainersReady=False ContainersNotReady (containers with unready status: [app])
+      condition PodScheduled=True
+      container app waiting ContainerCreating, ready=false started=false restarts=0
+      container app has image=local.test/busybox:local
+    warnings:
+    - |-
+      FailedMount: MountVolume.SetUp failed for volume "settings" : configmap "keyless" not found
+    - |-
+      FailedMount: MountVolume.SetUp failed for volume "settings" : configmap references non-existent config key: absent
