@@ -16,7 +16,8 @@ type shortfall struct{ reason, message string }
 // setConditions derives the kubelet's conditions from the containers' statuses, and leaves all others alone.
 func (r *runner) setConditions() {
 	r.status.ObservedGeneration = r.pod.Generation
-	r.setCondition(corev1.PodReadyToStartContainers, r.status.PodIP != "" && !isFinal(r.status.Phase), shortfall{})
+	noSandbox := r.missingSandbox()
+	r.setCondition(corev1.PodReadyToStartContainers, noSandbox == shortfall{}, noSandbox)
 
 	uninitialized := r.uninitialized()
 	initialized := uninitialized == shortfall{}
@@ -35,6 +36,17 @@ func (r *runner) setConditions() {
 	r.setCondition(corev1.PodScheduled, true, shortfall{})
 }
 
+func (r *runner) missingSandbox() shortfall {
+	switch {
+	case !r.hasSandbox:
+		return shortfall{"PodSandboxNotReady", "no pod sandbox exists"}
+	case isFinal(r.status.Phase):
+		return shortfall{"PodSandboxNotReady", "pod sandbox is not ready"}
+	default:
+		return shortfall{}
+	}
+}
+
 func (r *runner) uninitialized() shortfall {
 	names := r.names(func(c container) bool { return c.role != mainContainer && !c.letsNextStart() })
 	if len(names) == 0 || isTrue(&r.status, corev1.PodInitialized) {
@@ -48,7 +60,7 @@ func (r *runner) unreadyContainers() shortfall {
 	switch {
 	case r.status.Phase == corev1.PodSucceeded:
 		return shortfall{reason: "PodCompleted"}
-	case r.status.Phase == corev1.PodFailed:
+	case r.status.Phase == corev1.PodFailed && !r.deletedWhilePending:
 		return shortfall{reason: "PodFailed"}
 	case len(names) > 0:
 		return shortfall{"ContainersNotReady", fmt.Sprint("containers with unready status: ", names)}
@@ -88,7 +100,12 @@ func (r *runner) setCondition(kind corev1.PodConditionType, holds bool, why shor
 		status = corev1.ConditionTrue
 	}
 	if condition(&r.status, kind) == nil {
-		r.status.Conditions = append(r.status.Conditions, corev1.PodCondition{Type: kind})
+		// A kubelet lists PodScheduled last, although the scheduler has written it first.
+		at := slices.IndexFunc(r.status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodScheduled })
+		if at < 0 {
+			at = len(r.status.Conditions)
+		}
+		r.status.Conditions = slices.Insert(r.status.Conditions, at, corev1.PodCondition{Type: kind})
 	}
 	c := condition(&r.status, kind)
 	if c.Status != status {

@@ -149,8 +149,11 @@ func (k *kubelet) stop(p *loop.Pass, pod *corev1.Pod, node *corev1.Node) error {
 			return err
 		}
 	}
-	if finished(pod) && gracePeriod(pod) > 0 {
-		return k.pods.Delete(p.Because("Stopped", loop.Itself, "its containers have stopped"), pod, loop.AtOnce())
+	if !finished(pod) || gracePeriod(pod) == 0 {
+		return nil
+	}
+	if err := k.pods.Delete(p.Because("Stopped", loop.Itself, "its containers have stopped"), pod, loop.AtOnce()); err != nil {
+		return fmt.Errorf("finishing the deletion: %w", err)
 	}
 	return nil
 }
