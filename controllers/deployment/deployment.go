@@ -128,7 +128,7 @@ func (r *rollout) plan(oldPodsRemain bool) plan {
 func (c *controller) writeStatus(p *loop.Pass, r *rollout, status appsv1.DeploymentStatus) error {
 	_, err := c.deployments.UpdateStatus(p, r.Deployment, func(d *appsv1.Deployment) {
 		d.Status = status
-		if r.current != nil && r.current.Annotations[revisionKey] != "" {
+		if r.currentIsLatest() {
 			metav1.SetMetaDataAnnotation(&d.ObjectMeta, revisionKey, r.current.Annotations[revisionKey])
 		}
 	})

@@ -133,6 +133,27 @@ func TestRollouts(t *testing.T) {
 			Want: []looptest.Call{resized("new", 1), scaled, reported.With(`{status: {observedGeneration: 2}}`)},
 		}},
 	}, {
+		Name:   "a rollback that is refused does not lower the Deployment's revision",
+		Before: func(w *looptest.World) { w.Refuse(looptest.Update("replicaset/new")) },
+		Given: []string{
+			looptest.With(web, `{metadata: {annotations: {deployment.kubernetes.io/revision: "2"}}}`), replicaSet("new", 1, 0), replicaSet("old", 2, 2),
+		},
+		Want: []looptest.Call{
+			looptest.Update("replicaset/new").Failing().AtLeast(1),
+			statuses.With(`{metadata: {annotations: {deployment.kubernetes.io/revision: "2"}}}`),
+		},
+	}, {
+		Name:  "a paused Deployment that loses its deadline keeps its condition until it is resumed",
+		Given: []string{looptest.With(web, `{spec: {paused: true}}`), replicaSet("new", 1, 2)},
+		Want:  []looptest.Call{looptest.Update("replicaset/new").AtLeast(0), progressing(reasonPaused)},
+		Then: []looptest.Step{
+			{Do: edit("deployment/web", `{spec: {progressDeadlineSeconds: 2147483647}}`), Want: []looptest.Call{progressing(reasonPaused)}},
+			{
+				Do:   edit("deployment/web", `{spec: {paused: false}}`),
+				Want: []looptest.Call{reported.With(`{status: {conditions: [{type: Available}]}}`)},
+			},
+		},
+	}, {
 		Name: "a webhook that changes every template causes only two ReplicaSets",
 		Before: func(w *looptest.World) {
 			w.Mutate(create, `{spec: {template: {metadata: {annotations: {injected: "yes"}}}}}`)

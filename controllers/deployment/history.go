@@ -63,6 +63,14 @@ func (r *rollout) makeLatest(rs *appsv1.ReplicaSet) {
 	}
 }
 
+// currentIsLatest is false until the ReplicaSet that a rollback returns to has been given the highest revision.
+func (r *rollout) currentIsLatest() bool {
+	if r.current == nil || r.current.Annotations[revisionKey] == "" {
+		return false
+	}
+	return !slices.ContainsFunc(r.old, func(old *appsv1.ReplicaSet) bool { return revisionOf(old) > revisionOf(r.current) })
+}
+
 func copyAnnotations(to *metav1.ObjectMeta, from map[string]string) {
 	for key, value := range from {
 		if !slices.Contains(unshared, key) {

@@ -41,10 +41,10 @@ func (r *rollout) status(now time.Time) (status appsv1.DeploymentStatus, deadlin
 	} else {
 		c.set(appsv1.DeploymentAvailable, corev1.ConditionFalse, "MinimumReplicasUnavailable", "Deployment does not have minimum availability.")
 	}
-	if seconds := ptr.Deref(r.Spec.ProgressDeadlineSeconds, math.MaxInt32); seconds == math.MaxInt32 {
-		c.remove(appsv1.DeploymentProgressing)
-	} else {
+	if seconds := ptr.Deref(r.Spec.ProgressDeadlineSeconds, math.MaxInt32); seconds != math.MaxInt32 {
 		deadline = r.setProgressing(c, &status, time.Duration(seconds)*time.Second)
+	} else if !r.halted() { // As with upstream, a paused Deployment keeps the condition until it is resumed.
+		c.remove(appsv1.DeploymentProgressing)
 	}
 	if failure := r.replicaFailure(); failure != nil {
 		c.set(appsv1.DeploymentReplicaFailure, failure.Status, failure.Reason, failure.Message)
