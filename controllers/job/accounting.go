@@ -184,9 +184,6 @@ func withOutcome(status batchv1.JobStatus, o *observed, outcome *batchv1.JobCond
 	if slices.ContainsFunc(o.pods, func(p *pod.Pod) bool { return !p.Finished() || tracked(p) }) {
 		return status
 	}
-	if status.StartTime == nil {
-		status.StartTime = new(metav1.NewTime(o.now))
-	}
 	if isFailure(outcome) {
 		return withCondition(status, batchv1.JobFailed, corev1.ConditionTrue, outcome.Reason, outcome.Message, o.now)
 	}

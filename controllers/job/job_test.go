@@ -5,6 +5,10 @@ import (
 	"testing"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/loop/looptest"
 )
@@ -66,6 +70,20 @@ func TestRunningAJob(t *testing.T) {
 			member("c", createdAgo(1003), `{metadata: {annotations: {controller.kubernetes.io/pod-deletion-cost: "-1"}}}`),
 		},
 		Want: []looptest.Call{released("a"), looptest.Delete("pod/a"), released("d"), looptest.Delete("pod/d"), deleted, statuses},
+	}, {
+		Name:  "a suspended Job with nothing to do completes without a startTime",
+		Given: []string{looptest.With(work, `{spec: {suspend: true, completions: 0}}`)},
+		Want:  []looptest.Call{reported.With(`{status: {startTime: null, completionTime: "*"}}`), looptest.Event("job/work", "Completed")},
+	}, {
+		Name: "and with one if the API server requires that",
+		Before: func(w *looptest.World) {
+			missing := field.ErrorList{field.Required(field.NewPath("status", "startTime"), "")}
+			w.Fail(reported.With(`{status: {startTime: null}}`), apierrors.NewInvalid(schema.GroupKind{Kind: "Job"}, "work", missing))
+		},
+		Given: []string{looptest.With(work, `{spec: {suspend: true, completions: 0}}`)},
+		Want: []looptest.Call{
+			reported.Failing(), reported.With(`{status: {startTime: "*", completionTime: "*"}}`), looptest.Event("job/work", "Completed"),
+		},
 	}, {
 		Name:  "a pod is listed as uncounted, released, and then counted",
 		Given: []string{work},

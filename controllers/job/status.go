@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -21,6 +22,11 @@ func (c *controller) writeStatus(p *loop.Pass, job *batchv1.Job, status batchv1.
 	if first := job.Status.StartTime; refusesStartTime(err) && first != nil && !first.Equal(status.StartTime) {
 		// Some API servers, such as 1.33.4, do not let a resumed Job have a new startTime.
 		status.StartTime = first
+		_, err = c.jobs.UpdateStatus(p, job, edit)
+	}
+	if refusesStartTime(err) && status.StartTime == nil && job.Status.StartTime == nil {
+		// Some API servers require a startTime of a finished Job, even if it has always been suspended.
+		status.StartTime = cmp.Or(status.CompletionTime, new(metav1.NewTime(p.Now())))
 		_, err = c.jobs.UpdateStatus(p, job, edit)
 	}
 	if err != nil {
