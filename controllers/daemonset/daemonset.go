@@ -55,8 +55,11 @@ func Setup(l *loop.Loop) {
 
 func (c *controller) reconcile(p *loop.Pass, ds *appsv1.DaemonSet) error {
 	pods, err := c.pods.Claim(p, ds)
-	if err != nil || loop.Terminating(ds) {
+	if loop.Terminating(ds) {
 		return err
+	}
+	if err != nil {
+		return errors.Join(err, c.recordTemplate(p, ds, err))
 	}
 	history, err := c.revisions.Sync(p, ds, presentOf(ds, pods))
 	if err != nil {
@@ -74,6 +77,16 @@ func (c *controller) reconcile(p *loop.Pass, ds *appsv1.DaemonSet) error {
 	status := o.status()
 	_, statusErr := c.sets.UpdateStatus(p, ds, func(ds *appsv1.DaemonSet) { ds.Status = status })
 	return errors.Join(applyErr, trimErr, statusErr)
+}
+
+// recordTemplate keeps the history whole while admission refuses the adoption or the release of a pod, which can last for long.
+func (c *controller) recordTemplate(p *loop.Pass, ds *appsv1.DaemonSet, claimErr error) error {
+	pods, valid := c.pods.Claimable(ds)
+	if !valid || !loop.Refused(claimErr) {
+		return nil
+	}
+	_, err := c.revisions.Sync(p, ds, presentOf(ds, pods))
+	return err
 }
 
 func (c *controller) apply(p *loop.Pass, o *observed, next plan) error {

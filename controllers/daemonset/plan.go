@@ -26,7 +26,7 @@ type plan struct {
 type nodePods struct {
 	node       string
 	old, fresh *pod.Pod // These have an old and the present template. Either may be nil.
-	blocked    bool     // A pod that has finished is still there, perhaps for its back-off.
+	blocked    bool     // A pod that has finished or is surplus is still there, for its back-off or because its deletion is refused.
 }
 
 func (o *observed) plan() (next plan) {
@@ -95,6 +95,7 @@ func (o *observed) planNode(node string, surging bool, next *plan) nodePods {
 		if i == 0 || surging && *slot == nil {
 			*slot = p
 		} else {
+			here.blocked = true
 			next.delete = append(next.delete, p)
 		}
 	}

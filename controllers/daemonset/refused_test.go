@@ -3,6 +3,7 @@ package daemonset
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -92,6 +93,7 @@ func TestAQuotaThatIsFullAgainEndsThePass(t *testing.T) {
 
 func TestAnUpdateGetsPastARefusedNode(t *testing.T) {
 	revised := looptest.Create("controllerrevision/agent-*")
+	imageThree := strings.NewReplacer("two", "three", `"2"`, `"3"`).Replace(imageTwo)
 	surging := looptest.With(agent, imageTwo, `{spec: {updateStrategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}}}`)
 	looptest.Run(t, loop.Spec{Setup: Setup}, []looptest.Row{{
 		Name:   "its old pod may not be deleted",
@@ -112,7 +114,7 @@ func TestAnUpdateGetsPastARefusedNode(t *testing.T) {
 		},
 	}, {
 		Name:   "but not beyond maxSurge, if its old pod has to stay beside the new one",
-		Before: func(w *looptest.World) { w.Refuse(looptest.Delete("pod/on-a")) },
+		Before: func(w *looptest.World) { w.Refuse(looptest.Delete("pod")) },
 		Given:  []string{surging, revisionOne, nodeA, nodeB, podOn("a"), podOn("b")},
 		Want:   []looptest.Call{revised, create.With("%s", pinnedTo("a")), created, statuses},
 		Then: []looptest.Step{{
@@ -121,6 +123,21 @@ func TestAnUpdateGetsPastARefusedNode(t *testing.T) {
 			},
 			For:  time.Minute,
 			Want: []looptest.Call{looptest.Delete("pod/on-a").Failing().AtLeast(1), looptest.Warning("daemonset/agent", "FailedDelete")},
+		}, {
+			Do:  func(w *looptest.World) { w.Edit("daemonset/agent", imageThree) },
+			For: time.Minute,
+			Want: []looptest.Call{
+				revised, looptest.Delete("pod").Failing().AtLeast(1), looptest.Warning("daemonset/agent", "FailedDelete"), statuses,
+			},
 		}},
+	}})
+}
+
+func TestATemplateIsRecordedWhileTheReleaseOfAPodIsRefused(t *testing.T) {
+	looptest.Run(t, loop.Spec{Setup: Setup}, []looptest.Row{{
+		Name:   "no pod is touched meanwhile",
+		Before: func(w *looptest.World) { w.Refuse(looptest.Patch("pod/on-a")) },
+		Given:  []string{looptest.With(agent, imageTwo), revisionOne, nodeA, podOn("a", `{metadata: {labels: {app: stray}}}`)},
+		Want:   []looptest.Call{looptest.Patch("pod/on-a").Failing().AtLeast(1), looptest.Create("controllerrevision/agent-*")},
 	}})
 }

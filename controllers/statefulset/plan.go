@@ -20,7 +20,7 @@ type plan struct {
 	// deleteFinished holds the pods that have failed or succeeded, and must make room for a new pod of their ordinal.
 	deleteFinished []*pod.Pod
 
-	// The rest is done only if every pod of create has been created, so that a set which cannot grow does not shrink either.
+	// The rest is done only if none of those creates and deletes has failed, so that a set which cannot grow does not shrink either.
 
 	// handOverPVCs holds the surplus pods that become the owners of their PVCs, so that the garbage collector deletes those with them.
 	handOverPVCs []*pod.Pod

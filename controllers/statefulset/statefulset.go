@@ -7,7 +7,6 @@ package statefulset
 
 import (
 	"errors"
-	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -93,14 +92,14 @@ func (c *controller) apply(p *loop.Pass, o *observed, next plan) error {
 	if repairErr != nil { // No pod is deleted, since one may still own a PVC that is to be kept.
 		return errors.Join(repairErr, createErr)
 	}
-	if !allCreated {
-		return errors.Join(createErr, c.deletePods(p, o, next.deleteFinished))
+	if err := c.deletePods(p, o, next.deleteFinished); err != nil || !allCreated {
+		return errors.Join(createErr, err)
 	}
 	// This comes before the deletes, because once a pod is gone nothing would show that its PVCs were to go with it.
 	if err := c.repair(p, o, next.handOverPVCs); err != nil {
 		return err
 	}
-	return errors.Join(createErr, c.deletePods(p, o, slices.Concat(next.deleteFinished, next.deleteUnwanted)))
+	return errors.Join(createErr, c.deletePods(p, o, next.deleteUnwanted))
 }
 
 // repair gives pods their identity labels, and their PVCs the owners that the retention policy asks for.

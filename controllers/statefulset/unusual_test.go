@@ -70,6 +70,14 @@ func TestUnusualSpecs(t *testing.T) {
 			looptest.Patch("pod/db-0").Failing().AtLeast(1), looptest.Warning("statefulset/db", "FailedUpdate"), image("db-1", "one"), created, statuses,
 		},
 	}, {
+		Name:   "a set that may not replace a failed pod does not shrink",
+		Before: func(w *looptest.World) { w.Refuse(looptest.Delete("pod/db-0")) },
+		Given:  []string{looptest.With(db, `{spec: {podManagementPolicy: Parallel}}`), revisionOne, member("db-0", failed), member("db-1")},
+		Want: []looptest.Call{
+			looptest.Delete("pod/db-0").Failing().AtLeast(1), statuses,
+			looptest.Warning("statefulset/db", "RecreatingFailedPod"), looptest.Warning("statefulset/db", "FailedDelete"),
+		},
+	}, {
 		Name:   "an ordinal that is refused holds no other back",
 		Before: func(w *looptest.World) { w.Refuse(looptest.Create("pod/db-0")) },
 		Given:  []string{looptest.With(db, `{spec: {replicas: 2, podManagementPolicy: Parallel}}`), revisionOne},
