@@ -3,10 +3,10 @@ package torture
 import (
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -51,13 +51,21 @@ var chances = []parting{
 	{
 		why: "a DaemonSet may have updated other nodes before it surges onto one whose old pod has to stay",
 		when: func(s situation) bool {
-			onA := func(p *corev1.Pod) bool {
-				return strings.HasSuffix(p.Spec.NodeName, "-a") && p.Labels["pod-template-generation"] != ""
-			}
-			return s.refusing == "delete pod on node a" && len(pods(s.here, onA)) > 1 && len(pods(s.there, onA)) > 1 &&
-				len(pods(s.here)) == len(pods(s.there))
+			here, there := sole[*appsv1.DaemonSet](s.here), sole[*appsv1.DaemonSet](s.there)
+			return s.refusing == "delete pod on node a" && len(pods(s.here, daemonOnA)) == 2 && len(pods(s.there, daemonOnA)) == 2 &&
+				here != nil && there != nil && here.Status.UpdatedNumberScheduled < there.Status.UpdatedNumberScheduled
 		},
 		fields: regexp.MustCompile(`^(Pod app|DaemonSet \S+ \.status|` + followers + `)`),
+	},
+	{
+		why: "a ReplicaSet that is scaled beyond its HPA's bounds may act on that before the HPA undoes it",
+		when: func(s situation) bool {
+			targeted := func(p *corev1.Pod) bool { return p.Labels["app"] == "target" }
+			return sole[*autoscalingv2.HorizontalPodAutoscaler](s.here) != nil && s.played[len(s.played)-1].To == "Target" &&
+				len(pods(s.here, targeted, living)) == len(pods(s.there, targeted, living)) &&
+				len(pods(s.here, targeted)) != len(pods(s.there, targeted))
+		},
+		fields: regexp.MustCompile(`^(Pod target-|ReplicaSet target \.status|PodDisruptionBudget|ResourceQuota)`),
 	},
 	{
 		why:    "the managers have picked different ones among pods or nodes that rank the same",

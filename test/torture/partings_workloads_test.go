@@ -179,6 +179,42 @@ var workloadPartings = []parting{
 		fields: regexp.MustCompile(`^(Job \S+ \.status|Pod app\S+ \.metadata\.finalizers)`),
 	},
 	{
+		why: "upstream writes no status for a paused Deployment while the trimming of its history is refused",
+		when: func(s situation) bool {
+			d := sole[*appsv1.Deployment](s.there)
+			return s.refusing == "delete ReplicaSet of v1" && d != nil && d.Spec.Paused
+		},
+		fields: regexp.MustCompile(`^Deployment \S+ \.status`),
+	},
+	{
+		why: "upstream's DaemonSet updates no node while the deletion of a finished or misplaced pod is refused",
+		when: func(s situation) bool {
+			here, there := sole[*appsv1.DaemonSet](s.here), sole[*appsv1.DaemonSet](s.there)
+			if s.refusing != "delete pod on node a" || here == nil || there == nil {
+				return false
+			}
+			finished := len(pods(s.there, daemonOnA, func(p *corev1.Pod) bool { return !witness.Running(p) })) > 0
+			isAhead := here.Status.UpdatedNumberScheduled > there.Status.UpdatedNumberScheduled ||
+				len(pods(s.here, living)) != len(pods(s.there, living))
+			return isAhead && (finished || there.Status.NumberMisscheduled > 0 || here.Status.NumberMisscheduled > 0)
+		},
+		fields: regexp.MustCompile(`^(Pod app|DaemonSet \S+ \.status|ControllerRevision |` + followers + `)`),
+	},
+	{
+		why: "upstream deletes none of a StatefulSet's lower pods while the deletion of one is refused",
+		when: func(s situation) bool {
+			set := sole[*appsv1.StatefulSet](s.here)
+			if s.refusing != "delete pod 1" || set == nil {
+				return false
+			}
+			rule := ptr.Deref(set.Spec.UpdateStrategy.RollingUpdate, appsv1.RollingUpdateStatefulSetStrategy{})
+			updatesSeveral := rule.MaxUnavailable != nil && rule.MaxUnavailable.String() != "1"
+			dropsFirst := *set.Spec.Replicas == 0 || set.Spec.Ordinals != nil && set.Spec.Ordinals.Start > 0
+			return updatesSeveral || dropsFirst && set.Spec.PodManagementPolicy == appsv1.ParallelPodManagement
+		},
+		fields: regexp.MustCompile(`^((Pod |PersistentVolumeClaim \w+-)app\S*-0 |StatefulSet \S+ \.status|` + followers + `)`),
+	},
+	{
 		why:    "upstream may not find the missed run of a schedule whose gaps are uneven",
 		when:   missesUnevenRun,
 		fields: regexp.MustCompile(`^(CronJob \S+ \.status|Job |Pod app|` + followers + `)`),
@@ -203,6 +239,10 @@ func missesUnevenRun(s situation) bool {
 	first := schedule.Next(since)
 	isLatest := schedule.Next(started.Add(-time.Second)).Equal(started) && schedule.Next(started).After(now)
 	return isLatest && started.After(first) && now.Sub(started) > schedule.Next(first).Sub(first)
+}
+
+func daemonOnA(p *corev1.Pod) bool {
+	return strings.HasSuffix(p.Spec.NodeName, "-a") && p.Labels["pod-template-generation"] != ""
 }
 
 func hasOutcome(job *batchv1.Job) bool {
