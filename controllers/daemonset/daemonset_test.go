@@ -67,7 +67,8 @@ func TestDaemonSet(t *testing.T) {
 	}, {
 		Name: "an old revision that is in use counts towards the history limit, and stays",
 		Given: []string{
-			looptest.With(agent, imageTwo, `{spec: {revisionHistoryLimit: 1, updateStrategy: {type: OnDelete}}}`), revisionOne, nodeA, podOn("a"),
+			looptest.With(agent, imageTwo, `{spec: {revisionHistoryLimit: 1, updateStrategy: {type: OnDelete}}}`),
+			revisionOne, nodeA, podOn("a"),
 			looptest.With(revisionOne, `{revision: 2, metadata: {name: agent-spare, labels: {controller-revision-hash: spare}}}`),
 		},
 		Want: []looptest.Call{looptest.Create("controllerrevision/agent-*"), looptest.Delete("controllerrevision/agent-spare"), statuses},

@@ -110,7 +110,8 @@ func TestAnUpdateGetsPastARefusedNode(t *testing.T) {
 		Given:  []string{surging, revisionOne, nodeA, nodeB, podOn("a"), podOn("b")},
 		For:    time.Minute,
 		Want: []looptest.Call{
-			revised, create.Failing(), looptest.Warning("daemonset/agent", "FailedCreate"), create.With("%s", pinnedTo("b")), created, statuses,
+			revised, create.Failing(), looptest.Warning("daemonset/agent", "FailedCreate"),
+			create.With("%s", pinnedTo("b")), created, statuses,
 		},
 	}, {
 		Name:   "but not beyond maxSurge, if its old pod has to stay beside the new one",

@@ -126,7 +126,9 @@ func TestRollouts(t *testing.T) {
 				w.Edit("deployment/web", `{spec: {replicas: 1}}`)
 				w.Edit("replicaset/new", pods(2, 1))
 			},
-			Want: []looptest.Call{resized("new", 1).Failing().AtLeast(1), reported.With(`{status: {observedGeneration: 1, readyReplicas: 1}}`)},
+			Want: []looptest.Call{
+				resized("new", 1).Failing().AtLeast(1), reported.With(`{status: {observedGeneration: 1, readyReplicas: 1}}`),
+			},
 		}, {
 			Do:   (*looptest.World).Heal,
 			For:  time.Minute,
@@ -136,7 +138,8 @@ func TestRollouts(t *testing.T) {
 		Name:   "a rollback that is refused does not lower the Deployment's revision",
 		Before: func(w *looptest.World) { w.Refuse(looptest.Update("replicaset/new")) },
 		Given: []string{
-			looptest.With(web, `{metadata: {annotations: {deployment.kubernetes.io/revision: "2"}}}`), replicaSet("new", 1, 0), replicaSet("old", 2, 2),
+			looptest.With(web, `{metadata: {annotations: {deployment.kubernetes.io/revision: "2"}}}`),
+			replicaSet("new", 1, 0), replicaSet("old", 2, 2),
 		},
 		Want: []looptest.Call{
 			looptest.Update("replicaset/new").Failing().AtLeast(1),

@@ -158,7 +158,8 @@ func TestPVCRetention(t *testing.T) {
 		Name:   "a PVC whose update is refused keeps no other from its owner",
 		Before: func(w *looptest.World) { w.Refuse(looptest.Update("persistentvolumeclaim/data-db-0")) },
 		Given: []string{
-			looptest.With(policy("whenDeleted"), `{spec: {replicas: 2}}`), revisionOne, member("db-0"), member("db-1"), pvcOf("db-0"), pvcOf("db-1"),
+			looptest.With(policy("whenDeleted"), `{spec: {replicas: 2}}`), revisionOne,
+			member("db-0"), member("db-1"), pvcOf("db-0"), pvcOf("db-1"),
 		},
 		Want: []looptest.Call{
 			looptest.Update("persistentvolumeclaim/data-db-0").Failing().AtLeast(1), looptest.Warning("statefulset/db", "FailedUpdate"),

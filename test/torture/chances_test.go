@@ -29,7 +29,7 @@ var chances = []parting{
 	{
 		why:      "which step of a rollout its Progressing condition names depends on how the changes fell into passes",
 		when:     always,
-		fields:   regexp.MustCompile(`^Deployment \S+ \.status\.conditions\[Progressing\]\.reason: (NewReplicaSetCreated|FoundNewReplicaSet|ReplicaSetUpdated)$`),
+		fields:   regexp.MustCompile(progressReason + `(NewReplicaSetCreated|FoundNewReplicaSet|ReplicaSetUpdated)$`),
 		harmless: true,
 	},
 	{
@@ -103,7 +103,8 @@ func removesAnEqual(here, there step) bool {
 	}
 	for _, ours := range onlyHere {
 		standsIn := func(kept *corev1.Pod) bool {
-			return traits(kept) == traits(ours) && slices.ContainsFunc(onlyThere, func(theirs *corev1.Pod) bool { return rankSame(kept, theirs) })
+			return traits(kept) == traits(ours) &&
+				slices.ContainsFunc(onlyThere, func(theirs *corev1.Pod) bool { return rankSame(kept, theirs) })
 		}
 		if !slices.ContainsFunc(keptThere, standsIn) {
 			return false

@@ -52,7 +52,8 @@ var companionPartings = []parting{
 		why: "minikcm writes an HPA's observedGeneration also while its target cannot be read",
 		when: func(s situation) bool {
 			hpa := sole[*autoscalingv2.HorizontalPodAutoscaler](s.there)
-			return hpa != nil && slices.ContainsFunc(hpa.Status.Conditions, func(c autoscalingv2.HorizontalPodAutoscalerCondition) bool { return c.Reason == "FailedGetScale" })
+			unread := func(c autoscalingv2.HorizontalPodAutoscalerCondition) bool { return c.Reason == "FailedGetScale" }
+			return hpa != nil && slices.ContainsFunc(hpa.Status.Conditions, unread)
 		},
 		fields:   regexp.MustCompile(`^HorizontalPodAutoscaler \S+ \.status\.observedGeneration`),
 		harmless: true,

@@ -19,6 +19,8 @@ import (
 // followers matches the kinds that reflect the pods of a workload.
 const followers = `Endpoint|PodDisruptionBudget|ResourceQuota`
 
+const progressReason = `^Deployment \S+ \.status\.conditions\[Progressing\]\.reason: `
+
 // workloadPartings are the deliberate differences of the loops that make pods and Jobs.
 var workloadPartings = []parting{
 	{
@@ -48,7 +50,7 @@ var workloadPartings = []parting{
 			d := sole[*appsv1.Deployment](s.there)
 			return d != nil && d.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType && len(pods(s.there, awaitsKubelet)) > 0
 		},
-		fields:   regexp.MustCompile(`^Deployment \S+ \.status\.conditions\[Progressing\]\.reason: (NewReplicaSetAvailable|ReplicaSetUpdated)$`),
+		fields:   regexp.MustCompile(progressReason + `(NewReplicaSetAvailable|ReplicaSetUpdated)$`),
 		harmless: true,
 	},
 	{
@@ -85,9 +87,11 @@ var workloadPartings = []parting{
 		why: "upstream gives up a Parallel StatefulSet's later pods at a name that is taken",
 		when: func(s situation) bool {
 			set := sole[*appsv1.StatefulSet](s.here)
-			return set != nil && set.Spec.PodManagementPolicy == appsv1.ParallelPodManagement && slices.ContainsFunc(pods(s.here, squats), func(squatter *corev1.Pod) bool {
+			isPassed := func(squatter *corev1.Pod) bool {
 				return len(pods(s.here, func(p *corev1.Pod) bool { return p.Spec.Hostname > squatter.Name && !squats(p) })) > 0
-			})
+			}
+			return set != nil && set.Spec.PodManagementPolicy == appsv1.ParallelPodManagement &&
+				slices.ContainsFunc(pods(s.here, squats), isPassed)
 		},
 		fields: regexp.MustCompile(`^(Pod app-\d|StatefulSet|PersistentVolume|VolumeAttachment|Node|` + followers + `)`),
 	},
@@ -161,7 +165,8 @@ var workloadPartings = []parting{
 		why: "upstream does not apply the retention policy to the PVCs behind one whose update is refused",
 		when: func(s situation) bool {
 			owners := map[int]bool{} // minikcm must have treated all the others alike.
-			for _, p := range pods(s.here, func(p *corev1.Pod) bool { return p.Spec.Hostname == p.Name && !strings.HasSuffix(p.Name, "-1") }) {
+			isOther := func(p *corev1.Pod) bool { return p.Spec.Hostname == p.Name && !strings.HasSuffix(p.Name, "-1") }
+			for _, p := range pods(s.here, isOther) {
 				for _, c := range witness.All(s.here, func(c *corev1.PersistentVolumeClaim) bool { return c.Name == "data-"+p.Name }) {
 					owners[len(c.OwnerReferences)] = true
 				}
