@@ -183,6 +183,7 @@ func (e *Elector) awaitVacancy(ctx context.Context) error {
 // take begins a term. It drops a preference that has been waited out, which would otherwise end the term at once.
 func (e *Elector) take(ctx context.Context) error {
 	return e.claim(ctx, func(lease *coordinationv1.Lease) {
+		lease.Spec.AcquireTime = new(metav1.NowMicro()) // The Lease may still name this candidate, from a term that it has lost.
 		if e.config.Coordinated {
 			lease.Spec.PreferredHolder = nil
 		}
@@ -206,6 +207,7 @@ func (e *Elector) claim(ctx context.Context, edit func(*coordinationv1.Lease)) e
 		lease.Spec.LeaseDurationSeconds = new(int32((e.config.LeaseDuration + time.Second - 1) / time.Second))
 		lease.Spec.RenewTime = &metav1.MicroTime{Time: sent}
 		delete(lease.Annotations, noteKey)
+		e.describe(lease)
 	})
 	if err == nil {
 		e.writeUntil.Store(new(sent.Add(e.config.RenewDeadline)))

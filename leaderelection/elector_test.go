@@ -1,12 +1,19 @@
 package leaderelection
 
 import (
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/minikcm/minikcm/internal/kube"
 )
 
 func lease(holder, version string, seconds int32) *coordinationv1.Lease {
@@ -106,4 +113,39 @@ func TestOnlyATermThatOutlastsItsLeaseIsOverdue(t *testing.T) {
 			t.Errorf("as a standby %v, after 35 s %v, after 36 s %v", standby, tolerated, late)
 		}
 	})
+}
+
+func TestADescriptionIsTrustedOnlyFromTheHolder(t *testing.T) {
+	held := lease("us", "1", 1)
+	(&Elector{config: Config{Identity: "us", Description: "minikcm"}}).describe(held)
+	taken := held.DeepCopy()
+	taken.Spec.HolderIdentity = new("upstream")
+	if ours, theirs := DescriptionOf(held), DescriptionOf(taken); ours != "minikcm" || theirs != "" {
+		t.Errorf("the descriptions are %q and %q", ours, theirs)
+	}
+}
+
+func TestATermThatIsRegainedHasANewAcquireTime(t *testing.T) {
+	echo := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = w.Write(body)
+	}))
+	defer echo.Close()
+	cluster, err := kube.Connect(&rest.Config{Host: echo.URL}, kube.Options{Metrics: prometheus.NewRegistry()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer cluster.Close()
+	config := Config{Namespace: "kube-system", Name: "lease", Identity: "us", RenewDeadline: time.Minute}
+	e := New(config, cluster.Unfenced("test"), prometheus.NewRegistry())
+	e.lease = lease("us", "1", 15)
+	first := time.Unix(1, 0)
+	e.lease.Spec.AcquireTime = &metav1.MicroTime{Time: first}
+	if err := e.renew(t.Context()); err != nil || !e.lease.Spec.AcquireTime.Time.Equal(first) {
+		t.Errorf("a renewal gives %v, and the time %v", err, e.lease.Spec.AcquireTime)
+	}
+	if err := e.take(t.Context()); err != nil || !e.lease.Spec.AcquireTime.After(first) {
+		t.Errorf("a new term gives %v, and the time %v", err, e.lease.Spec.AcquireTime)
+	}
 }

@@ -50,6 +50,7 @@ func (f *Flags) resolveElection(cfg *Config) error {
 		return fmt.Errorf("--leader-elect: naming this candidate: %w", err)
 	}
 	lease.Identity = host + "_" + string(uuid.NewUUID())
+	lease.Description = f.describe()
 	lease.Coordinated = f.gateIsOn(coordinatedElectionGate)
 	cfg.Election = &lease
 	return nil

@@ -2,6 +2,7 @@ package options
 
 import (
 	"regexp"
+	"slices"
 	"time"
 )
 
@@ -49,9 +50,12 @@ func (f *Flags) inertRows() []row {
 	}
 }
 
+// harmless are the inert flags that installers set as a matter of course. No value of theirs asks for anything that minikcm leaves undone.
+var harmless = []string{"cloud-provider", "cluster-name", "configure-cloud-routes"}
+
 func (f *Flags) resolveInert(cfg *Config) error {
 	for _, r := range f.inertRows() {
-		if f.differs(r.name) {
+		if f.differs(r.name) && !slices.Contains(harmless, r.name) {
 			cfg.warn("--%s has no effect. %s", r.name, r.help)
 		}
 	}

@@ -83,7 +83,7 @@ func New(extra ...loop.Spec) *Flags {
 	f.declare("Storage", "", f.storageRows())
 	f.declare("Workers", "Each sets how many objects one loop works on at once, in place of the loop's own number.", f.workerRows())
 	f.declare("Older releases", "These are accepted, with a warning that names the replacement.", f.retiredRows())
-	f.declare("No effect", "These are accepted, with a warning if the value is not the default.", f.inertRows())
+	f.declare("No effect", "These are accepted. Most draw a warning if the value is not the default.", f.inertRows())
 	return f
 }
 

@@ -106,7 +106,7 @@ func TestDefaults(t *testing.T) {
 	equal(t, "toleration", f.loops.TaintEviction.DefaultToleration, nil)
 	equal(t, "settling", f.loops.Namespace.Settle, 5*time.Second)
 	equal(t, "election", *cfg.Election, leaderelection.Config{
-		Namespace: "kube-system", Name: "kube-controller-manager", Identity: cfg.Election.Identity,
+		Namespace: "kube-system", Name: "kube-controller-manager", Identity: cfg.Election.Identity, Description: cfg.Election.Description,
 		LeaseDuration: 15 * time.Second, RenewDeadline: 10 * time.Second, RetryPeriod: 2 * time.Second,
 	})
 	if _, again := accepted(t, ""); again.Election.Identity == cfg.Election.Identity {
@@ -199,7 +199,7 @@ func TestBadValuesAreRefusedByFlagAndCause(t *testing.T) {
 		"-kubeconfig=x":                                   "did you mean --kubeconfig?",
 		"--zzz":                                           "unknown flag: --zzz: see --help",
 		"--controllers=*,-garbage-colector-controller":    "did you mean garbage-collector-controller?",
-		"--controllers=node-lifecycle":                    "did you mean node-lifecycle-controller?",
+		"--controllers=node-lifecyle":                     "did you mean node-lifecycle-controller?",
 		"--controllers=ReplicaSet":                        "did you mean replicaset-controller?",
 		"--controllers=zzz":                               `"minikcm controllers" lists them`,
 		"--attach-detach-reconcile-sync-period=500ms":     "1s or longer",
@@ -216,7 +216,9 @@ func TestWarnings(t *testing.T) {
 		"--controller-shutdown-timeout=10s --concurrent-device-taint-eviction-syncs=8":               "",
 		"--controllers=*,-podgroup-protection-controller,-resourcepoolstatusrequest-controller":      "",
 
-		"--cluster-name=a --cluster-name=b":              "--cluster-name has no effect",
+		"--cloud-config=a --cloud-config=b":              "--cloud-config has no effect",
+		"--cluster-name=a --cloud-provider=external":     "",
+		"--configure-cloud-routes=false":                 "",
 		"--feature-gates=kube:A=true,B=false":            "--feature-gates has no effect",
 		"--emulated-version=kube=1.33":                   "--emulated-version has no effect",
 		"--logtostderr":                                  "--logging-format",

@@ -129,7 +129,7 @@ func choose(selection []string, known []controllers.Controller) (map[string]choi
 	return choices, nil
 }
 
-// spellings maps each name and alias to the full name.
+// spellings maps each name, with and without the ending -controller, and each alias to the full name.
 func spellings(known []controllers.Controller) (map[string]string, error) {
 	fullNames := map[string]string{}
 	for _, c := range known {
@@ -142,17 +142,18 @@ func spellings(known []controllers.Controller) (map[string]string, error) {
 			}
 		}
 	}
+	for _, c := range known {
+		short := strings.TrimSuffix(c.Name, "-controller")
+		if _, taken := fullNames[short]; !taken {
+			fullNames[short] = c.Name
+		}
+	}
 	return fullNames, nil
 }
 
 func unknownController(typed string, fullNames map[string]string) error {
-	// People leave the suffix off, and should be led to the name that has it.
-	meanings := maps.Clone(fullNames)
-	for _, name := range fullNames {
-		meanings[strings.TrimSuffix(name, "-controller")] = name
-	}
-	if meant, ok := spelling.Nearest(typed, slices.Sorted(maps.Keys(meanings))); ok {
-		return fmt.Errorf("--controllers: unknown controller %q: did you mean %s?", typed, meanings[meant])
+	if meant, ok := spelling.Nearest(typed, slices.Sorted(maps.Keys(fullNames))); ok {
+		return fmt.Errorf("--controllers: unknown controller %q: did you mean %s?", typed, fullNames[meant])
 	}
 	return fmt.Errorf(`--controllers: unknown controller %q: "minikcm controllers" lists them`, typed)
 }

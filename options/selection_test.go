@@ -41,6 +41,7 @@ var selections = map[string]string{
 	"-apple-controller,*":     "b",
 	"-apple":                  "",
 	"berry-controller,cherry": "bc",
+	"berry":                   "b",
 	"apple,-apple-controller": "a",
 	"-apple,apple,*":          "b",
 }
@@ -49,7 +50,7 @@ func TestChoose(t *testing.T) {
 	for list, want := range selections {
 		equal(t, list, must(chosen(list)), want)
 	}
-	for _, list := range []string{"-", "-*", "--apple", "berry", `"*`, "* apple"} {
+	for _, list := range []string{"-", "-*", "--apple", "bery", `"*`, "* apple"} {
 		if got, err := chosen(list); err == nil {
 			t.Errorf("%q is accepted, as %q", list, got)
 		}
@@ -72,7 +73,8 @@ func FuzzControllers(f *testing.F) {
 		items, want := must(splitList(list)), ""
 		for _, spec := range threeLoops {
 			first := slices.IndexFunc(items, func(item string) bool {
-				return slices.Contains([]string{spec.Name, spec.Alias}, strings.TrimPrefix(item, "-"))
+				return slices.Contains([]string{spec.Name, spec.Alias, strings.TrimSuffix(spec.Name, "-controller")},
+					strings.TrimPrefix(item, "-"))
 			})
 			if first >= 0 && items[first][0] != '-' || first < 0 && slices.Contains(items, "*") && !spec.OffByDefault {
 				want += spec.Name[:1]

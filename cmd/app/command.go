@@ -36,12 +36,13 @@ func newCommand(extra ...loop.Spec) *command {
 	c.Command = &cobra.Command{
 		Use:           "minikcm [flags]",
 		Short:         "Run Kubernetes' control loops, in place of kube-controller-manager",
+		Example:       "  minikcm --kubeconfig /etc/kubernetes/controller-manager.conf --use-service-account-credentials",
 		Args:          refuseArguments,
 		RunE:          func(cmd *cobra.Command, _ []string) error { return c.run(cmd.Context()) },
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	c.AddCommand(controllersCommand(c.flags))
+	c.AddCommand(controllersCommand(c.flags), versionCommand())
 
 	general := pflag.NewFlagSet("", pflag.ContinueOnError)
 	general.BoolP("help", "h", false, "Print this help")
@@ -80,7 +81,7 @@ func execute(ctx context.Context, c *command, args []string) int {
 	switch {
 	case err == nil, ctx.Err() != nil && errors.Is(err, context.Canceled):
 		return 0
-	case errors.Is(err, errChanges):
+	case errors.Is(err, errChanges), errors.Is(err, errNoLeader):
 		return 2
 	case c.logging.structured:
 		klog.Background().Error(err, "Exiting")

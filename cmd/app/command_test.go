@@ -14,6 +14,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/spf13/cobra"
+
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -46,6 +48,7 @@ func output(t *testing.T, args ...string) (text string, status int) {
 func TestQuestionsAreAnswered(t *testing.T) {
 	for line, want := range map[string]string{
 		"--version":                         "minikcm 0.1.0 (Kubernetes v1.37.2)\n",
+		"version":                           "minikcm 0.1.0\nIt serves Kubernetes 1.31 to 1.37",
 		"--version=raw":                     "version=0.1.0 kubernetes=v1.37.2 ",
 		"--concurrent_rc_syncs=2 --version": "minikcm 0.1.0",
 		"--help":                            "\nLeader election:\n  --leader-elect=true ",
@@ -54,6 +57,21 @@ func TestQuestionsAreAnswered(t *testing.T) {
 	} {
 		if got, status := output(t, strings.Fields(line)...); status != 0 || !strings.Contains(got, want) {
 			t.Errorf("%s: got status %d and %q, want %q", line, status, got, want)
+		}
+	}
+}
+
+func TestEveryHelpHasAnExample(t *testing.T) {
+	root := newCommand()
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for commands := []*cobra.Command{root.Command}; len(commands) > 0; commands = append(commands[1:], commands[0].Commands()...) {
+		var out strings.Builder
+		root.SetOut(&out)
+		root.help(commands[0], nil)
+		_, example, _ := strings.Cut(out.String(), "\nExample:\n")
+		if first, _, _ := strings.Cut(example, "\n"); !strings.Contains(first, "minikcm") {
+			t.Errorf("the help of %s has no example", commands[0].CommandPath())
 		}
 	}
 }
@@ -86,7 +104,7 @@ func TestASignalEndsAWaitingManagerCleanly(t *testing.T) {
 	}))
 	defer unready.Close()
 	for _, signal := range []os.Signal{syscall.SIGTERM, syscall.SIGINT} {
-		cmd := process(t, "--master="+unready.URL, "--secure-port=0", "--logging-format=json", "--cluster-name=other")
+		cmd := process(t, "--master="+unready.URL, "--secure-port=0", "--logging-format=json", "--cloud-config=other")
 		stderr, err := cmd.StderrPipe()
 		if err := errors.Join(err, cmd.Start()); err != nil {
 			t.Fatal(err)
@@ -96,7 +114,7 @@ func TestASignalEndsAWaitingManagerCleanly(t *testing.T) {
 			if !json.Valid(lines.Bytes()) {
 				t.Errorf("not JSON: %s", lines.Text())
 			}
-			if strings.Contains(lines.Text(), "--cluster-name has no effect") {
+			if strings.Contains(lines.Text(), "--cloud-config has no effect") {
 				warnings++
 				_ = cmd.Process.Signal(signal) // Wait tells how it ended
 			}

@@ -12,9 +12,10 @@ import (
 
 func controllersCommand(flags *options.Flags) *cobra.Command {
 	return &cobra.Command{
-		Use:   "controllers",
-		Short: "List the names that --controllers accepts, with their aliases, accounts and defaults",
-		Args:  refuseArguments,
+		Use:     "controllers",
+		Short:   "List the names that --controllers accepts, with their aliases, accounts and defaults",
+		Example: "  minikcm controllers | grep node",
+		Args:    refuseArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 			fmt.Fprintln(table, "NAME\tALIAS\tACCOUNT\tDEFAULT")

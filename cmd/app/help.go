@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -22,9 +23,7 @@ func (c *command) help(cmd *cobra.Command, _ []string) {
 		if cmd.Long != "" {
 			fmt.Fprintf(out, "\n%s\n", cmd.Long)
 		}
-		if cmd.Example != "" {
-			fmt.Fprintf(out, "\nExample:\n%s\n", cmd.Example)
-		}
+		fmt.Fprintf(out, "\nExample:\n%s\n", exampleOf(cmd))
 		own := pflag.NewFlagSet("", pflag.ContinueOnError)
 		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
 			if flag != c.Flags().Lookup(flag.Name) { // The manager's flags have their own help.
@@ -39,6 +38,7 @@ func (c *command) help(cmd *cobra.Command, _ []string) {
 			fmt.Fprintf(out, "  %-*s  %s\n", flagColumn, sub.CommandPath(), sub.Short)
 		}
 	}
+	fmt.Fprintf(out, "\nExample:\n%s\n", exampleOf(cmd))
 	for _, group := range c.groups {
 		fmt.Fprintf(out, "\n%s:\n", group.Title)
 		if group.Note != "" {
@@ -51,6 +51,18 @@ func (c *command) help(cmd *cobra.Command, _ []string) {
 		})
 	}
 }
+
+// cobrasExamples are for the commands that cobra adds by itself.
+var cobrasExamples = map[string]string{
+	"help":       "  minikcm help explain",
+	"completion": "  source <(minikcm completion bash)",
+	"bash":       "  source <(minikcm completion bash)",
+	"zsh":        "  source <(minikcm completion zsh)",
+	"fish":       "  minikcm completion fish | source",
+	"powershell": "  minikcm completion powershell | Out-String | Invoke-Expression",
+}
+
+func exampleOf(cmd *cobra.Command) string { return cmp.Or(cmd.Example, cobrasExamples[cmd.Name()]) }
 
 // synopsis shows a flag with its default, or else with the type of its value.
 func synopsis(flag *pflag.Flag) string {

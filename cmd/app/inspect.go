@@ -12,8 +12,13 @@ import (
 	"github.com/minikcm/minikcm/loop"
 )
 
-// errChanges is plan's way to exit with status 2.
-var errChanges = errors.New("there are changes")
+// These end the process with status 2, and print nothing.
+var (
+	errChanges  = errors.New("there are changes")
+	errNoLeader = errors.New("no manager leads")
+)
+
+const takesManagersFlags = "It goes by the settings of the leading manager. Where it cannot read those, it takes the manager's flags."
 
 func (c *command) planCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -21,7 +26,8 @@ func (c *command) planCommand() *cobra.Command {
 		Short: "Print the writes that the loops would make now, and send none",
 		Long: "It also takes every flag of the manager, so a unit's arguments can be pasted in.\n" +
 			"The exit status is 0 if there is nothing to do, 2 if there are changes, and 1 after an error.",
-		Args: refuseArguments,
+		Example: "  minikcm plan --diff --controllers='*,bootstrapsigner,tokencleaner' --root-ca-file=ca.crt",
+		Args:    refuseArguments,
 	}
 	v := newViewer(cmd, "Show only this namespace")
 	diff := cmd.Flags().Bool("diff", false, "Show the fields that each write changes")
@@ -44,8 +50,13 @@ func (c *command) planCommand() *cobra.Command {
 }
 
 func (c *command) explainCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "explain KIND/NAME [flags]", Short: "Say why an object is stuck, and what to do next"}
+	cmd := &cobra.Command{
+		Use: "explain KIND/NAME [flags]", Short: "Say why an object is stuck, and what to do next", Long: takesManagersFlags,
+		Example: "  minikcm explain deployment/web -n shop\n  minikcm explain node worker-3",
+	}
 	v := newViewer(cmd, "Namespace of the object, in place of the context's")
+	v.addLeaseFlag(cmd)
+	c.shareFlags(cmd)
 	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 		kind, _, slash := strings.Cut(typed, "/")
 		switch {
@@ -78,25 +89,35 @@ func (c *command) explainCommand() *cobra.Command {
 }
 
 func (c *command) statusCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "status [flags]", Short: "Say who leads, and what in the cluster is stuck", Args: refuseArguments}
+	cmd := &cobra.Command{
+		Use: "status [flags]", Short: "Say who leads, and what in the cluster is stuck", Args: refuseArguments,
+		Long: takesManagersFlags + "\nThe exit status is 2 if no manager leads. For one that runs without a Lease, give --leader-elect=false.",
+		Example: "  minikcm status --all\n" +
+			"  minikcm status --manager https://127.0.0.1:10257 --manager-ca-file /run/minikcm/kube-controller-manager.crt",
+	}
 	v := newViewer(cmd, "Look only at this namespace")
 	var port inspect.Port
-	lease := cmd.Flags().String("lease", "kube-system/kube-controller-manager", "The managers' Lease, as NAMESPACE/NAME")
+	v.addLeaseFlag(cmd)
+	all := cmd.Flags().Bool("all", false, "List everything that is stuck, and not only the first ten")
 	cmd.Flags().StringVar(&port.Address, "manager", "", "A manager's secure port, such as https://127.0.0.1:10257, to add each loop's state")
 	cmd.Flags().StringVar(&port.CAFile, "manager-ca-file", "", "CA of that port's certificate, in place of the cluster's")
 	cmd.Flags().BoolVar(&port.Insecure, "insecure-skip-tls-verify", false,
 		"Do not check that port's certificate. Only a client certificate is then shown to it, never a token or a password")
+	c.shareFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		namespace, name, ok := strings.Cut(*lease, "/")
-		if !ok {
-			return fmt.Errorf("--lease=%s: write NAMESPACE/NAME", *lease)
-		}
 		if err := port.Check(); err != nil {
 			return err
 		}
-		_, err := show(cmd, v, c.flags, func(cluster *inspect.Cluster, _ string) (*inspect.Status, error) {
-			return cluster.Status(cmd.Context(), v.overrides.Context.Namespace, loop.Key{Namespace: namespace, Name: name}, port)
+		status, err := show(cmd, v, c.flags, func(cluster *inspect.Cluster, _ string) (*inspect.Status, error) {
+			status, err := cluster.Status(cmd.Context(), v.overrides.Context.Namespace, port)
+			if err == nil {
+				status.All = *all
+			}
+			return status, err
 		})
+		if err == nil && status.Vacant() {
+			return errNoLeader
+		}
 		return err
 	}
 	return cmd

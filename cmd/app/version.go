@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"strconv"
 
+	"github.com/spf13/cobra"
 	utilversion "k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/minikcm/minikcm/internal/base/version"
@@ -41,4 +42,18 @@ func (v *versionFlag) print(out io.Writer) bool {
 		return false
 	}
 	return true
+}
+
+func versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "version",
+		Short:   "Print minikcm's version, and the Kubernetes releases that it serves",
+		Example: "  minikcm version",
+		Args:    refuseArguments,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			_, err := fmt.Fprintf(cmd.OutOrStdout(), "minikcm %s\nIt serves Kubernetes 1.%d to 1.%d, and behaves as kube-controller-manager %s.\n",
+				version.Number, version.OldestTested, version.NewestTested, version.Kubernetes)
+			return err
+		},
+	}
 }

@@ -1,10 +1,12 @@
 package app
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,6 +24,8 @@ type viewer struct {
 	rules     *clientcmd.ClientConfigLoadingRules
 	overrides clientcmd.ConfigOverrides
 	output    string
+	// lease is NAMESPACE/NAME, or empty for the one that the manager's flags name.
+	lease string
 }
 
 func newViewer(cmd *cobra.Command, namespaceHelp string) *viewer {
@@ -94,6 +98,38 @@ func (v *viewer) print(cmd *cobra.Command, result interface{ Print(*inspect.Scre
 	return err
 }
 
+func (v *viewer) addLeaseFlag(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&v.lease, "lease", "", "The managers' Lease as NAMESPACE/NAME, in place of kube-system/kube-controller-manager")
+}
+
+// followLeader finds out who leads, and takes over that manager's settings unless the command line has some.
+func (v *viewer) followLeader(ctx context.Context, cluster *inspect.Cluster, flags *options.Flags) error {
+	key, elects := flags.Lease()
+	if v.lease != "" {
+		key.Namespace, key.Name, _ = strings.Cut(v.lease, "/")
+		if key.Namespace == "" || key.Name == "" {
+			return fmt.Errorf("--lease=%s: write NAMESPACE/NAME", v.lease)
+		}
+	}
+	leadership := inspect.Leadership{Lease: inspect.LeaseUnused}
+	if elects {
+		leadership = cluster.FindLeader(ctx, key)
+	}
+	told := len(flags.Tuning()) > 0
+	leadership.Guessed = !told
+	if leadership.Args != nil {
+		// The error is not shown, since it may quote any part of the leader's command line.
+		if idle, err := flags.Follow(leadership.Args); err == nil {
+			leadership.Idle, leadership.Guessed = idle, false
+		}
+	}
+	if taken := flags.Tuning(); !told && len(taken) > 0 {
+		cluster.Caveats = append(cluster.Caveats, "these flags are taken from the leading manager: "+strings.Join(taken, " "))
+	}
+	cluster.Leadership = leadership
+	return nil
+}
+
 // show connects, has ask work out an answer with the loops that the flags choose, and prints it.
 func show[T interface{ Print(*inspect.Screen) }](
 	cmd *cobra.Command, v *viewer, flags *options.Flags, ask func(cluster *inspect.Cluster, namespace string) (T, error),
@@ -103,11 +139,15 @@ func show[T interface{ Print(*inspect.Screen) }](
 		return answer, err
 	}
 	defer cluster.Close()
+	if err := v.followLeader(cmd.Context(), cluster, flags); err != nil {
+		return answer, err
+	}
 	config, err := flags.ConfigFor(cluster.Config, 0)
 	if err != nil {
 		return answer, err
 	}
 	cluster.Loops = config.Loops
+	cluster.Caveats = slices.Concat(cluster.Caveats, flags.Omissions(), config.Warnings)
 	answer, err = ask(cluster, namespace)
 	if err != nil {
 		return answer, err

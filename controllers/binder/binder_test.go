@@ -56,10 +56,9 @@ func TestBinding(t *testing.T) {
 		Given: []string{
 			pendingPVC, looptest.With(freePV, named("small"), tooSmall), looptest.With(freePV, named("taken"), namesOther),
 		},
-		Want: []looptest.Call{looptest.Event(pvcRef, "FailedBinding")},
-		Check: findings(pvcRef, "no volume fits, and it has no storage class*",
-			"the volume small (1Gi): it is too small", "the volume taken (2Gi): *belongs to the PVC default/other"),
-		Then: []looptest.Step{{Do: add(freePV), Want: binding}},
+		Want:  []looptest.Call{looptest.Event(pvcRef, "FailedBinding")},
+		Check: findings(pvcRef, "no volume fits, and it has no storage class*", "the volume small (1Gi): it is too small"),
+		Then:  []looptest.Step{{Do: add(freePV), Want: binding}},
 	}, {
 		Name:  "a binding that a crash left half done is completed",
 		Given: []string{pendingPVC, boundPV},

@@ -29,7 +29,7 @@ func TestCleaning(t *testing.T) {
 		Name:  "a denied request goes an hour after its answer",
 		Given: []string{answered("Denied", -59*time.Minute)},
 		For:   59 * time.Second,
-		Check: func(w *looptest.World) { w.ExpectFindings(reference, "it will be cleaned up") },
+		Check: func(w *looptest.World) { w.ExpectFindings(reference, "it will be cleaned up, at the latest") },
 		Then:  deleted,
 	}, {
 		Name:  "a certificate that is issued long after the approval stays for ten minutes, under a new leader too",

@@ -7,7 +7,8 @@ import (
 
 func (c *cleaner) explain(e *loop.Explanation, r *csr.Request) error {
 	if at := expiry(r, c.sightingOf(r, e.Now())); e.Now().Before(at) && !loop.Terminating(r) {
-		e.Add(loop.Finding{Text: "it will be cleaned up", Due: at})
+		// The leader may have seen the request in this state for longer than a dry run has.
+		e.Add(loop.Finding{Text: "it will be cleaned up, at the latest", Due: at})
 	}
 	return nil
 }

@@ -18,6 +18,7 @@ func (c *controller) explain(e *loop.Explanation, ds *appsv1.DaemonSet) error {
 	if loop.Terminating(ds) {
 		return nil
 	}
+	c.revisions.Explain(e, ds)
 	history, err := c.revisions.Sync(e.Pass, ds, presentOf(ds, pods))
 	if err != nil {
 		return err

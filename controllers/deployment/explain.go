@@ -15,6 +15,7 @@ func (c *controller) explain(e *loop.Explanation, d *appsv1.Deployment) error {
 	if !ok {
 		return nil
 	}
+	c.family.ExplainAdoptions(e, sets)
 	r := newRollout(d, sets)
 	if _, asked := r.rollbackTarget(); asked {
 		return nil
@@ -27,8 +28,14 @@ func (c *controller) explain(e *loop.Explanation, d *appsv1.Deployment) error {
 }
 
 func (c *controller) explainRollout(e *loop.Explanation, r *rollout, status *appsv1.DeploymentStatus, deadline time.Time) {
+	var unsettled []loop.Ref
+	for _, rs := range r.all() {
+		if staysAvailable(rs) < size(rs) || size(rs) == 0 && c.mayHavePods(rs) {
+			unsettled = append(unsettled, c.sets.Ref(rs))
+		}
+	}
 	if complete(r.Deployment, status) && r.current != nil {
-		e.Add(loop.Finding{Text: fmt.Sprintf("it is rolled out, with %d pods available", status.AvailableReplicas)})
+		e.Add(loop.Finding{Text: fmt.Sprintf("it is rolled out, with %d pods available", status.AvailableReplicas), Causes: unsettled})
 		return
 	}
 	if r.Spec.Paused {
@@ -36,19 +43,14 @@ func (c *controller) explainRollout(e *loop.Explanation, r *rollout, status *app
 		e.Add(loop.Finding{Text: "it is paused", Stuck: true, Advice: resume})
 	}
 	if r.created {
-		e.Add(loop.Finding{Text: "it lacks a ReplicaSet for its template", Stuck: true, Advice: "check that a manager leads, with minikcm status"})
+		e.Add(loop.Finding{Text: "it lacks a ReplicaSet for its template", Stuck: true, Advice: "if admission refuses that, mend the cause"})
 	}
-	progress := loop.Finding{Text: fmt.Sprintf("of %d pods, %d are up to date and %d available",
+	progress := loop.Finding{Causes: unsettled, Text: fmt.Sprintf("of %d pods, %d are up to date and %d available",
 		r.replicas(), status.UpdatedReplicas, status.AvailableReplicas)}
 	if progressing, _ := conditions.Find(status.Conditions, appsv1.DeploymentProgressing); progressing.Reason == reasonTimedOut {
 		progress.Text += ", and its progress deadline has passed"
 		progress.Advice = fmt.Sprintf("mend the cause below, or go back: kubectl rollout undo deployment/%s -n %s", r.Name, r.Namespace)
 		progress.Stuck = true
-	}
-	for _, rs := range r.all() {
-		if staysAvailable(rs) < size(rs) || size(rs) == 0 && c.mayHavePods(rs) {
-			progress.Causes = append(progress.Causes, c.sets.Ref(rs))
-		}
 	}
 	progress.Stuck = progress.Stuck || r.replicaFailure() != nil
 	e.Add(progress)

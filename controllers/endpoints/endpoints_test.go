@@ -32,6 +32,14 @@ func TestEndpoints(t *testing.T) {
 	create, update := looptest.Create("endpoints/web"), looptest.Update("endpoints/web")
 
 	looptest.Run(t, loop.Spec{Setup: Config{}.Setup}, []looptest.Row{{
+		Name:  "explain misses a LoadBalancer's address until it has one",
+		Given: []string{looptest.With(service, `{spec: {type: LoadBalancer}}`), webPod("a", 1)},
+		Want:  []looptest.Call{create},
+		Check: says("*nothing has given it an address", "*1 take traffic"),
+		Then: []looptest.Step{{
+			Do: edit("service/web", `{status: {loadBalancer: {ingress: [{hostname: web.example}]}}}`), Check: says("*1 take traffic"),
+		}},
+	}, {
 		Name:  "they follow a pod, and go with their Service",
 		Given: []string{service, webPod("a", 1)},
 		Want:  []looptest.Call{create.With(`{subsets: [{addresses: [{ip: 10.0.0.1}], ports: [{port: 8080}]}]}`)},

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -13,6 +14,7 @@ import (
 )
 
 func (c *controller) explain(e *loop.Explanation, s *corev1.Service) error {
+	explainLoadBalancer(e, s)
 	if !backends.Selects(s) {
 		e.Add(loop.Finding{Text: "it has no selector, or is an ExternalName, so its endpoints are not taken from pods"})
 		return nil
@@ -58,6 +60,23 @@ func (c *controller) explain(e *loop.Explanation, s *corev1.Service) error {
 		}
 	}
 	return nil
+}
+
+// balancerPatience is how long a cloud may take to give a Service an address.
+const balancerPatience = 2 * time.Minute
+
+func explainLoadBalancer(e *loop.Explanation, s *corev1.Service) {
+	if s.Spec.Type != corev1.ServiceTypeLoadBalancer || len(s.Status.LoadBalancer.Ingress) > 0 || loop.Terminating(s) {
+		return
+	}
+	finding := loop.Finding{
+		Text: "it is a LoadBalancer, and nothing has given it an address", Stuck: e.Now().Sub(s.CreationTimestamp.Time) > balancerPatience,
+		Advice: "check that a cloud-controller-manager or another load balancer's controller runs, and read its log",
+	}
+	if class := s.Spec.LoadBalancerClass; class != nil {
+		finding.Advice = "check that the controller of the loadBalancerClass " + *class + " runs, and read its log"
+	}
+	e.Add(finding)
 }
 
 // explainNearMisses names pods that differ from the selector in one label, one pod for each way to differ.

@@ -9,9 +9,14 @@ import (
 	"github.com/minikcm/minikcm/controllers/internal/family"
 	"github.com/minikcm/minikcm/controllers/internal/jobstatus"
 	"github.com/minikcm/minikcm/loop"
+	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
 func (c *controller) explain(e *loop.Explanation, job *batchv1.Job) error {
+	if failure := jobstatus.Holding(&job.Status, batchv1.JobFailed, batchv1.JobFailureTarget); failure != nil {
+		c.explainFailure(e, job, failure)
+		return nil
+	}
 	if ending := jobstatus.Ending(job); ending != nil {
 		e.Add(loop.Finding{Text: "it has finished as " + string(ending.Type) + ": " + ending.Message})
 		return nil
@@ -34,6 +39,29 @@ func (c *controller) explain(e *loop.Explanation, job *batchv1.Job) error {
 	return nil
 }
 
+func (c *controller) explainFailure(e *loop.Explanation, job *batchv1.Job, failure *batchv1.JobCondition) {
+	pods := c.pods.Controlled(job)
+	finding := loop.Finding{
+		Text: fmt.Sprintf("it has failed: %s: %s", failure.Reason, failure.Message), Causes: c.failedAmong(pods),
+		Stuck:  loop.ControllerOf(job) == nil, // A controller, such as a CronJob, may have made up for it with a later Job.
+		Advice: "mend the cause and create the Job again, since one that has failed is never retried",
+	}
+	if len(pods) == 0 {
+		finding.Text += ". Its pods are gone"
+	}
+	e.Add(finding)
+	c.pods.ExplainPods(e, pods)
+}
+
+func (c *controller) failedAmong(pods []*pod.Pod) (failed []loop.Ref) {
+	for _, p := range pods {
+		if p.Phase == corev1.PodFailed {
+			failed = append(failed, c.pods.Children.Ref(p))
+		}
+	}
+	return failed
+}
+
 func (c *controller) explainPlan(e *loop.Explanation, j *progress, next plan) {
 	if j.suspended() {
 		e.Add(loop.Finding{
@@ -48,11 +76,7 @@ func (c *controller) explainPlan(e *loop.Explanation, j *progress, next plan) {
 	}
 	if !next.retryAt.IsZero() {
 		backoff := loop.Finding{Text: "it is backing off after failures, and will create its next pod", Due: next.retryAt, Stuck: true}
-		for _, p := range j.pods {
-			if p.Phase == corev1.PodFailed {
-				backoff.Causes = append(backoff.Causes, c.pods.Children.Ref(p))
-			}
-		}
+		backoff.Causes = c.failedAmong(j.pods)
 		e.Add(backoff)
 	}
 	if !j.deadline.IsZero() {

@@ -88,8 +88,14 @@ func TestRunningAJob(t *testing.T) {
 		Then: []looptest.Step{{Want: []looptest.Call{create, created, reported}}, {
 			Do:   edit("pod/work-*", failed),
 			Want: []looptest.Call{statuses, released("work-*"), looptest.Warning("job/work", "BackoffLimitExceeded")},
-			Check: expectStatus(`{failed: 2, completionTime: null,
-				conditions: [{type: FailureTarget}, {type: Failed, reason: BackoffLimitExceeded}]}`),
+			Check: func(w *looptest.World) {
+				w.ExpectFindings("job/work", "it has failed: BackoffLimitExceeded: *")
+				if found := w.Findings("job/work")[0]; !found.Stuck || len(found.Causes) != 2 {
+					w.T.Errorf("the finding should be stuck, and lead to both pods: %+v", found)
+				}
+				expectStatus(`{failed: 2, completionTime: null,
+					conditions: [{type: FailureTarget}, {type: Failed, reason: BackoffLimitExceeded}]}`)(w)
+			},
 		}},
 	}, {
 		Name:  "at its deadline a Job stops its pods, and fails once they are gone",

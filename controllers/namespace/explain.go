@@ -5,7 +5,10 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/minikcm/minikcm/controllers/internal/apiservice"
+	"github.com/minikcm/minikcm/controllers/internal/conditions"
 	"github.com/minikcm/minikcm/loop"
 )
 
@@ -19,27 +22,38 @@ func (c *controller) explain(e *loop.Explanation, ns *corev1.Namespace) error {
 			Advice: "check the controllers that those belong to",
 		})
 	}
-	if empty := c.explainKind(e, ns, pods); !empty {
-		return nil // No other kind is deleted until the pods have gone.
+	// A dry run sends no delete, so only the manager's own report tells that one is refused.
+	if failure, _ := conditions.Find(ns.Status.Conditions, corev1.NamespaceDeletionContentFailure); failure.Status == corev1.ConditionTrue {
+		e.Add(loop.Finding{
+			Text: "it is being deleted, and the manager reports: " + failure.Message, Stuck: true,
+			Advice: "if a webhook or a policy refuses the deletion, mend or remove it",
+		})
+	}
+	if empty, err := c.explainKind(e, ns, pods); !empty {
+		return err // No other kind is deleted until the pods have gone.
 	}
 	catalog := c.discovery.Catalog()
 	for _, api := range catalog.Unavailable {
 		e.Add(loop.Finding{
 			Text: fmt.Sprintf("it is being deleted, and the API %s does not answer, so it may still have content there", api), Stuck: true,
-			Advice: fmt.Sprintf("bring that API's server back or, if it is gone for good: kubectl delete apiservice %s.%s", api.Version, api.Group),
+			Causes: []loop.Ref{apiservice.Ref(api)},
 		})
 	}
 	return loop.Parallel(afterPods(catalog), func(offer loop.Offer) error {
-		c.explainKind(e, ns, offer)
-		return nil
+		_, err := c.explainKind(e, ns, offer)
+		return err
 	})
 }
 
-func (c *controller) explainKind(e *loop.Explanation, ns *corev1.Namespace, offer loop.Offer) (empty bool) {
+// explainKind returns an error only if the reader may not list the kind, which says nothing about the manager.
+func (c *controller) explainKind(e *loop.Explanation, ns *corev1.Namespace, offer loop.Offer) (empty bool, denied error) {
 	var objects []loop.Ref
 	found := c.list(e.Pass, ns.Name, offer, func(name string) {
 		objects = append(objects, loop.Ref{API: offer.API, Namespace: ns.Name, Name: name})
 	})
+	if apierrors.IsForbidden(found.err) {
+		return false, found.err
+	}
 	if found.err != nil {
 		e.Add(loop.Finding{Text: "it is being deleted, and this fails: " + found.err.Error(), Stuck: true})
 	}
@@ -48,5 +62,5 @@ func (c *controller) explainKind(e *loop.Explanation, ns *corev1.Namespace, offe
 			Text: fmt.Sprintf("it is being deleted, and still holds %s: %d", offer.GroupResource(), found.total), Stuck: true, Causes: objects,
 		})
 	}
-	return found.err == nil && found.total == 0
+	return found.err == nil && found.total == 0, nil
 }

@@ -172,7 +172,11 @@ func TestEvictionLimits(t *testing.T) {
 		Before: livingNode,
 		Given:  []string{notReady("a"), notReady("b")},
 		Check: func(w *looptest.World) {
-			w.ExpectFindings("node/b", "*last heartbeat*", "*2 of 3 nodes are unhealthy. It is one of 2 that wait*one every 10 s")
+			w.ExpectFindings("node/b", "*last heartbeat*", "*2 of 3 nodes are unhealthy. It is one of 2 that wait*one every 10 s",
+				"it will be tainted for eviction*")
+			if turn := w.Findings("node/b")[1].Due; time.Until(turn).Round(time.Second) != 10*time.Second {
+				w.T.Errorf("the second node's turn is at %v, want it in 10 s", turn)
+			}
 			w.ExpectPlan(evicting("a"))
 		},
 		Then: []looptest.Step{

@@ -37,7 +37,7 @@ func TestPodGC(t *testing.T) {
 		Given: []string{podNamed("web", onWorker)},
 		For:   quarantine - time.Second,
 		Check: func(w *looptest.World) {
-			w.ExpectFindings("pod/web", "its node worker does not exist, so it will be deleted")
+			w.ExpectFindings("pod/web", "its node worker does not exist, so it will be deleted, at the latest")
 		},
 		Then: []looptest.Step{{For: 2 * time.Second, Want: []looptest.Call{disruption, deletion}}},
 	}, {

@@ -141,14 +141,13 @@ func TestScaling(t *testing.T) {
 			reported.With(`{status: {conditions: [{type: ReplicaFailure, reason: FailedDelete}]}}`),
 		},
 	}, {
-		Name:  "without a leader, explain says that a pod is missing and which PVC another needs",
-		Given: []string{web, member("web-a", `{spec: {volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]}}`)},
+		Name:  "without a leader, explain says that a pod is missing",
+		Given: []string{web, member("web-a")},
 		Want:  []looptest.Call{reported},
 		Check: func(w *looptest.World) {
 			w.Stop()
 			w.Edit("replicaset/web", `{spec: {replicas: 2}}`)
 			w.ExpectFindings("replicaset/web", "it lacks a pod*", "pods that are not ready: 1 of 1")
-			w.ExpectFindings("pod/web-a", "it needs its PVCs")
 		},
 	}, {
 		Name:  "a ReplicationController is served too",

@@ -1,6 +1,7 @@
 package statefulset
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -9,6 +10,7 @@ import (
 
 	"github.com/minikcm/minikcm/controllers/internal/family"
 	"github.com/minikcm/minikcm/loop"
+	"github.com/minikcm/minikcm/loop/kinds/pod"
 )
 
 func (c *controller) explain(e *loop.Explanation, set *appsv1.StatefulSet) error {
@@ -17,6 +19,7 @@ func (c *controller) explain(e *loop.Explanation, set *appsv1.StatefulSet) error
 		return nil
 	}
 	c.pods.ExplainPods(e, pods)
+	c.revisions.Explain(e, set)
 	history, err := c.revisions.Sync(e.Pass, set, presentOf(set, pods))
 	if err != nil {
 		return err
@@ -33,11 +36,35 @@ func (c *controller) explainPlan(e *loop.Explanation, o *observed, next plan) {
 	if slices.ContainsFunc(next.create, func(ordinal int) bool { return c.canCreate(o, ordinal) }) {
 		e.Add(family.Missing)
 	}
+	if broken := o.brokenByOldTemplate(); broken != nil && !slices.Contains(next.deleteUnwanted, broken) {
+		e.Add(loop.Finding{
+			Text:   fmt.Sprintf("the pod %s was made from another template and is not ready. The set replaces it only once it is ready", broken.Name),
+			Stuck:  e.Now().Sub(cmp.Or(broken.ReadyChanged, broken.Created)) > family.StartPatience,
+			Advice: fmt.Sprintf("if that template is what broke it: kubectl delete pod %s -n %s", broken.Name, broken.Namespace),
+		})
+	}
 	for _, finished := range next.deleteFinished {
 		if at := c.backoff.ReplaceAt(o.UID, o.placeOf(ordinalOf(finished)), finished); e.Now().Before(at) && o.repeats(finished) {
 			e.Add(loop.Finding{Text: finished.Name + " keeps failing, and after a back-off will be replaced", Due: at})
 		}
 	}
+}
+
+// brokenByOldTemplate returns the pod that an ordered set waits for, if that is unready and outdated, as after a rollback.
+func (o *observed) brokenByOldTemplate() *pod.Pod {
+	if !o.rolls() || o.Spec.PodManagementPolicy == appsv1.ParallelPodManagement {
+		return nil
+	}
+	for _, p := range o.pods {
+		switch {
+		case o.surplus(p) || o.healthy(p):
+		case o.replaceable(p) && !ready(p) && ordinalOf(p) >= o.partition():
+			return p
+		default:
+			return nil
+		}
+	}
+	return nil
 }
 
 // canCreate is false where [controller.createPod] waits, and gives the reason in a warning of its own.
@@ -63,7 +90,7 @@ func describeProgress(o *observed) string {
 	case behind && o.partition() > o.first:
 		text += fmt.Sprintf(". Its partition keeps pods below %d as they are", o.partition())
 	case behind && int(status.AvailableReplicas) < want:
-		text += ". It goes on only when each pod is available; a pod that is broken by its template has to be deleted by hand"
+		text += ". It goes on only when each pod is available"
 	}
 	return text
 }

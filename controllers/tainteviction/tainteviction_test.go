@@ -52,10 +52,16 @@ func TestTaintEviction(t *testing.T) {
 		Given: []string{drained, looptest.With(web, tolerating("60"))},
 		For:   time.Minute,
 		Check: func(w *looptest.World) {
-			w.ExpectFindings("pod/web", "the taints of its node worker will evict it")
-			w.ExpectFindings("node/worker", "its taints will evict the pod default/web")
+			w.ExpectFindings("pod/web", "the taints of its node worker will evict it, at the latest")
+			w.ExpectFindings("node/worker", "its taints will evict the pod default/web, at the latest")
 		},
 		Then: []looptest.Step{{For: 2 * time.Second, Want: eviction}},
+	}, {
+		Name:  "explain foresees the eviction from a node that waits for its taint",
+		Given: []string{looptest.With(plainNode, `{status: {conditions: [{type: Ready, status: Unknown}]}}`), looptest.With(web, tolerating("60"))},
+		Check: func(w *looptest.World) {
+			w.ExpectFindings("pod/web", "if its unhealthy node worker is tainted*at the earliest")
+		},
 	}, {
 		Name:  "a longer toleration postpones the eviction",
 		Given: []string{drained, looptest.With(web, tolerating("10"))},

@@ -1,7 +1,7 @@
 // Package inspect answers minikcm plan, explain and status.
 //
-// It has no knowledge of its own about what loops do. It gives the real ones a dry run over a
-// connection that cannot write, and arranges what they would send and what they have to say.
+// It gives the real loops a dry run over a connection that cannot write, and arranges what they would send and what they
+// have to say. It adds only what is no loop's business: who leads, and what kubelets, schedulers and other controllers report.
 package inspect
 
 import (
@@ -38,6 +38,10 @@ type Cluster struct {
 	Loops []loop.Spec
 	// Clock is the real one, unless the cluster is a simulation that has skipped time.
 	Clock loop.Clock
+	// Leadership says whether a manager acts, and how far its settings are those of the dry run.
+	Leadership Leadership
+	// Caveats say how the flags have shaped the dry run.
+	Caveats []string
 
 	connection *kube.Cluster
 	reader     *kube.Client
@@ -57,6 +61,9 @@ func Connect(ctx context.Context, config *rest.Config) (*Cluster, error) {
 		document, err := c.reader.Discover(ctx, path, nil)
 		if err != nil {
 			c.Close()
+			if apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) {
+				return nil, fmt.Errorf("the API server refuses these credentials: %w", err)
+			}
 			return nil, fmt.Errorf("cannot reach the API server: %w", err)
 		}
 		c.offers = append(c.offers, document.Offers...)
@@ -68,8 +75,8 @@ func Connect(ctx context.Context, config *rest.Config) (*Cluster, error) {
 // Close ends the connection.
 func (c *Cluster) Close() { c.connection.Close() }
 
-func (c *Cluster) dryRun(ctx context.Context, scope host.Scope) (*host.Report, error) {
-	loops := append(slices.Clone(c.Loops), loop.Spec{Name: "cluster", Setup: observe})
+func (c *Cluster) dryRun(ctx context.Context, scope host.Scope, extra ...loop.Spec) (*host.Report, error) {
+	loops := slices.Concat(c.Loops, extra, []loop.Spec{{Name: "cluster", Setup: observe}})
 	config := host.Config{Cluster: c.connection, Clock: c.Clock, Metrics: prometheus.NewRegistry(), DryRun: &scope}
 	manager, err := loop.NewManager(ctx, loops, config)
 	if err != nil {
@@ -89,7 +96,10 @@ func unreadable(found *host.Report) (lines []string) {
 			lines = append(lines, fmt.Sprintf("cannot list %s: %v", resource, err))
 		}
 	}
-	slices.Sort(forbidden)
+	// The line may be cut short, so the kinds that matter most come first.
+	slices.SortFunc(forbidden, func(a, b string) int {
+		return cmp.Or(trueFirst(misledWithout[a] != nil, misledWithout[b] != nil), cmp.Compare(a, b))
+	})
 	if len(forbidden) > 0 {
 		lines = append(lines, "these credentials may not list "+strings.Join(forbidden, ", "))
 	}
@@ -136,6 +146,12 @@ func (c *Cluster) locate(ctx context.Context, ref meta.Ref) error {
 		return fmt.Errorf("there is no %s: did you mean %s?", c.objectOf(ref), meant)
 	}
 	return fmt.Errorf("there is no %s", c.objectOf(ref))
+}
+
+// forbidden reports whether the credentials may not get an object.
+func (c *Cluster) forbidden(ctx context.Context, ref meta.Ref) bool {
+	_, err := c.reader.Do(ctx, kube.Request{Method: http.MethodGet, Target: targetOf(ref), Accept: kube.Metadata})
+	return apierrors.IsForbidden(err)
 }
 
 func targetOf(ref meta.Ref) kube.Target {

@@ -1,16 +1,13 @@
 package inspect
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/minikcm/minikcm/internal/runtime/host"
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/loop/meta"
 )
@@ -39,39 +36,11 @@ type Reason struct {
 	Advice string    `json:"advice,omitempty"`
 	Stuck  bool      `json:"stuck"`
 	Due    time.Time `json:"due,omitzero"`
-	Causes []Subject `json:"causes,omitempty"`
+	// Proviso, unless it is empty, is what has to hold for Due to be right, and is not known to.
+	Proviso string    `json:"proviso,omitempty"`
+	Causes  []Subject `json:"causes,omitempty"`
 	// OmittedCauses counts those that are not followed.
 	OmittedCauses int `json:"omittedCauses,omitempty"`
-}
-
-// identity is a Ref whatever its version.
-type identity struct {
-	resource        schema.GroupResource
-	namespace, name string
-}
-
-func identityOf(ref meta.Ref) identity {
-	return identity{ref.API.GroupResource(), ref.Namespace, ref.Name}
-}
-
-// notesByObject puts each object's notes in order, the stuck ones first, and drops repeats.
-func notesByObject(found *host.Report) map[identity][]host.Note {
-	notes := map[identity][]host.Note{}
-	for _, note := range found.Notes {
-		notes[identityOf(note.About)] = append(notes[identityOf(note.About)], note)
-	}
-	for id, own := range notes {
-		slices.SortStableFunc(own, func(a, b host.Note) int { return cmp.Or(trueFirst(a.Stuck, b.Stuck), cmp.Compare(a.Loop, b.Loop)) })
-		seen := map[string]bool{}
-		notes[id] = slices.DeleteFunc(own, func(n host.Note) bool {
-			// A loop may say the same in an Event, which begins with a capital letter.
-			text := strings.ToLower(n.Text)
-			repeat := seen[text]
-			seen[text] = true
-			return repeat
-		})
-	}
-	return notes
 }
 
 // Explain follows the loops' findings from one object to their causes.
@@ -80,60 +49,36 @@ func (c *Cluster) Explain(ctx context.Context, kind string, key loop.Key) (*Expl
 	if err != nil {
 		return nil, err
 	}
-	ref, scope := meta.Ref{API: api, Name: key.Name}, host.Scope{Lenient: true}
+	ref, namespace := meta.Ref{API: api, Name: key.Name}, ""
 	if api.Namespaced {
-		ref.Namespace, scope.Namespace = key.Namespace, key.Namespace
+		ref.Namespace, namespace = key.Namespace, key.Namespace
 	} else if api.GroupResource().String() == "namespaces" {
-		scope.Namespace = key.Name
+		namespace = key.Name
 	}
 	if err := c.locate(ctx, ref); err != nil {
 		return nil, err
 	}
-	found, err := c.dryRun(ctx, scope)
+	found, err := c.survey(ctx, namespace)
 	if err != nil {
 		return nil, err
 	}
-	t := &trail{cluster: c, notes: notesByObject(found), visited: map[identity]bool{}}
-	return &Explanation{t.follow(ctx, ref, 0), unreadable(found)}, nil
-}
-
-type trail struct {
-	cluster *Cluster
-	notes   map[identity][]host.Note
-	visited map[identity]bool
-}
-
-func (t *trail) follow(ctx context.Context, ref meta.Ref, depth int) Subject {
-	subject, id := Subject{Object: t.cluster.objectOf(ref), Reasons: []Reason{}}, identityOf(ref)
-	if t.visited[id] {
-		subject.Reasons = append(subject.Reasons, Reason{Text: "see above"})
-		return subject
+	if err := found.Unreadable[api.GroupResource()]; apierrors.IsForbidden(err) && c.forbidden(ctx, ref) {
+		return nil, fmt.Errorf("these credentials may neither get nor list %s: %w", api.GroupResource(), err)
 	}
-	t.visited[id] = true
-	notes := t.notes[id]
-	subject.Omitted = max(len(notes)-maxReasons, 0)
-	for _, note := range notes[:len(notes)-subject.Omitted] {
-		reason := Reason{Text: textOf(note), Advice: note.Advice, Stuck: note.Stuck, Due: note.Due, OmittedCauses: len(note.Causes)}
-		slices.SortFunc(note.Causes, func(a, b meta.Ref) int {
-			return cmp.Or(cmp.Compare(a.API.Kind, b.API.Kind), cmp.Compare(a.Name, b.Name))
-		})
-		for _, cause := range note.Causes {
-			if len(reason.Causes) == maxCauses || depth == maxDepth || len(t.visited) >= maxObjects {
-				break
-			}
-			reason.Causes = append(reason.Causes, t.follow(ctx, cause, depth+1))
-			reason.OmittedCauses--
-		}
-		subject.Reasons = append(subject.Reasons, reason)
-	}
-	subject.Reasons = append(subject.Reasons, t.cluster.reportsOfOthers(ctx, ref, notes)...)
-	return subject
+	t := &trail{cluster: c, namespace: namespace, found: found}
+	t.elsewhere, t.visited, t.keys = map[string]*findings{}, map[identity]bool{}, map[string]bool{}
+	subject := t.follow(ctx, ref, 0)
+	subject.Reasons = append(t.whyNobodyActs(), subject.Reasons...)
+	gaps := slices.Concat(t.gaps, unanswered(found.Report, func(key string) bool { return t.keys[key] }), unreadable(found.Report))
+	return &Explanation{subject, gaps}, nil
 }
 
 // Print writes the explanation as a tree.
 func (e *Explanation) Print(s *Screen) {
 	s.line(heading, "%s", e.Object)
-	if len(e.Reasons) == 0 {
+	if len(e.Reasons) == 0 && len(e.Gaps) > 0 {
+		s.line(plain, "└─ what could be read shows no cause")
+	} else if len(e.Reasons) == 0 {
 		s.line(plain, "└─ no loop finds anything that holds it up")
 	}
 	e.printReasons(s, "")
@@ -160,7 +105,7 @@ func (subject Subject) printReasons(s *Screen, indent string) {
 			look = alarm
 		}
 		if !reason.Due.IsZero() {
-			text += " " + when(reason.Due, s.Now) + ", at " + reason.Due.UTC().Format(time.RFC3339)
+			text += deadline(reason.Due, reason.Proviso, s.Now)
 		}
 		s.line(look, "%s%s", first, text)
 		if reason.Advice != "" {

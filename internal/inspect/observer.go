@@ -19,6 +19,13 @@ var explained = []string{
 	"kubernetes.io/pvc-protection", "scheduling.k8s.io/podgroup-protection",
 }
 
+const volumesObserver = "cluster-volumes"
+
+// observers only explain, and plan does without them. Each joins kinds that no single loop may read.
+var observers = []loop.Spec{
+	{Name: "cluster-apis", Setup: observeAPIs}, {Name: "cluster-nodes", Setup: observeNodes}, {Name: volumesObserver, Setup: observeVolumes},
+}
+
 // observe sets up a loop that only explains. It speaks of what is no loop's business, such as other programs' finalizers.
 func observe(l *loop.Loop) {
 	everyKind := loop.WatchAll(l, func(*loop.Kind[loop.Object], loop.Object, loop.Object) {})

@@ -102,3 +102,25 @@ func when(t, now time.Time) string {
 	}
 	return duration.HumanDuration(now.Sub(t)) + " ago"
 }
+
+func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+// deadline words when a loop will act, to follow what it will do.
+func deadline(due time.Time, proviso string, now time.Time) string {
+	text := " now"
+	if due.After(now) {
+		text = " " + when(due, now) + ", at " + stamp(due)
+	}
+	if proviso != "" {
+		text += " (" + proviso + ")"
+	}
+	return text
+}
+
+// counted words a number of things whose plural ends in s.
+func counted(n int, thing string) string {
+	if n == 1 {
+		return "1 " + thing
+	}
+	return fmt.Sprintf("%d %ss", n, thing)
+}

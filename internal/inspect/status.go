@@ -1,135 +1,164 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"net/http"
+	"maps"
 	"slices"
-	"time"
+	"strings"
 
-	coordinationv1 "k8s.io/api/coordination/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
-
-	"github.com/minikcm/minikcm/internal/kube"
 	"github.com/minikcm/minikcm/internal/runtime/host"
-	"github.com/minikcm/minikcm/loop"
 )
 
 // Status is the state of a cluster's controller manager, and of its work.
 type Status struct {
-	// Leader is nil if the Lease has no holder or cannot be read.
-	Leader *Leader     `json:"leader"`
-	Stuck  []Remark    `json:"stuck"`
-	Loops  []LoopState `json:"loops,omitempty"`
-	Gaps   []string    `json:"gaps,omitempty"`
-}
-
-// Leader is the Lease's holder.
-type Leader struct {
-	Identity string    `json:"identity"`
-	Since    time.Time `json:"since"`
-	Renewed  time.Time `json:"renewed"`
-	Lapsed   bool      `json:"lapsed"`
+	Leadership
+	// Stuck has the cluster-wide objects first. The namespaces then take turns.
+	Stuck []Remark    `json:"stuck"`
+	Loops []LoopState `json:"loops,omitempty"`
+	Gaps  []string    `json:"gaps,omitempty"`
+	// All makes Print show everything that is stuck.
+	All bool `json:"-"`
 }
 
 // Status looks at one namespace or, for "", at all.
-func (c *Cluster) Status(ctx context.Context, namespace string, lease loop.Key, port Port) (*Status, error) {
-	status := &Status{Stuck: []Remark{}}
-	var err error
-	status.Leader, err = c.leader(ctx, lease)
-	if err != nil {
-		status.Gaps = append(status.Gaps, fmt.Sprintf("cannot read the Lease: %v", err))
+func (c *Cluster) Status(ctx context.Context, namespace string, port Port) (*Status, error) {
+	status := &Status{Leadership: c.Leadership, Stuck: []Remark{}}
+	if status.Lease == LeaseUnreadable {
+		status.Gaps = append(status.Gaps, "cannot read the Lease "+status.key.String())
 	}
 	if port.Address != "" {
+		var err error
 		status.Loops, err = c.loopStates(ctx, port)
 		if err != nil {
 			status.Gaps = append(status.Gaps, fmt.Sprintf("cannot read the manager's metrics: %v", err))
+		} else if status.Lease == LeaseAbsent {
+			status.Lease = LeaseUnused
 		}
 	}
-	found, err := c.dryRun(ctx, host.Scope{Namespace: namespace, Lenient: true})
+	found, err := c.survey(ctx, namespace)
 	if err != nil {
 		return nil, err
 	}
-	status.Gaps = append(status.Gaps, unreadable(found)...)
-	for _, note := range stuckRoots(notesByObject(found)) {
-		if namespace == "" || note.About.Namespace == namespace {
+	status.Gaps = slices.Concat(status.Gaps, unreadable(found.Report), unanswered(found.Report, func(string) bool { return true }))
+	for _, note := range found.stuckRoots() {
+		isTheNamespace := note.About.API.Kind == "Namespace" && note.About.Name == namespace
+		if namespace == "" || note.About.Namespace == namespace || isTheNamespace {
 			status.Stuck = append(status.Stuck, c.remarkOf(note))
 		}
 	}
-	slices.SortFunc(status.Stuck, func(a, b Remark) int { return a.Object.compare(b.Object) })
+	takeTurns(status.Stuck)
 	return status, nil
 }
 
-// stuckRoots returns a note for each stuck object, bar those that explaining another would lead to anyway.
-func stuckRoots(notes map[identity][]host.Note) (roots []host.Note) {
-	caused := map[identity]bool{}
-	for _, own := range notes {
-		for _, note := range own {
-			for _, cause := range note.Causes {
-				caused[identityOf(cause)] = caused[identityOf(cause)] || note.Stuck
+// takeTurns sorts remarks so that one namespace's many do not hide another's only one.
+func takeTurns(remarks []Remark) {
+	slices.SortFunc(remarks, func(a, b Remark) int { return a.Object.compare(b.Object) })
+	turn, seen := map[Object]int{}, map[string]int{}
+	for _, r := range remarks {
+		if r.Object.Namespace != "" {
+			seen[r.Object.Namespace]++
+			turn[r.Object] = seen[r.Object.Namespace]
+		}
+	}
+	slices.SortStableFunc(remarks, func(a, b Remark) int { return cmp.Compare(turn[a.Object], turn[b.Object]) })
+}
+
+// headline returns the note that says why an object is stuck. A Deployment is stuck if its ReplicaSet is, since users know it by that name.
+func (f *findings) headline(id identity) (_ host.Note, stuck bool) {
+	for _, note := range f.notes[id] {
+		if note.Stuck {
+			return note, true
+		}
+		for _, cause := range note.Causes {
+			if id.kind == "Deployment" && f.isStuck(identityOf(cause)) {
+				return note, true
 			}
 		}
 	}
+	return host.Note{}, false
+}
+
+// stuckRoots returns a note for each stuck object, bar those that explaining another would lead to anyway.
+// A cluster-wide object, such as a node, is never left out.
+func (f *findings) stuckRoots() (roots []host.Note) {
+	headlines, caused := map[identity]host.Note{}, map[identity]bool{}
+	for id := range f.notes {
+		if note, stuck := f.headline(id); stuck {
+			headlines[id] = note
+		}
+	}
+	for id := range headlines {
+		f.markCauses(id, caused)
+	}
+	ids := slices.SortedFunc(maps.Keys(headlines), func(a, b identity) int { return cmp.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
 	covered := map[identity]bool{}
 	for _, inCycle := range []bool{false, true} { // What the true roots do not lead to lies in a cycle.
-		for id, own := range notes {
-			if !own[0].Stuck || covered[id] || caused[id] && !inCycle {
+		for _, id := range ids {
+			if covered[id] || caused[id] && !inCycle {
 				continue
 			}
-			roots, covered[id] = append(roots, own[0]), true
-			for pending := []identity{id}; len(pending) > 0; pending = pending[1:] {
-				for _, note := range notes[pending[0]] {
-					for _, cause := range note.Causes {
-						if next := identityOf(cause); note.Stuck && !covered[next] {
-							covered[next], pending = true, append(pending, next)
-						}
-					}
-				}
-			}
+			roots, covered[id] = append(roots, headlines[id]), true
+			f.markCauses(id, covered)
 		}
 	}
 	return roots
 }
 
-func (c *Cluster) leader(ctx context.Context, key loop.Key) (*Leader, error) {
-	lease, err := kube.Exchange[coordinationv1.Lease](ctx, c.reader, http.MethodGet, kube.Target{API: kube.Leases, Namespace: key.Namespace, Name: key.Name}, nil)
-	if kube.Absent(err) || err == nil && ptr.Deref(lease.Spec.HolderIdentity, "") == "" {
-		return nil, nil
+// markCauses marks the namespaced objects that explaining one leads to. It does not go from a pod to a PDB, whose pods are others'.
+func (f *findings) markCauses(id identity, marked map[identity]bool) {
+	for pending := []identity{id}; len(pending) > 0; pending = pending[1:] {
+		for _, note := range f.notes[pending[0]] {
+			for _, cause := range note.Causes {
+				if next := identityOf(cause); next.namespace != "" && next.kind != "PodDisruptionBudget" && !marked[next] {
+					marked[next], pending = true, append(pending, next)
+				}
+			}
+		}
 	}
-	if err != nil {
-		return nil, err
-	}
-	renewed := ptr.Deref(lease.Spec.RenewTime, metav1.MicroTime{}).Time
-	return &Leader{
-		Identity: *lease.Spec.HolderIdentity, Since: ptr.Deref(lease.Spec.AcquireTime, metav1.MicroTime{}).Time, Renewed: renewed,
-		Lapsed: time.Since(renewed) > time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0))*time.Second,
-	}, nil
 }
 
 // Print writes the status for a person.
 func (status *Status) Print(s *Screen) {
-	const maxStuck = 10
-	switch leader := status.Leader; {
-	case leader == nil:
-		s.line(alarm, "No holder of the Lease is known: either no manager leads, or one runs with --leader-elect=false.")
-	case leader.Lapsed:
-		s.line(alarm, "Nobody leads. %s last renewed the Lease %s.", leader.Identity, when(leader.Renewed, s.Now))
-	default:
-		s.line(plain, "%s leads. It took the Lease %s, at %s.", leader.Identity, when(leader.Since, s.Now), leader.Since.UTC().Format(time.RFC3339))
+	const maxStuck, maxGaps = 10, 10
+	look := plain
+	if status.Vacant() {
+		look = alarm
 	}
-	if len(status.Stuck) == 0 {
-		s.section(heading, "Nothing is stuck.")
-	} else {
+	s.line(look, "%s", status.describe(s.Now))
+	switch {
+	case len(status.Stuck) > 0:
 		s.section(alarm, fmt.Sprintf("Stuck: %d", len(status.Stuck)))
+	case len(status.Gaps) > 0:
+		s.section(heading, "What could be read shows nothing that is stuck.")
+	default:
+		s.section(heading, "Nothing is stuck.")
 	}
-	for _, stuck := range status.Stuck[:min(len(status.Stuck), maxStuck)] {
+	shown := status.Stuck
+	if !status.All {
+		shown = shown[:min(len(shown), maxStuck)]
+	}
+	for _, stuck := range shown {
 		s.line(plain, "  %s: %s", stuck.Object, stuck.Text)
 		s.line(advice, "    minikcm explain %s", stuck.Object)
 	}
-	if more := len(status.Stuck) - maxStuck; more > 0 {
-		s.line(plain, "  and %d more; -o json has them all", more)
+	if rest := status.Stuck[len(shown):]; len(rest) > 0 {
+		byKind := map[string]int{}
+		for _, stuck := range rest {
+			byKind[stuck.Object.Kind]++
+		}
+		s.line(plain, "  and %d more (%s); --all shows them", len(rest), tally(byKind))
 	}
 	printLoops(s, status.Loops)
-	s.list(alarm, "The answer may be incomplete", status.Gaps, 0)
+	s.list(alarm, "The answer may be incomplete", status.Gaps, maxGaps)
+}
+
+// tally words counts in the order of their names.
+func tally(counts map[string]int) string {
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(counts)) {
+		parts = append(parts, fmt.Sprintf("%s: %d", name, counts[name]))
+	}
+	return strings.Join(parts, ", ")
 }

@@ -33,6 +33,11 @@ func TestPlan(t *testing.T) {
 	lab.Eventually(t, "what upstream has settled needs nothing", r.says(plan, 0, "nothing to do"))
 
 	upstream.Kill()
+	going := c.BareNamespace(t)
+	scene.Create(t, c, going, "%s", workload("Deployment", "late", "web", "", ""))
+	c.Do(t, "", "delete", "namespace", going, "--wait=false")
+	lab.Must(t, r.says("plan --controllers=deployment -n "+going, 0, "still holds deployments.apps: 1", "1 loop has nothing to do")())
+
 	owner.Delete(t, scene.Background)
 	c.Do(t, ns, "scale", "deployment/deployment", "--replicas=3")
 	scene.Create(t, c, ns, `{apiVersion: v1, kind: Secret, type: kubernetes.io/service-account-token,

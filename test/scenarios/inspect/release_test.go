@@ -46,8 +46,8 @@ func TestATestedReleaseGetsNoComplaint(t *testing.T) {
 	c.Do(t, "", "delete", "namespace", ns)
 	r := newReader(t, c)
 	lab.Eventually(t, "the cluster has settled", r.says("plan", 0, "nothing to do"))
-	if output, _ := r.run("plan"); strings.Count(output, "\n") != 1 {
-		t.Errorf("the plan says more:\n%s", output)
+	if output, _ := r.run("plan"); strings.Count(output, "\n") != 6 || strings.Count(output, " is left out: it needs --") != 3 {
+		t.Errorf("the plan should only name the three loops that need flags:\n%s", output)
 	}
 	lab.Stays(t, 5*time.Second, "the manager only says that it starts", func() error {
 		return lab.Want(strings.Count(manager.Log(), "\n") == 1, "its log is:\n%s", manager.Log())
