@@ -57,7 +57,7 @@ func TestTheBrakeKeepsOnlyThePreciousClaims(t *testing.T) {
 	looptest.Run(t, loop.Spec{Setup: Config{Brake: true}.Setup}, []looptest.Row{{
 		Name:  "until one is released",
 		Given: slices.Concat([]string{terminating("shop"), secret}, disk("precious", "Delete"), disk("kept", "Retain")),
-		For:   10 * time.Minute,
+		For:   4 * time.Minute,
 		Want:  []looptest.Call{deleteSecrets, looptest.Delete("persistentvolumeclaim/kept -n shop"), report},
 		Check: func(w *looptest.World) {
 			w.ExpectFindings("persistentvolumeclaim/precious -n shop", "its namespace is being deleted, but the deletion brake holds it*")
