@@ -9,6 +9,7 @@ import (
 )
 
 func TestExplain(t *testing.T) {
+	adopt := looptest.Patch("controllerrevision/db-one")
 	looptest.Run(t, loop.Spec{Setup: Config{}.Setup}, []looptest.Row{{
 		Name: "a rollback waits behind the pod that the bad template broke",
 		Check: func(w *looptest.World) {
@@ -18,10 +19,11 @@ func TestExplain(t *testing.T) {
 			w.ExpectFindings("statefulset/db", "*not ready: 1 of 1", "the pod db-0 was made from another template*", "of 1 pods*")
 		},
 	}, {
-		Name: "a revision that is not adopted holds everything up",
+		Name:   "a revision that is not adopted holds everything up",
+		Before: func(w *looptest.World) { w.Refuse(adopt) },
+		Given:  []string{db, looptest.With(revisionOne, `{metadata: {ownerReferences: null}}`), member("db-0")},
+		Want:   []looptest.Call{adopt.Failing().AtLeast(1), looptest.Warning("statefulset/db", "FailedAdoption").AtLeast(1)},
 		Check: func(w *looptest.World) {
-			w.Stop()
-			w.Add(db, looptest.With(revisionOne, `{metadata: {ownerReferences: null}}`), member("db-0"))
 			w.ExpectFindings("statefulset/db", "it has yet to adopt the ControllerRevision db-one*", "of 1 pods*")
 		},
 	}})

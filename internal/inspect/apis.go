@@ -9,11 +9,17 @@ import (
 	"github.com/minikcm/minikcm/loop/kinds"
 )
 
+// apiService is the part of an APIService that says where its server is, and whether that answers.
 type apiService struct {
 	Spec struct {
-		Service *struct{ Namespace, Name string }
-	}
-	Status struct{ Conditions []metav1.Condition }
+		Service *struct {
+			Namespace string `json:"namespace"`
+			Name      string `json:"name"`
+		} `json:"service"`
+	} `json:"spec"`
+	Status struct {
+		Conditions []metav1.Condition `json:"conditions"`
+	} `json:"status"`
 }
 
 // observeAPIs tells of the aggregated APIs that do not answer.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -80,7 +81,8 @@ func notesByObject(found *host.Report) map[identity][]host.Note {
 		notes[id] = slices.DeleteFunc(own, func(n host.Note) bool {
 			// A loop may say the same in an Event, which begins with a capital letter.
 			text := strings.ToLower(n.Text)
-			repeat := seen[text]
+			quotes := func(earlier string) bool { return strings.HasSuffix(earlier, ": "+text) }
+			repeat := seen[text] || n.Warning != "" && slices.ContainsFunc(slices.Collect(maps.Keys(seen)), quotes)
 			seen[text] = true
 			return repeat
 		})

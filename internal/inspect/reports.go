@@ -66,10 +66,12 @@ func (c *Cluster) readStatus(ctx context.Context, ref meta.Ref, known []Reason) 
 		return pod.UID, podReasons(pod), nil
 	}
 	object, err := kube.Exchange[reported](ctx, c.reader, http.MethodGet, targetOf(ref), nil)
-	if err != nil {
+	switch {
+	case err != nil && len(known) > 0: // Only the UID is lost, and the search for Events can do without it.
+		return "", nil, nil
+	case err != nil:
 		return "", nil, err
-	}
-	if len(known) > 0 {
+	case len(known) > 0:
 		return object.Metadata.UID, nil, nil
 	}
 	return object.Metadata.UID, conditionReasons(object.Status), nil

@@ -235,6 +235,9 @@ func (f *Family[O, C]) adopt(p *loop.Pass, owner O, orphans []C) ([]C, error) {
 		}
 		adopted, err := f.Children.Patch(p, orphan, loop.Patch{Strategic: true, IfUnchanged: true, Fields: loop.Fields{"metadata": meta}})
 		if err != nil {
+			if !loop.Routine(err) {
+				f.Owners.Warn(p, owner, "FailedAdoption", "Cannot adopt the %s %s: %v", f.Children.API().Kind, orphan.GetName(), err)
+			}
 			return nil, fmt.Errorf("adopting %s: %w", orphan.GetName(), err)
 		}
 		orphans[i] = adopted

@@ -148,7 +148,7 @@ func missingClass(s stage) {
 
 func exceededQuota(s stage) {
 	s.add(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: tight}, spec: {hard: {pods: "1"}}}`)
-	s.Await("resourcequota/tight", "{.status.used.pods}", "0")
+	s.Await("quota/tight", "{.status.used.pods}", "0")
 	s.Apply(scene.Deployment("web", "web", "replicas: 2"))
 	s.names("deploy/web", "exceeded quota: tight")
 	s.Eventually("status names the Deployment", s.says("status -n "+s.NS, 0, "minikcm 0.", " leads", "explain deployment/web"))
@@ -171,7 +171,7 @@ func failedJob(s stage) {
 }
 
 func failingCronJob(s stage) {
-	s.Apply(scene.CronJob("report", "lab/exit:4", scene.Daily(scene.Ago(time.Hour)), "timeZone: UTC"))
+	s.Apply(scene.CronJob("report", "lab/exit:4", scene.Daily(scene.Ago(time.Hour)), "timeZone: UTC, failedJobsHistoryLimit: 2"))
 	s.Do("create", "job", "first", "--from=cronjob/report")
 	s.Do("create", "job", "second", "--from=cronjob/report")
 	s.names("cronjob/report", "last finished run has failed", "keeps: 2", "job/first", "exited with the code 4")
@@ -229,7 +229,7 @@ func refusedAdoption(s stage) {
 		Namespaces: []string{s.NS}, Operation: registrationv1.Update, Resource: "controllerrevisions", TimeoutSeconds: 10, Review: lab.Deny,
 	}))
 	s.Apply(scene.StatefulSet("db", "db", "replicas: 2"))
-	s.names("sts/db", "has yet to adopt the ControllerRevision db-", "the latest warning", "this namespace is frozen")
+	s.names("sts/db", "has yet to adopt the ControllerRevision db-", "FailedAdoption", "this namespace is frozen")
 	lab.Must(s.T, s.says("status -n "+s.NS, 0, "statefulset/db", "has yet to adopt")())
 }
 
@@ -240,7 +240,7 @@ func refusedDeletion(s stage) {
 	s.T.Cleanup(s.Admit(&lab.Webhook{
 		Namespaces: []string{s.NS}, Operation: registrationv1.Delete, Resource: "configmaps", TimeoutSeconds: 10, Review: lab.Deny,
 	}))
-	s.Await("configmap/kube-root-ca.crt", "{.metadata.name}", "kube-root-ca.crt")
+	s.Await("cm/kube-root-ca.crt", "{.metadata.name}", "kube-root-ca.crt")
 	s.Do("delete", "namespace", s.NS, "--wait=false")
 	s.names("ns/"+s.NS, "this namespace is frozen", "still holds configmaps: 4")
 	s.Eventually("the plan counts the content", s.says("plan -n "+s.NS, 2,
