@@ -35,6 +35,8 @@ type controller struct {
 	revisions *revision.Keeper[*appsv1.DaemonSet]
 	fits      *loop.Memory[rememberedFits]
 	backoff   *family.FailureBackoff
+	// refused holds the nodes on which the creation or the deletion of a pod was refused.
+	refused *loop.Memory[*family.Refusals[string]]
 }
 
 // Setup watches DaemonSets, and reconciles one when it, one of its pods or ControllerRevisions, or a node's fit changes.
@@ -46,14 +48,18 @@ func Setup(l *loop.Loop) {
 	c.pods.Wake(queue.Add, family.LifeChanged)
 	c.revisions = revision.NewKeeper(l, c.pods, hashLabel, revision.ByValue, queue.Add)
 	c.fits = loop.NewMemory[rememberedFits](c.sets)
+	c.refused = loop.NewMemory[*family.Refusals[string]](c.sets)
 	c.wakeForNodes(queue.Add)
 	loop.Explainer(c.sets, c.explain)
 }
 
 func (c *controller) reconcile(p *loop.Pass, ds *appsv1.DaemonSet) error {
 	pods, err := c.pods.Claim(p, ds)
-	if err != nil || loop.Terminating(ds) {
+	if loop.Terminating(ds) {
 		return err
+	}
+	if err != nil {
+		return errors.Join(err, c.recordTemplate(p, ds, err))
 	}
 	history, err := c.revisions.Sync(p, ds, presentOf(ds, pods))
 	if err != nil {
@@ -65,11 +71,22 @@ func (c *controller) reconcile(p *loop.Pass, ds *appsv1.DaemonSet) error {
 	if err := checkStrategy(ds); err != nil {
 		c.sets.Warn(p, ds, known.Reason, "No pod is deleted for an update, since %v", err)
 	}
+	o.refused = c.refusalsOf(o)
 	applyErr := c.apply(p, o, o.plan())
-	trimErr := c.revisions.Trim(p, history, ds.Spec.RevisionHistoryLimit, o.uses)
+	trimErr := c.revisions.Trim(p, history, ds.Spec.RevisionHistoryLimit, revision.CountAll, o.uses)
 	status := o.status()
 	_, statusErr := c.sets.UpdateStatus(p, ds, func(ds *appsv1.DaemonSet) { ds.Status = status })
 	return errors.Join(applyErr, trimErr, statusErr)
+}
+
+// recordTemplate keeps the history whole while admission refuses the adoption or the release of a pod, which can last for long.
+func (c *controller) recordTemplate(p *loop.Pass, ds *appsv1.DaemonSet, claimErr error) error {
+	pods, valid := c.pods.Claimable(ds)
+	if !valid || !loop.Refused(claimErr) {
+		return nil
+	}
+	_, err := c.revisions.Sync(p, ds, presentOf(ds, pods))
+	return err
 }
 
 func (c *controller) apply(p *loop.Pass, o *observed, next plan) error {
@@ -82,10 +99,42 @@ func (c *controller) apply(p *loop.Pass, o *observed, next plan) error {
 	}
 	createErr := family.CreateEach(p, c.pods, o.DaemonSet, next.create, func(node string) error {
 		_, err := c.pods.Create(p, o.DaemonSet, c.newPod(o, node))
+		o.refused.Note(node, err)
 		return err
 	})
-	deleteErr := c.pods.Delete(p, o.DaemonSet, toDelete[:min(len(toDelete), family.MaxPerPass)]...)
+	deleteErr := loop.Parallel(toDelete[:min(len(toDelete), family.MaxPerPass)], func(target *pod.Pod) error {
+		err := c.pods.Delete(c.whyDelete(p, o, target), o.DaemonSet, target)
+		o.refused.Note(nodeOf(target), err)
+		return err
+	})
 	return errors.Join(confirmErr, createErr, deleteErr)
+}
+
+func (c *controller) whyDelete(p *loop.Pass, o *observed, target *pod.Pod) *loop.Pass {
+	set, node := c.sets.Cause(o.DaemonSet), nodeOf(target)
+	switch {
+	case o.fits[node] == absent:
+		return p.Because("NodeDeleted", loop.CauseAt(c.nodes.API(), loop.Key{Name: node}).Deleted(), "the node that it waits for does not exist")
+	case o.fits[node] == unfit:
+		return p.Because("NodeUnfit", set, "the labels or taints of the node %s rule out its DaemonSet", node)
+	case target.Finished():
+		return p.Because("PodFinished", set, "its phase is %s, and its DaemonSet replaces it", target.Phase)
+	case !o.updated(target):
+		return p.Because("Outdated", set, "its DaemonSet has a new template")
+	default:
+		return p.Because("Surplus", set, "its DaemonSet has another pod on the node %s", node)
+	}
+}
+
+// refusalsOf returns what a DaemonSet remembers of the nodes that still exist.
+func (c *controller) refusalsOf(o *observed) *family.Refusals[string] {
+	refusals, known := c.refused.Get(o)
+	if !known {
+		refusals = &family.Refusals[string]{}
+		c.refused.Set(o.DaemonSet, refusals)
+	}
+	refusals.Keep(func(node string) bool { return o.fits[node] != absent })
+	return refusals
 }
 
 // confirmNodesMissing returns the pods whose nodes the API server does not have either.

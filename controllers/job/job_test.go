@@ -5,6 +5,10 @@ import (
 	"testing"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/loop/looptest"
 )
@@ -27,6 +31,10 @@ func member(name string, patches ...string) string {
 
 func withIndex(index string) string {
 	return fmt.Sprintf(`{metadata: {annotations: {%s: %q}}}`, indexKey, index)
+}
+
+func createdAgo(seconds int) string {
+	return fmt.Sprintf(`{metadata: {creationTimestamp: %q}}`, looptest.At(-time.Duration(seconds)*time.Second))
 }
 
 func expectStatus(fields string) func(*looptest.World) {
@@ -54,6 +62,28 @@ func TestRunningAJob(t *testing.T) {
 		Name:  "an empty selector runs, and adopts nothing",
 		Given: []string{looptest.With(work, `{spec: {selector: {matchLabels: null}}}`), `{kind: Pod, metadata: {name: bystander}}`},
 		Want:  []looptest.Call{create, created, reported},
+	}, {
+		Name: "a lower parallelism deletes the newest pods, by however little and whatever their deletion cost",
+		Given: []string{
+			looptest.With(work, `{spec: {completions: 4, parallelism: 2}}`),
+			member("a", createdAgo(1001)), member("b", createdAgo(1002)), member("d", createdAgo(1000)),
+			member("c", createdAgo(1003), `{metadata: {annotations: {controller.kubernetes.io/pod-deletion-cost: "-1"}}}`),
+		},
+		Want: []looptest.Call{released("a"), looptest.Delete("pod/a"), released("d"), looptest.Delete("pod/d"), deleted, statuses},
+	}, {
+		Name:  "a suspended Job with nothing to do completes without a startTime",
+		Given: []string{looptest.With(work, `{spec: {suspend: true, completions: 0}}`)},
+		Want:  []looptest.Call{reported.With(`{status: {startTime: null, completionTime: "*"}}`), looptest.Event("job/work", "Completed")},
+	}, {
+		Name: "and with one if the API server requires that",
+		Before: func(w *looptest.World) {
+			missing := field.ErrorList{field.Required(field.NewPath("status", "startTime"), "")}
+			w.Fail(reported.With(`{status: {startTime: null}}`), apierrors.NewInvalid(schema.GroupKind{Kind: "Job"}, "work", missing))
+		},
+		Given: []string{looptest.With(work, `{spec: {suspend: true, completions: 0}}`)},
+		Want: []looptest.Call{
+			reported.Failing(), reported.With(`{status: {startTime: "*", completionTime: "*"}}`), looptest.Event("job/work", "Completed"),
+		},
 	}, {
 		Name:  "a pod is listed as uncounted, released, and then counted",
 		Given: []string{work},

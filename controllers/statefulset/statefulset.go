@@ -7,7 +7,6 @@ package statefulset
 
 import (
 	"errors"
-	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -83,7 +82,7 @@ func (c *controller) reconcile(p *loop.Pass, set *appsv1.StatefulSet) error {
 		c.sets.Warn(p, set, known.Reason, "%s", unknown)
 	}
 	applyErr := c.apply(p, o, o.plan())
-	trimErr := c.revisions.Trim(p, history, set.Spec.RevisionHistoryLimit, o.uses)
+	trimErr := c.revisions.Trim(p, history, set.Spec.RevisionHistoryLimit, revision.CountUnused, o.uses)
 	return errors.Join(applyErr, trimErr, c.writeStatus(p, o))
 }
 
@@ -93,24 +92,29 @@ func (c *controller) apply(p *loop.Pass, o *observed, next plan) error {
 	if repairErr != nil { // No pod is deleted, since one may still own a PVC that is to be kept.
 		return errors.Join(repairErr, createErr)
 	}
-	if !allCreated {
-		return errors.Join(createErr, c.deletePods(p, o, next.deleteFinished))
+	if err := c.deletePods(p, o, next.deleteFinished); err != nil || !allCreated {
+		return errors.Join(createErr, err)
 	}
 	// This comes before the deletes, because once a pod is gone nothing would show that its PVCs were to go with it.
 	if err := c.repair(p, o, next.handOverPVCs); err != nil {
 		return err
 	}
-	return errors.Join(createErr, c.deletePods(p, o, slices.Concat(next.deleteFinished, next.deleteUnwanted)))
+	return errors.Join(createErr, c.deletePods(p, o, next.deleteUnwanted))
 }
 
 // repair gives pods their identity labels, and their PVCs the owners that the retention policy asks for.
+// A pod that fails holds no other back, unless most have failed: a namespace that refuses every write then costs two pods' requests.
 func (c *controller) repair(p *loop.Pass, o *observed, pods []*pod.Pod) error {
-	for _, member := range pods {
+	var errs []error
+	for i, member := range pods {
 		if err := errors.Join(c.restoreIdentity(p, o, member), c.repairPVCs(p, o, member)); err != nil {
-			return err
+			errs = append(errs, err)
+		}
+		if sound := i + 1 - len(errs); len(errs) > sound+1 {
+			break
 		}
 	}
-	return nil
+	return errors.Join(errs...)
 }
 
 func (c *controller) writeStatus(p *loop.Pass, o *observed) error {

@@ -22,7 +22,7 @@ const subject = "minikcm"
 // baseline names the other build of minikcm that -baseline adds.
 const baseline = "baseline"
 
-var allSteps = []string{"footprint", "latency", "rollout", "bulk", "bystander", "failover"}
+var allSteps = []string{"footprint", "inspect", "latency", "rollout", "bulk", "bystander", "failover"}
 
 type contender struct {
 	name, bin string

@@ -32,7 +32,7 @@ func (b *bench) measure(steps []string) {
 		start := func() { b.manager = b.StartManager(b.who.bin, b.who.flags...) }
 		b.record("start to first repair s", b.timeRepair(start).Seconds())
 	})
-	run := map[string]func(){"footprint": b.footprint, "latency": b.latency, "rollout": b.rollout, "bulk": b.bulk}
+	run := map[string]func(){"footprint": b.footprint, "inspect": b.inspect, "latency": b.latency, "rollout": b.rollout, "bulk": b.bulk}
 	for _, name := range allSteps {
 		if run[name] != nil && slices.Contains(steps, name) {
 			b.awaitQuiet()

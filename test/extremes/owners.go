@@ -49,6 +49,9 @@ func dependents(policy metav1.DeletionPropagation) func(*trial) {
 				x.expectLeft(x.size)
 			}
 		})
+		if policy != scene.Orphan {
+			x.expectRecorded("configmap/" + x.ns + "/owner")
+		}
 	}
 }
 
@@ -65,6 +68,7 @@ func fullNamespace(x *trial) {
 		x.await("the namespace is gone", space.Gone)
 		x.expectLeft(0)
 	})
+	x.expectRecorded("namespace/" + x.ns)
 }
 
 func blockingRef(name string, uid types.UID) []metav1.OwnerReference {

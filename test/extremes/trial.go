@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -20,6 +21,8 @@ type trial struct {
 	size  int
 	meter *meter
 	costs []cost
+	// log is that of the last manager.
+	log string
 }
 
 // cost is what one process used, from its start.
@@ -94,8 +97,23 @@ func (x *trial) manage(begin, finish func()) {
 	x.bystander()
 	m.Kill()
 	x.record(x.meter)
-	if strings.Contains(m.Log(), "panic") {
+	x.log = m.Log()
+	if strings.Contains(x.log, "panic") {
 		x.Error("the manager's log tells of a panic")
+	}
+}
+
+// expectRecorded requires the record to have a delete of each ConfigMap that fill has made, with the given root cause.
+func (x *trial) expectRecorded(root string) {
+	x.Helper()
+	recorded := map[string]bool{}
+	for _, line := range regexp.MustCompile(`action="delete" object="configmap/[^/]+/(item-\d+)" .* root="([^"]+)"`).FindAllStringSubmatch(x.log, -1) {
+		if line[2] == root {
+			recorded[line[1]] = true
+		}
+	}
+	if len(recorded) != x.size {
+		x.Errorf("the record has %d of %d objects with the root %s", len(recorded), x.size, root)
 	}
 }
 
