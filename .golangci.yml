@@ -96,7 +96,7 @@ linters:
           files: ["${base-path}/internal/inspect/**", "!$test"]
           list-mode: lax
           deny: *upwards
-          allow: [*base, *meta, *kube, *runtime, *loop, *kinds, *controllers, *simulation, *memserver, github.com/minikcm/minikcm/internal/inspect]
+          allow: [*base, *meta, *kube, *runtime, *loop, *kinds, *controllers, *simulation, *memserver, *leaderelection, github.com/minikcm/minikcm/internal/inspect]
         daemon:
           files: ["${base-path}/internal/daemon/**", "!$test"]
           list-mode: lax

@@ -87,7 +87,8 @@ func (f *Flags) Omissions() (lines []string) {
 		}
 	}
 	if len(unchosen) > 0 {
-		lines = append(lines, fmt.Sprintf("--controllers leaves out %d of the default loops: %s", len(unchosen), strings.Join(unchosen, ", ")))
+		lines = append(lines, fmt.Sprintf("--controllers leaves out %d of the default loops: %s",
+			len(unchosen), strings.Join(unchosen, ", ")))
 	}
 	for _, name := range slices.Sorted(maps.Keys(f.loops.Gates)) {
 		gates = append(gates, gate{string(name), f.loops.Gates[name]}.String())

@@ -11,7 +11,7 @@ import (
 
 func TestALeaderDescribesItselfWithoutPaths(t *testing.T) {
 	f := New()
-	err := f.Parse(strings.Fields("--master=https://user:secret@host --root-ca-file=ca.crt --controllers=*,-job --pod-eviction-timeout=30s"))
+	err := f.Parse(strings.Fields("--master=https://u:secret@host --root-ca-file=ca.crt --controllers=*,-job --pod-eviction-timeout=30s"))
 	equal(t, "the error", err, nil)
 	equal(t, "the description", f.describe(), `{"flags":["--controllers=*,-job","--pod-eviction-timeout=30s"],"version":"0.1.0"}`)
 }

@@ -92,7 +92,8 @@ func (c *command) explainCommand() *cobra.Command {
 func (c *command) statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "status [flags]", Short: "Say who leads, and what in the cluster is stuck", Args: refuseArguments,
-		Long: takesManagersFlags + "\nThe exit status is 2 if no manager leads. For one that runs without a Lease, give --leader-elect=false.",
+		Long: takesManagersFlags + "\n" +
+			"The exit status is 2 if no manager leads. For one that runs without a Lease, give --leader-elect=false.",
 		Example: "  minikcm status --all\n" +
 			"  minikcm status --manager https://127.0.0.1:10257 --manager-ca-file /run/minikcm/kube-controller-manager.crt",
 	}

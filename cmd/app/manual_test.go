@@ -36,7 +36,8 @@ The defaults are upstream's, except for the request rate and the numbers of work
 - A bad flag or file ends the process with status 1 and one line that names the flag and the cause.
 - SIGTERM or SIGINT stops the manager, with status 0. A second signal ends it at once, with status 1.
 - A switch takes its value after an equals sign: "--leader-elect=false". A duration needs a unit: "5s".
-- In "--controllers", the first mention of a loop decides, and "-NAME" needs a "*" to subtract from. The ending "-controller" may be left off.
+- In "--controllers", the first mention of a loop decides, and "-NAME" needs a "*" to subtract from.
+  The ending "-controller" may be left off.
 - A file is not read, and a value's range is not enforced, if only loops that are off would use it.
   Nor are the secure port's files read under "--secure-port=0".
 - Kubeconfigs, [keys and certificates](secure-port.md#pem-files) may have CRLF line ends or a byte order mark.

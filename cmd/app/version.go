@@ -51,7 +51,8 @@ func versionCommand() *cobra.Command {
 		Example: "  minikcm version",
 		Args:    refuseArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			_, err := fmt.Fprintf(cmd.OutOrStdout(), "minikcm %s\nIt serves Kubernetes 1.%d to 1.%d, and behaves as kube-controller-manager %s.\n",
+			_, err := fmt.Fprintf(cmd.OutOrStdout(),
+				"minikcm %s\nIt serves Kubernetes 1.%d to 1.%d, and behaves as kube-controller-manager %s.\n",
 				version.Number, version.OldestTested, version.NewestTested, version.Kubernetes)
 			return err
 		},

@@ -139,7 +139,8 @@ func TestScaling(t *testing.T) {
 		Want:  []looptest.Call{status},
 		Check: func(w *looptest.World) {
 			w.ExpectFindings("horizontalpodautoscaler/web",
-				"its target has 0 replicas, and it leaves that as it is", "AbleToScale is True*", "ScalingActive is False: ScalingDisabled*")
+				"its target has 0 replicas, and it leaves that as it is",
+				"AbleToScale is True*", "ScalingActive is False: ScalingDisabled*")
 		},
 	}, {
 		Name: "going to zero is recorded first", Before: serving("0"),

@@ -33,7 +33,8 @@ func TestExplain(t *testing.T) {
 		Check: func(w *looptest.World) {
 			w.Stop()
 			w.Add(withPods(web, looptest.With(autoscaler(cpu), `{status: {conditions: [{type: ScaledToZero, status: "False"}]}}`))...)
-			w.ExpectFindings(ref, "its target has 2*", "AbleToScale*", "ScalingActive is True*", "ScalingLimited*", "ScaledToZero is False*")
+			w.ExpectFindings(ref, "its target has 2*",
+				"AbleToScale*", "ScalingActive is True*", "ScalingLimited*", "ScaledToZero is False*")
 			for _, finding := range w.Findings(ref) {
 				if finding.Stuck {
 					w.T.Errorf("%q counts as stuck", finding.Text)

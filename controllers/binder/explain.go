@@ -60,7 +60,7 @@ func whyPending(seen observed, next pvcStep) loop.Finding {
 		return loop.Finding{Text: text, Stuck: true, Advice: "check that the provisioner runs, and read its log"}
 	case volume.ClaimClass(seen.pvc) != "":
 		text := fmt.Sprintf("no volume fits, and its storage class %s does not exist", volume.ClaimClass(seen.pvc))
-		return loop.Finding{Text: text, Stuck: true, Advice: "create the class, or create the PVC again with one of: kubectl get storageclass"}
+		return loop.Finding{Text: text, Stuck: true, Advice: "create the class, or create the PVC again with one that exists"}
 	default:
 		const text = "no volume fits, and it has no storage class that could make one"
 		return loop.Finding{Text: text, Stuck: true, Advice: "create a volume that fits, or the class"}
@@ -75,7 +75,9 @@ func explainPV(e *loop.Explanation, pv *corev1.PersistentVolume) error {
 	case awaitsRecycling(pv):
 		e.Add(loop.Finding{Text: "its policy is Recycle, so a pod will delete all of its files", Due: e.Now()})
 	case pv.Status.Phase == corev1.VolumeFailed:
-		e.Add(loop.Finding{Text: "it could not be reclaimed: " + pv.Status.Message, Stuck: true, Advice: "clean its storage up, and delete it"})
+		e.Add(loop.Finding{
+			Text: "it could not be reclaimed: " + pv.Status.Message, Stuck: true, Advice: "clean its storage up, and delete it",
+		})
 	case pv.Status.Phase == corev1.VolumeReleased:
 		e.Add(loop.Finding{Text: fmt.Sprintf("its PVC is gone and its policy is %s. No other PVC gets it while it has a claimRef",
 			pv.Spec.PersistentVolumeReclaimPolicy)})

@@ -38,7 +38,7 @@ func (c *controller) explain(e *loop.Explanation, cj *batchv1.CronJob) error {
 		next = planRun(cj, status, editedAt, e.Now())
 		if !next.forbidden && next.start.IsZero() {
 			e.Add(loop.Finding{
-				Text:   "a time in its schedule has passed without a run, but before its last edit. A new schedule counts only from its edit",
+				Text:   "a scheduled time has passed without a run, but before its last edit. A new schedule counts only from its edit",
 				Advice: "if the schedule is not what was edited, see whether a quota or admission refuses the Job",
 			})
 		}
@@ -55,7 +55,8 @@ func (c *controller) explainPlan(e *loop.Explanation, cj *batchv1.CronJob, statu
 	}
 	if !next.start.IsZero() {
 		e.Add(loop.Finding{
-			Text: "its run of " + next.start.UTC().Format(time.RFC3339) + " is due, and has no Job", Stuck: e.Now().Sub(next.start) > startPatience,
+			Text:   "its run of " + next.start.UTC().Format(time.RFC3339) + " is due, and has no Job",
+			Stuck:  e.Now().Sub(next.start) > startPatience,
 			Advice: "if a quota or admission refuses the Job, mend that or the template",
 		})
 	}

@@ -43,7 +43,7 @@ func (c *controller) explainRollout(e *loop.Explanation, r *rollout, status *app
 		e.Add(loop.Finding{Text: "it is paused", Stuck: true, Advice: resume})
 	}
 	if r.created {
-		e.Add(loop.Finding{Text: "it lacks a ReplicaSet for its template", Stuck: true, Advice: "if admission refuses that, mend the cause"})
+		e.Add(loop.Finding{Text: "it lacks a ReplicaSet for its template", Stuck: true, Advice: "if that is refused, mend the cause"})
 	}
 	progress := loop.Finding{Causes: unsettled, Text: fmt.Sprintf("of %d pods, %d are up to date and %d available",
 		r.replicas(), status.UpdatedReplicas, status.AvailableReplicas)}

@@ -38,7 +38,8 @@ func (c *controller) explainPlan(e *loop.Explanation, o *observed, next plan) {
 	}
 	if broken := o.brokenByOldTemplate(); broken != nil && !slices.Contains(next.deleteUnwanted, broken) {
 		e.Add(loop.Finding{
-			Text:   fmt.Sprintf("the pod %s was made from another template and is not ready. The set replaces it only once it is ready", broken.Name),
+			Text: fmt.Sprintf("the pod %s was made from another template and is not ready. The set replaces it only once it is ready",
+				broken.Name),
 			Stuck:  e.Now().Sub(cmp.Or(broken.ReadyChanged, broken.Created)) > family.StartPatience,
 			Advice: fmt.Sprintf("if that template is what broke it: kubectl delete pod %s -n %s", broken.Name, broken.Namespace),
 		})

@@ -65,8 +65,10 @@ func TestTaintEviction(t *testing.T) {
 		},
 		Then: []looptest.Step{{For: 2 * time.Second, Want: eviction}},
 	}, {
-		Name:  "explain foresees the eviction from a node that waits for its taint",
-		Given: []string{looptest.With(plainNode, `{status: {conditions: [{type: Ready, status: Unknown}]}}`), looptest.With(web, tolerating("60"))},
+		Name: "explain foresees the eviction from a node that waits for its taint",
+		Given: []string{
+			looptest.With(plainNode, `{status: {conditions: [{type: Ready, status: Unknown}]}}`), looptest.With(web, tolerating("60")),
+		},
 		Check: func(w *looptest.World) {
 			w.ExpectFindings("pod/web", "if its unhealthy node worker is tainted*at the earliest")
 		},

@@ -132,7 +132,9 @@ func dropUnanswered(report *host.Report) {
 	report.Writes = slices.DeleteFunc(report.Writes, func(w host.Write) bool {
 		return w.Target.Subresource == "status" && failed[pass{w.Loop, keyOf(refOf(w))}]
 	})
-	report.Notes = slices.DeleteFunc(report.Notes, func(n host.Note) bool { return n.Warning != "" && failed[pass{n.Loop, keyOf(n.About)}] })
+	report.Notes = slices.DeleteFunc(report.Notes, func(n host.Note) bool {
+		return n.Warning != "" && failed[pass{n.Loop, keyOf(n.About)}]
+	})
 }
 
 func keyOf(ref meta.Ref) string { return loop.Key{Namespace: ref.Namespace, Name: ref.Name}.String() }

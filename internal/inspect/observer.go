@@ -23,7 +23,9 @@ const volumesObserver = "cluster-volumes"
 
 // observers only explain, and plan does without them. Each joins kinds that no single loop may read.
 var observers = []loop.Spec{
-	{Name: "cluster-apis", Setup: observeAPIs}, {Name: "cluster-nodes", Setup: observeNodes}, {Name: volumesObserver, Setup: observeVolumes},
+	{Name: "cluster-apis", Setup: observeAPIs},
+	{Name: "cluster-nodes", Setup: observeNodes},
+	{Name: volumesObserver, Setup: observeVolumes},
 }
 
 // observe sets up a loop that only explains. It speaks of what is no loop's business, such as other programs' finalizers.

@@ -229,7 +229,8 @@ func (p *Plan) summary(counts map[string]int, evictions []Remark, now time.Time)
 	text := counted(len(p.Loops), "loop")
 	switch {
 	case len(p.Changes) > 0:
-		text += fmt.Sprintf(" would delete %d, create %d and change %d.", counts["delete"], counts["create"], counts["update"]+counts["patch"])
+		text += fmt.Sprintf(" would delete %d, create %d and change %d.",
+			counts["delete"], counts["create"], counts["update"]+counts["patch"])
 	case len(p.Errors) > 0:
 		text += " would change nothing in what could be read."
 	case len(p.Loops) == 1:
@@ -242,7 +243,8 @@ func (p *Plan) summary(counts map[string]int, evictions []Remark, now time.Time)
 		for _, eviction := range evictions {
 			pods[eviction.Object] = true
 		}
-		text += fmt.Sprintf(" Evictions to come: %s, the first%s.", counted(len(pods), "pod"), deadline(evictions[0].Due, evictions[0].Proviso, now))
+		text += fmt.Sprintf(" Evictions to come: %s, the first%s.",
+			counted(len(pods), "pod"), deadline(evictions[0].Due, evictions[0].Proviso, now))
 	}
 	if len(p.Emptying) > 0 {
 		objects := 0

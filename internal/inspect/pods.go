@@ -64,11 +64,13 @@ func whyUnscheduled(pod *corev1.Pod) Reason {
 func containerReason(pod *corev1.Pod, c corev1.ContainerStatus) (_ Reason, troubled bool) {
 	subject, logs := "the container "+c.Name, fmt.Sprintf("kubectl logs %s -n %s -c %s", pod.Name, pod.Namespace, c.Name)
 	waiting, ended, last := c.State.Waiting, c.State.Terminated, c.LastTerminationState.Terminated
+	runsToItsEnd := func(spec corev1.Container) bool { return spec.Name == c.Name && spec.RestartPolicy == nil }
 	switch {
 	case ended != nil && (ended.ExitCode != 0 || ended.Reason == outOfMemory):
 		return stuckReason(adviceAfter(ended, logs), subject+" has failed", describeEnd(pod, c.Name, ended)), true
 	case waiting != nil && waiting.Reason == "CrashLoopBackOff" && last != nil:
-		return stuckReason(adviceAfter(last, logs+" --previous"), subject+" keeps ending", waiting.Reason, describeEnd(pod, c.Name, last)), true
+		text := subject + " keeps ending"
+		return stuckReason(adviceAfter(last, logs+" --previous"), text, waiting.Reason, describeEnd(pod, c.Name, last)), true
 	case waiting != nil && waiting.Reason != "PodInitializing":
 		describe := fmt.Sprintf("kubectl describe pod %s -n %s", pod.Name, pod.Namespace)
 		return stuckReason(describe, subject+" has not started", waiting.Reason, waiting.Message), true
@@ -77,7 +79,7 @@ func containerReason(pod *corev1.Pod, c corev1.ContainerStatus) (_ Reason, troub
 	case last != nil:
 		text := subject + " runs but is not ready, after a restart"
 		return stuckReason(adviceAfter(last, logs+" --previous"), text, describeEnd(pod, c.Name, last)), true
-	case slices.ContainsFunc(pod.Spec.InitContainers, func(spec corev1.Container) bool { return spec.Name == c.Name && spec.RestartPolicy == nil }):
+	case slices.ContainsFunc(pod.Spec.InitContainers, runsToItsEnd):
 		return stuckReason(logs, "the init container "+c.Name+" has not finished"), true
 	default:
 		return stuckReason("check its readiness probe, and "+logs, subject+" runs but is not ready"), true

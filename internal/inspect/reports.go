@@ -42,7 +42,8 @@ func (c *Cluster) reportsOfOthers(ctx context.Context, ref meta.Ref, known []Rea
 }
 
 func repeats(warning *corev1.Event, r Reason) bool {
-	return strings.HasPrefix(r.Text, warning.Reason+": ") || strings.Contains(r.Text, strings.TrimPrefix(warning.Message, "Error creating: "))
+	return strings.HasPrefix(r.Text, warning.Reason+": ") ||
+		strings.Contains(r.Text, strings.TrimPrefix(warning.Message, "Error creating: "))
 }
 
 // reported is the part of any object in which controllers commonly report.
@@ -124,7 +125,8 @@ func (c *Cluster) latestWarning(ctx context.Context, ref meta.Ref, uid types.UID
 	return latest, err
 }
 
-// onlyTellsState reports whether a kubelet's warning says no more than the pod's status. Those follow, and would hide, the one with the cause.
+// onlyTellsState reports whether a kubelet's warning says no more than the pod's status.
+// Such warnings follow, and would hide, the one with the cause.
 func onlyTellsState(e *corev1.Event) bool {
 	return e.InvolvedObject.Kind == "Pod" && (e.Reason == "BackOff" || e.Reason == "Failed" && strings.HasPrefix(e.Message, "Error: "))
 }

@@ -121,7 +121,8 @@ func (t *trail) whyNobodyActs() (reasons []Reason) {
 	leadership := t.cluster.Leadership
 	// A manager without a Lease may be at work, so a Lease that is absent matters only if something has been left undone.
 	if leadership.Vacant() && (leadership.Lease != LeaseAbsent || len(t.awaited) > 0) {
-		return []Reason{{Text: leadership.describe(t.cluster.Clock.Now()), Stuck: true, Advice: "start the controller manager, or read its log"}}
+		text := leadership.describe(t.cluster.Clock.Now())
+		return []Reason{{Text: text, Stuck: true, Advice: "start the controller manager, or read its log"}}
 	}
 	for _, name := range leadership.Idle {
 		if slices.Contains(t.awaited, name) {

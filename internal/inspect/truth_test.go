@@ -134,11 +134,11 @@ func TestAPDBBlocksAsTheAPIServerWould(t *testing.T) {
 		policy        policyv1.UnhealthyPodEvictionPolicyType
 		ready, allows bool
 	}{
-		"with one to spare":               {status: policyv1.PodDisruptionBudgetStatus{DisruptionsAllowed: 1}, ready: true, allows: true},
-		"with none":                       {status: policyv1.PodDisruptionBudgetStatus{CurrentHealthy: 1, DesiredHealthy: 1}, ready: true},
-		"an unready pod, while it is met": {status: policyv1.PodDisruptionBudgetStatus{CurrentHealthy: 1, DesiredHealthy: 1}, allows: true},
-		"and while it is not":             {status: policyv1.PodDisruptionBudgetStatus{DesiredHealthy: 1}},
-		"unless it always allows that":    {status: policyv1.PodDisruptionBudgetStatus{DesiredHealthy: 1}, policy: "AlwaysAllow", allows: true},
+		"with one to spare":        {status: policyv1.PodDisruptionBudgetStatus{DisruptionsAllowed: 1}, ready: true, allows: true},
+		"with none":                {status: policyv1.PodDisruptionBudgetStatus{CurrentHealthy: 1, DesiredHealthy: 1}, ready: true},
+		"unready, while it is met": {status: policyv1.PodDisruptionBudgetStatus{CurrentHealthy: 1, DesiredHealthy: 1}, allows: true},
+		"and while it is not":      {status: policyv1.PodDisruptionBudgetStatus{DesiredHealthy: 1}},
+		"unless it always allows":  {status: policyv1.PodDisruptionBudgetStatus{DesiredHealthy: 1}, policy: "AlwaysAllow", allows: true},
 	} {
 		b := &policyv1.PodDisruptionBudget{Status: row.status}
 		b.Spec.UnhealthyPodEvictionPolicy = &row.policy
@@ -150,9 +150,9 @@ func TestAPDBBlocksAsTheAPIServerWould(t *testing.T) {
 
 func TestAnotherControllersConditionsAreTold(t *testing.T) {
 	for status, want := range map[string]string{
-		`{"conditions":[{"type":"Ready","status":"False","reason":"NoIssuer","message":"none"}]}`: "its condition Ready is False: NoIssuer: none",
-		`{"conditions":[{"type":"Stalled","status":"True"},{"type":"Ready","status":"True"}]}`:    "its condition Stalled is True",
-		`{"conditions":[{"type":"Paused","status":"False"}]}`:                                     "",
+		`{"conditions":[{"type":"Ready","status":"False","reason":"NoKey","message":"no"}]}`:   "its condition Ready is False: NoKey: no",
+		`{"conditions":[{"type":"Stalled","status":"True"},{"type":"Ready","status":"True"}]}`: "its condition Stalled is True",
+		`{"conditions":[{"type":"Paused","status":"False"}]}`:                                  "",
 		`{"conditions":"none"}`: "",
 	} {
 		got := ""

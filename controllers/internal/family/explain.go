@@ -53,7 +53,8 @@ func (f *Family[O, C]) ExplainAdoptions(e *loop.Explanation, children []C) {
 		name += fmt.Sprintf(" and %d more", len(orphans)-1)
 	}
 	e.Add(loop.Finding{
-		Text:  fmt.Sprintf("it has yet to adopt the %s %s. Until then it does nothing else, and its status is stale", f.Children.API().Kind, name),
+		Text: fmt.Sprintf("it has yet to adopt the %s %s. Until then it does nothing else, and its status is stale",
+			f.Children.API().Kind, name),
 		Stuck: true, Advice: "if the adoption is refused, mend the cause or delete the orphan",
 	})
 }

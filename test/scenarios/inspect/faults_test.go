@@ -104,7 +104,8 @@ func restarting(reason string, code int32) corev1.ContainerStatus {
 }
 
 func badImage(s stage) {
-	s.reports(waiting("ImagePullBackOff"), [2]string{"Failed", "the registry has no tag v9"}, [2]string{"Failed", "Error: ImagePullBackOff"})
+	s.reports(waiting("ImagePullBackOff"),
+		[2]string{"Failed", "the registry has no tag v9"}, [2]string{"Failed", "Error: ImagePullBackOff"})
 	s.names("deploy/web", "pod/web-", "ImagePullBackOff", "the registry has no tag v9")
 }
 
@@ -308,7 +309,8 @@ func missingRights(s stage) {
 func deadAPI(s stage) {
 	// The Service is headless and has no endpoints, so the API server has no address to call.
 	scene.NewService(s.T, s.Cluster, s.NS, "metrics", "clusterIP: None, selector: {app: metrics}, ports: [{port: 443}]")
-	api := scene.Create(s.T, s.Cluster, "", `{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.dead.example.com},
+	api := scene.Create(s.T, s.Cluster, "", `{apiVersion: apiregistration.k8s.io/v1, kind: APIService,
+  metadata: {name: v1.dead.example.com},
   spec: {group: dead.example.com, version: v1, groupPriorityMinimum: 100, versionPriority: 100,
     service: {namespace: %s, name: metrics}}}`, s.NS)
 	defer api.Delete(s.T, scene.Background)

@@ -25,7 +25,8 @@ func TestWhatIsKnownOfAnotherManager(t *testing.T) {
 	s.names("pod/tenant", "2100-01-01T00:05:01Z (if the manager has the default settings)")
 	lab.Must(t, s.says("explain pod/tenant -n kube-system --pod-eviction-timeout=1m", 0, "2100-01-01T00:01:01Z\n")())
 
-	s.add(`{apiVersion: v1, kind: Pod, metadata: {name: kube-controller-manager-control}, spec: {containers: [{name: manager, image: manager,
+	s.add(`{apiVersion: v1, kind: Pod, metadata: {name: kube-controller-manager-control},
+  spec: {containers: [{name: manager, image: manager,
   command: [kube-controller-manager, "--controllers=*,-deployment", --root-ca-file=/absent, --pod-eviction-timeout=30s]}]}}`)
 	s.Apply(scene.Deployment("web", "web", "replicas: 1"))
 	s.names("pod/tenant", "2100-01-01T00:00:31Z\n")
