@@ -104,7 +104,8 @@ func restarting(reason string, code int32) corev1.ContainerStatus {
 }
 
 func badImage(s stage) {
-	s.reports(waiting("ImagePullBackOff"), [2]string{"Failed", "the registry has no tag v9"}, [2]string{"Failed", "Error: ImagePullBackOff"})
+	s.reports(waiting("ImagePullBackOff"),
+		[2]string{"Failed", "the registry has no tag v9"}, [2]string{"Failed", "Error: ImagePullBackOff"})
 	s.names("deploy/web", "pod/web-", "ImagePullBackOff", "the registry has no tag v9")
 }
 
@@ -148,7 +149,7 @@ func missingClass(s stage) {
 
 func exceededQuota(s stage) {
 	s.add(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: tight}, spec: {hard: {pods: "1"}}}`)
-	s.Await("resourcequota/tight", "{.status.used.pods}", "0")
+	s.Await("quota/tight", "{.status.used.pods}", "0")
 	s.Apply(scene.Deployment("web", "web", "replicas: 2"))
 	s.names("deploy/web", "exceeded quota: tight")
 	s.Eventually("status names the Deployment", s.says("status -n "+s.NS, 0, "minikcm 0.", " leads", "explain deployment/web"))
@@ -171,7 +172,7 @@ func failedJob(s stage) {
 }
 
 func failingCronJob(s stage) {
-	s.Apply(scene.CronJob("report", "lab/exit:4", scene.Daily(scene.Ago(time.Hour)), "timeZone: UTC"))
+	s.Apply(scene.CronJob("report", "lab/exit:4", scene.Daily(scene.Ago(time.Hour)), "timeZone: UTC, failedJobsHistoryLimit: 2"))
 	s.Do("create", "job", "first", "--from=cronjob/report")
 	s.Do("create", "job", "second", "--from=cronjob/report")
 	s.names("cronjob/report", "last finished run has failed", "keeps: 2", "job/first", "exited with the code 4")
@@ -229,7 +230,7 @@ func refusedAdoption(s stage) {
 		Namespaces: []string{s.NS}, Operation: registrationv1.Update, Resource: "controllerrevisions", TimeoutSeconds: 10, Review: lab.Deny,
 	}))
 	s.Apply(scene.StatefulSet("db", "db", "replicas: 2"))
-	s.names("sts/db", "has yet to adopt the ControllerRevision db-", "the latest warning", "this namespace is frozen")
+	s.names("sts/db", "has yet to adopt the ControllerRevision db-", "FailedAdoption", "this namespace is frozen")
 	lab.Must(s.T, s.says("status -n "+s.NS, 0, "statefulset/db", "has yet to adopt")())
 }
 
@@ -240,7 +241,7 @@ func refusedDeletion(s stage) {
 	s.T.Cleanup(s.Admit(&lab.Webhook{
 		Namespaces: []string{s.NS}, Operation: registrationv1.Delete, Resource: "configmaps", TimeoutSeconds: 10, Review: lab.Deny,
 	}))
-	s.Await("configmap/kube-root-ca.crt", "{.metadata.name}", "kube-root-ca.crt")
+	s.Await("cm/kube-root-ca.crt", "{.metadata.name}", "kube-root-ca.crt")
 	s.Do("delete", "namespace", s.NS, "--wait=false")
 	s.names("ns/"+s.NS, "this namespace is frozen", "still holds configmaps: 4")
 	s.Eventually("the plan counts the content", s.says("plan -n "+s.NS, 2,
@@ -308,7 +309,8 @@ func missingRights(s stage) {
 func deadAPI(s stage) {
 	// The Service is headless and has no endpoints, so the API server has no address to call.
 	scene.NewService(s.T, s.Cluster, s.NS, "metrics", "clusterIP: None, selector: {app: metrics}, ports: [{port: 443}]")
-	api := scene.Create(s.T, s.Cluster, "", `{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.dead.example.com},
+	api := scene.Create(s.T, s.Cluster, "", `{apiVersion: apiregistration.k8s.io/v1, kind: APIService,
+  metadata: {name: v1.dead.example.com},
   spec: {group: dead.example.com, version: v1, groupPriorityMinimum: 100, versionPriority: 100,
     service: {namespace: %s, name: metrics}}}`, s.NS)
 	defer api.Delete(s.T, scene.Background)
