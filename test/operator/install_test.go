@@ -30,7 +30,10 @@ var webhookService = regexp.MustCompile(`service:\n(?: +(?:name|namespace): \S+\
 // install runs the operator until the test ends, with its own CRD and webhooks, and returns when those webhooks answer.
 func install(t *testing.T, c *lab.Cluster, program, manifests string) {
 	c.Do(t, "default", "create", "-f", filepath.Join(manifests, "crd", "bases"))
-	c.Do(t, "default", "wait", "--for=condition=Established", "--timeout=2m", "crd/jobsets.jobset.x-k8s.io")
+	lab.Eventually(t, "JobSets are served", func() error {
+		answer, err := c.Kubectl("", "get", "jobsets")
+		return lab.Want(err == nil, "%q", answer)
+	})
 
 	port := lab.FreePort()
 	certificate, key := c.CA.Issue("jobset")
