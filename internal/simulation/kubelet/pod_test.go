@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"reflect"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -50,11 +49,11 @@ func expectContainer(t *testing.T, pod *corev1.Pod, want string) {
 
 func TestTheBackOffDoublesUpToFiveMinutes(t *testing.T) {
 	pod, s := onePod(corev1.PodSpec{}), under("effect: CrashLoop")
-	for i, seconds := range []time.Duration{10, 20, 40, 80, 160, 300, 300} {
+	for i, seconds := range []float64{10, 20, 40, 80, 160, 300, 300} {
 		wakeAt := settle(t, pod, s).wakeAt
 		expectContainer(t, pod, fmt.Sprintf(`app:1 waiting="CrashLoopBackOff" ready=false restarts=%d`, i+1))
-		if pause := wakeAt.Sub(s.now); pause != seconds*time.Second {
-			t.Fatalf("pause %d is %v, want %v", i+1, pause, seconds*time.Second)
+		if pause := wakeAt.Sub(s.now); pause.Seconds() != seconds {
+			t.Fatalf("pause %d is %v, want %v s", i+1, pause, seconds)
 		}
 		s.now = wakeAt
 	}
