@@ -5,6 +5,10 @@ import (
 	"testing"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
 	"github.com/minikcm/minikcm/loop"
 	"github.com/minikcm/minikcm/loop/looptest"
 )
@@ -67,6 +71,20 @@ func TestRunningAJob(t *testing.T) {
 		},
 		Want: []looptest.Call{released("a"), looptest.Delete("pod/a"), released("d"), looptest.Delete("pod/d"), deleted, statuses},
 	}, {
+		Name:  "a suspended Job with nothing to do completes without a startTime",
+		Given: []string{looptest.With(work, `{spec: {suspend: true, completions: 0}}`)},
+		Want:  []looptest.Call{reported.With(`{status: {startTime: null, completionTime: "*"}}`), looptest.Event("job/work", "Completed")},
+	}, {
+		Name: "and with one if the API server requires that",
+		Before: func(w *looptest.World) {
+			missing := field.ErrorList{field.Required(field.NewPath("status", "startTime"), "")}
+			w.Fail(reported.With(`{status: {startTime: null}}`), apierrors.NewInvalid(schema.GroupKind{Kind: "Job"}, "work", missing))
+		},
+		Given: []string{looptest.With(work, `{spec: {suspend: true, completions: 0}}`)},
+		Want: []looptest.Call{
+			reported.Failing(), reported.With(`{status: {startTime: "*", completionTime: "*"}}`), looptest.Event("job/work", "Completed"),
+		},
+	}, {
 		Name:  "a pod is listed as uncounted, released, and then counted",
 		Given: []string{work},
 		Want:  []looptest.Call{create.With(`{metadata: {finalizers: [batch.kubernetes.io/job-tracking]}}`), created, reported},
@@ -100,8 +118,14 @@ func TestRunningAJob(t *testing.T) {
 		Then: []looptest.Step{{Want: []looptest.Call{create, created, reported}}, {
 			Do:   edit("pod/work-*", failed),
 			Want: []looptest.Call{statuses, released("work-*"), looptest.Warning("job/work", "BackoffLimitExceeded")},
-			Check: expectStatus(`{failed: 2, completionTime: null,
-				conditions: [{type: FailureTarget}, {type: Failed, reason: BackoffLimitExceeded}]}`),
+			Check: func(w *looptest.World) {
+				w.ExpectFindings("job/work", "it has failed: BackoffLimitExceeded: *")
+				if found := w.Findings("job/work")[0]; !found.Stuck || len(found.Causes) != 2 {
+					w.T.Errorf("the finding should be stuck, and lead to both pods: %+v", found)
+				}
+				expectStatus(`{failed: 2, completionTime: null,
+					conditions: [{type: FailureTarget}, {type: Failed, reason: BackoffLimitExceeded}]}`)(w)
+			},
 		}},
 	}, {
 		Name:  "at its deadline a Job stops its pods, and fails once they are gone",

@@ -19,6 +19,8 @@ import (
 // followers matches the kinds that reflect the pods of a workload.
 const followers = `Endpoint|PodDisruptionBudget|ResourceQuota`
 
+const progressReason = `^Deployment \S+ \.status\.conditions\[Progressing\]\.reason: `
+
 // workloadPartings are the deliberate differences of the loops that make pods and Jobs.
 var workloadPartings = []parting{
 	{
@@ -48,7 +50,7 @@ var workloadPartings = []parting{
 			d := sole[*appsv1.Deployment](s.there)
 			return d != nil && d.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType && len(pods(s.there, awaitsKubelet)) > 0
 		},
-		fields:   regexp.MustCompile(`^Deployment \S+ \.status\.conditions\[Progressing\]\.reason: (NewReplicaSetAvailable|ReplicaSetUpdated)$`),
+		fields:   regexp.MustCompile(progressReason + `(NewReplicaSetAvailable|ReplicaSetUpdated)$`),
 		harmless: true,
 	},
 	{
@@ -85,9 +87,11 @@ var workloadPartings = []parting{
 		why: "upstream gives up a Parallel StatefulSet's later pods at a name that is taken",
 		when: func(s situation) bool {
 			set := sole[*appsv1.StatefulSet](s.here)
-			return set != nil && set.Spec.PodManagementPolicy == appsv1.ParallelPodManagement && slices.ContainsFunc(pods(s.here, squats), func(squatter *corev1.Pod) bool {
+			isPassed := func(squatter *corev1.Pod) bool {
 				return len(pods(s.here, func(p *corev1.Pod) bool { return p.Spec.Hostname > squatter.Name && !squats(p) })) > 0
-			})
+			}
+			return set != nil && set.Spec.PodManagementPolicy == appsv1.ParallelPodManagement &&
+				slices.ContainsFunc(pods(s.here, squats), isPassed)
 		},
 		fields: regexp.MustCompile(`^(Pod app-\d|StatefulSet|PersistentVolume|VolumeAttachment|Node|` + followers + `)`),
 	},
@@ -161,7 +165,8 @@ var workloadPartings = []parting{
 		why: "upstream does not apply the retention policy to the PVCs behind one whose update is refused",
 		when: func(s situation) bool {
 			owners := map[int]bool{} // minikcm must have treated all the others alike.
-			for _, p := range pods(s.here, func(p *corev1.Pod) bool { return p.Spec.Hostname == p.Name && !strings.HasSuffix(p.Name, "-1") }) {
+			isOther := func(p *corev1.Pod) bool { return p.Spec.Hostname == p.Name && !strings.HasSuffix(p.Name, "-1") }
+			for _, p := range pods(s.here, isOther) {
 				for _, c := range witness.All(s.here, func(c *corev1.PersistentVolumeClaim) bool { return c.Name == "data-"+p.Name }) {
 					owners[len(c.OwnerReferences)] = true
 				}
@@ -177,6 +182,42 @@ var workloadPartings = []parting{
 			return s.refusing == "delete pod 1" && here != nil && there != nil && hasOutcome(here) && !hasOutcome(there)
 		},
 		fields: regexp.MustCompile(`^(Job \S+ \.status|Pod app\S+ \.metadata\.finalizers)`),
+	},
+	{
+		why: "upstream writes no status for a paused Deployment while the trimming of its history is refused",
+		when: func(s situation) bool {
+			d := sole[*appsv1.Deployment](s.there)
+			return s.refusing == "delete ReplicaSet of v1" && d != nil && d.Spec.Paused
+		},
+		fields: regexp.MustCompile(`^Deployment \S+ \.status`),
+	},
+	{
+		why: "upstream's DaemonSet updates no node while the deletion of a finished or misplaced pod is refused",
+		when: func(s situation) bool {
+			here, there := sole[*appsv1.DaemonSet](s.here), sole[*appsv1.DaemonSet](s.there)
+			if s.refusing != "delete pod on node a" || here == nil || there == nil {
+				return false
+			}
+			finished := len(pods(s.there, daemonOnA, func(p *corev1.Pod) bool { return !witness.Running(p) })) > 0
+			isAhead := here.Status.UpdatedNumberScheduled > there.Status.UpdatedNumberScheduled ||
+				len(pods(s.here, living)) != len(pods(s.there, living))
+			return isAhead && (finished || there.Status.NumberMisscheduled > 0 || here.Status.NumberMisscheduled > 0)
+		},
+		fields: regexp.MustCompile(`^(Pod app|DaemonSet \S+ \.status|ControllerRevision |` + followers + `)`),
+	},
+	{
+		why: "upstream deletes none of a StatefulSet's lower pods while the deletion of one is refused",
+		when: func(s situation) bool {
+			set := sole[*appsv1.StatefulSet](s.here)
+			if s.refusing != "delete pod 1" || set == nil {
+				return false
+			}
+			rule := ptr.Deref(set.Spec.UpdateStrategy.RollingUpdate, appsv1.RollingUpdateStatefulSetStrategy{})
+			updatesSeveral := rule.MaxUnavailable != nil && rule.MaxUnavailable.String() != "1"
+			dropsFirst := *set.Spec.Replicas == 0 || set.Spec.Ordinals != nil && set.Spec.Ordinals.Start > 0
+			return updatesSeveral || dropsFirst && set.Spec.PodManagementPolicy == appsv1.ParallelPodManagement
+		},
+		fields: regexp.MustCompile(`^((Pod |PersistentVolumeClaim \w+-)app\S*-0 |StatefulSet \S+ \.status|` + followers + `)`),
 	},
 	{
 		why:    "upstream may not find the missed run of a schedule whose gaps are uneven",
@@ -203,6 +244,10 @@ func missesUnevenRun(s situation) bool {
 	first := schedule.Next(since)
 	isLatest := schedule.Next(started.Add(-time.Second)).Equal(started) && schedule.Next(started).After(now)
 	return isLatest && started.After(first) && now.Sub(started) > schedule.Next(first).Sub(first)
+}
+
+func daemonOnA(p *corev1.Pod) bool {
+	return strings.HasSuffix(p.Spec.NodeName, "-a") && p.Labels["pod-template-generation"] != ""
 }
 
 func hasOutcome(job *batchv1.Job) bool {
