@@ -40,7 +40,8 @@ func OwnerCause(namespace string, ref metav1.OwnerReference) Cause {
 	return Cause{subject: record.Subject{Kind: kind, Namespace: namespace, Name: ref.Name, UID: ref.UID}}
 }
 
-// Deleted says that it is the object's deletion that leads to the write. If this manager has deleted it, the two have the same root cause.
+// Deleted says that it is the object's deletion, or its absence, that leads to the write.
+// If this manager has deleted it, the two have the same root cause.
 func (c Cause) Deleted() Cause {
 	c.generation = record.Deleted
 	return c

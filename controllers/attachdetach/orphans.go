@@ -95,7 +95,7 @@ func (s *orphanDetacher) reconcile(p *loop.Pass, name string) error {
 		return err
 	}
 	volume := loop.CauseAt(kinds.PersistentVolumes.API(), loop.Key{Name: ptr.Deref(a.Spec.Source.PersistentVolumeName, "")}).Deleted()
-	return s.attachments.Delete(p.Because("VolumeDeleted", volume, "its PV is gone, and no pod on the node %s needs it", a.Spec.NodeName), a)
+	return s.attachments.Delete(p.Because("VolumeMissing", volume, "its PV is gone, and no pod on the node %s needs it", a.Spec.NodeName), a)
 }
 
 func (s *orphanDetacher) cachedPV(a *storagev1.VolumeAttachment) *corev1.PersistentVolume {

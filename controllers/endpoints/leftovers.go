@@ -45,7 +45,7 @@ func (c *controller) removeIfLeftOver(p *loop.Pass, e *endpoints) error {
 		return nil
 	}
 	service := loop.CauseAt(c.Services.API(), loop.KeyOf(e)).Deleted()
-	if err := c.endpoints.Delete(p.Because("ServiceDeleted", service, "its Service does not exist"), e); err != nil {
+	if err := c.endpoints.Delete(p.Because("ServiceMissing", service, "its Service does not exist"), e); err != nil {
 		return err
 	}
 	c.creating.Remove(loop.KeyOf(e))

@@ -89,5 +89,6 @@ func (c *collector) explainClaim(e *loop.Explanation, k *kind, o loop.Object) er
 	if isGarbage, _ := planCollection(owners); !isGarbage {
 		return nil
 	}
-	return c.brake.Explain(e, loop.KeyOf(o), "its owner is gone")
+	_, err := c.brake.Explain(e, loop.KeyOf(o), "its owner is gone")
+	return err
 }

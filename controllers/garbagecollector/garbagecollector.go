@@ -18,16 +18,11 @@
 package garbagecollector
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
-	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/minikcm/minikcm/controllers/internal/brake"
 	"github.com/minikcm/minikcm/loop"
@@ -112,25 +107,6 @@ func (c *collector) collect(p *loop.Pass, a address) error {
 	default:
 		return err
 	}
-}
-
-// whyCollect names one owner as the cause: one that is waiting for the dependent, or else its controller, or else the first.
-func (c *collector) whyCollect(p *loop.Pass, dependent object, owners map[ownerState][]types.UID) *loop.Pass {
-	refs := dependent.GetOwnerReferences()
-	ref, detail := *cmp.Or(loop.ControllerOf(dependent), &refs[0]), "its owner is gone"
-	if i := slices.IndexFunc(refs, func(r metav1.OwnerReference) bool { return slices.Contains(owners[waiting], r.UID) }); i >= 0 {
-		ref, detail = refs[i], "its owner is being deleted in the foreground"
-	}
-	if len(refs) > 1 {
-		detail += fmt.Sprintf(", and none of its %d owners is staying", len(refs))
-	}
-	id, _, served := c.resolve(dependent, ref)
-	if served {
-		ref.Kind = id.kind.Kind
-	} else {
-		id.key.Namespace = dependent.GetNamespace()
-	}
-	return p.Because("OwnerDeleted", loop.OwnerCause(id.key.Namespace, ref).Deleted(), "%s", detail)
 }
 
 // finalize removes the collector's finalizer from those owners of a scope that have nothing left to wait for.

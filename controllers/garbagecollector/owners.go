@@ -48,16 +48,33 @@ func identityOf(o object) identity {
 // An absence that is forgotten is asked about again.
 type absentOwners struct {
 	gone, orphaned *lru.Cache
-	lookups        singleflight.Group
+	// evidence holds how each absence is known, if it is more than that a read has found nothing.
+	evidence *lru.Cache
+	lookups  singleflight.Group
 }
 
 func newAbsentOwners() *absentOwners {
-	return &absentOwners{gone: lru.New(2_000), orphaned: lru.New(20_000)}
+	return &absentOwners{gone: lru.New(2_000), orphaned: lru.New(20_000), evidence: lru.New(2_000)}
 }
 
 func (a *absentOwners) noteOrphaning(id identity) { a.orphaned.Add(id, nil) }
 
 func (a *absentOwners) noteAbsence(id identity, now time.Time) { a.gone.Add(id, now) }
+
+// evidence tells an owner that was deleted from one that may never have been there, as after a restore from a backup.
+type evidence int
+
+const (
+	notFound  evidence = iota
+	seenToGo           // A watch has reported its deletion.
+	nameTaken          // Another object has its name.
+)
+
+func (a *absentOwners) evidenceOf(id identity) evidence {
+	noted, _ := a.evidence.Get(id)
+	known, _ := noted.(evidence)
+	return known
+}
 
 // recall goes only by an absence that was noted after the given time.
 func (a *absentOwners) recall(id identity, since time.Time) ownerState {
@@ -164,6 +181,9 @@ func (c *collector) readOwner(p *loop.Pass, id identity, api loop.API) (ownerSta
 		return unknown, fmt.Errorf("looking for the owner %s %q: %w", api.Kind, id.key.Name, err)
 	case found && owner.UID == id.uid:
 		return stateOf(owner), nil
+	}
+	if found && c.owners.evidenceOf(id) == notFound {
+		c.owners.evidence.Add(id, nameTaken)
 	}
 	c.owners.noteAbsence(id, p.Now())
 	return c.owners.ofAbsent(id), nil

@@ -105,3 +105,22 @@ func TestTheBrake(t *testing.T) {
 		},
 	})
 }
+
+func TestAnOwnerIsCalledDeletedOnlyIfThatWasSeen(t *testing.T) {
+	says := func(pattern string) func(*looptest.World) {
+		return func(w *looptest.World) { expectLines(w, 1, pattern) }
+	}
+	deleted := []looptest.Call{looptest.Delete("configmap/a")}
+	looptest.Run(t, loop.Spec{Setup: Config{}.Setup}, []looptest.Row{
+		{Name: "it was never there", Given: []string{configMap("a", "owner")}, Want: deleted, Check: says(`"OwnerMissing" .*was not found`)},
+		{
+			Name:  "it was restored",
+			Given: []string{configMap("a", "owner"), `{kind: ConfigMap, metadata: {name: owner, uid: new}}`},
+			Want:  deleted, Check: says(`"OwnerMissing" .*has another UID`),
+		},
+		{
+			Name: "it is deleted", Given: []string{configMap("a", "owner"), configMap("owner")},
+			Then: []looptest.Step{{Do: func(w *looptest.World) { w.Delete("configmap/owner") }, Want: deleted, Check: says(`"OwnerDeleted"`)}},
+		},
+	})
+}

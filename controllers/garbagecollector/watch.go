@@ -53,6 +53,7 @@ func (c *collector) removed(o object) {
 	dependents := c.cachedDependents(o.GetUID())
 	// Only a watch that is in order proves a deletion. Otherwise the API server will be asked.
 	if len(dependents) > 0 && o.kind.Problem() == nil {
+		c.owners.evidence.Add(identityOf(o), seenToGo)
 		c.owners.noteAbsence(identityOf(o), c.loop.Now())
 	}
 	c.wakeDependents(dependents)

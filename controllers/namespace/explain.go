@@ -60,25 +60,38 @@ func (c *controller) explainKind(e *loop.Explanation, ns *corev1.Namespace, offe
 		e.Add(loop.Finding{Text: "it is being deleted, and this fails: " + found.err.Error(), Stuck: true})
 	}
 	if found.total > 0 {
-		e.Add(loop.Finding{
-			Text: fmt.Sprintf("it is being deleted, and still holds %s: %d", offer.GroupResource(), found.total), Stuck: true, Causes: objects,
-		})
-	}
-	if offer.GroupResource() == brake.Claims {
-		c.explainHeld(e, ns, objects)
+		text := fmt.Sprintf("it is being deleted, and still holds %s: %d", offer.GroupResource(), found.total)
+		if offer.GroupResource() == brake.Claims {
+			text += c.explainHeld(e, ns, objects)
+		}
+		e.Add(loop.Finding{Text: text, Stuck: true, Causes: objects})
 	}
 	return found.err == nil && found.total == 0, nil
 }
 
 // explainHeld tells of the PVCs that the deletion brake would hold, once the loop has had the time to delete them.
-func (c *controller) explainHeld(e *loop.Explanation, ns *corev1.Namespace, claims []loop.Ref) {
+// It returns what the namespace's own finding is to say of them.
+func (c *controller) explainHeld(e *loop.Explanation, ns *corev1.Namespace, claims []loop.Ref) string {
 	const patience = 10 * time.Second
 	if !c.Brake && e.Now().Before(ns.DeletionTimestamp.Add(c.Settle+patience)) {
-		return
+		return ""
 	}
+	count := 0
 	for _, claim := range claims {
-		if err := c.brake.Explain(e, loop.Key{Namespace: claim.Namespace, Name: claim.Name}, "its namespace is being deleted"); err != nil {
+		held, err := c.brake.Explain(e, loop.Key{Namespace: claim.Namespace, Name: claim.Name}, "its namespace is being deleted")
+		if err != nil {
 			e.AddAbout(claim, loop.Finding{Text: "cannot tell whether the deletion brake holds it: " + err.Error()})
 		}
+		if held {
+			count++
+		}
+	}
+	switch {
+	case count == 0:
+		return ""
+	case c.Brake:
+		return fmt.Sprintf(", of which the deletion brake holds %d", count)
+	default:
+		return fmt.Sprintf(", of which a manager with --deletion-brake=hold holds %d", count)
 	}
 }

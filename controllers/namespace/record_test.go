@@ -61,12 +61,13 @@ func TestTheBrakeKeepsOnlyThePreciousClaims(t *testing.T) {
 		Want:  []looptest.Call{deleteSecrets, looptest.Delete("persistentvolumeclaim/kept -n shop"), report},
 		Check: func(w *looptest.World) {
 			w.ExpectFindings("persistentvolumeclaim/precious -n shop", "its namespace is being deleted, but the deletion brake holds it*")
+			w.ExpectFindings("namespace/shop", "*persistentvolumeclaims: 1, of which the deletion brake holds 1")
 		},
 		Then: []looptest.Step{{
 			Do: func(w *looptest.World) {
 				w.Edit("persistentvolumeclaim/precious -n shop", `{metadata: {annotations: {minikcm.io/allow-data-loss: "true"}}}`)
 			},
-			Want: []looptest.Call{looptest.Delete("persistentvolumeclaim/precious -n shop"), report, finalize},
+			Want: []looptest.Call{looptest.Delete("persistentvolumeclaim/precious -n shop"), deleteSecrets, report, finalize},
 		}},
 	}})
 }

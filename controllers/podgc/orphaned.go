@@ -86,7 +86,7 @@ func (o *orphanedPods) reconcile(p *loop.Pass, key tenant.OnNode) error {
 	if exists {
 		p = p.Because("NodeOutOfService", o.nodes.Cause(n), "it was being deleted, and its node is tainted as out of service")
 	} else {
-		p = p.Because("NodeDeleted", loop.CauseAt(o.nodes.API(), loop.Key{Name: key.Node}).Deleted(), "its node does not exist")
+		p = p.Because("NodeMissing", loop.CauseAt(o.nodes.API(), loop.Key{Name: key.Node}).Deleted(), "its node does not exist")
 	}
 	if err := loop.Parallel(orphans, func(orphan *pod.Pod) error { return o.remove(p, orphan, !exists) }); err != nil {
 		return err

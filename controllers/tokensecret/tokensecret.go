@@ -83,7 +83,7 @@ func (c *controller) reconcile(p *loop.Pass, s *corev1.Secret) error {
 		}
 		if gone {
 			cause := loop.CauseAt(c.accounts.API(), token.AccountOf(s)).Deleted()
-			return c.secrets.Delete(p.Because("AccountDeleted", cause, "its ServiceAccount does not exist"), s, loop.IfUnchanged())
+			return c.secrets.Delete(p.Because("AccountMissing", cause, "its ServiceAccount does not exist"), s, loop.IfUnchanged())
 		}
 	}
 	missing, err := c.missing(s, account)

@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 
@@ -46,6 +47,8 @@ type Cluster struct {
 	connection *kube.Cluster
 	reader     *kube.Client
 	offers     []loop.Offer
+	// unavailable holds the aggregated APIs that do not answer.
+	unavailable []schema.GroupVersion
 }
 
 // Connect reads what the API server serves.
@@ -67,6 +70,7 @@ func Connect(ctx context.Context, config *rest.Config) (*Cluster, error) {
 			return nil, fmt.Errorf("cannot reach the API server: %w", err)
 		}
 		c.offers = append(c.offers, document.Offers...)
+		c.unavailable = append(c.unavailable, document.Unavailable...)
 	}
 	c.Clock = timeline.NewClock(clock.RealClock{}, timeline.Ahead(ctx, c.reader))
 	return c, nil

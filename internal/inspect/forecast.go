@@ -13,16 +13,18 @@ import (
 	"github.com/minikcm/minikcm/internal/inspect/whatif"
 	"github.com/minikcm/minikcm/internal/runtime/host"
 	"github.com/minikcm/minikcm/loop"
+	"github.com/minikcm/minikcm/loop/kinds"
 	"github.com/minikcm/minikcm/loop/meta"
 )
 
 // Forecast is what the deletion of one object would bring about.
 type Forecast struct {
-	Deleted      Deletion     `json:"deleted"`
-	LostVolumes  []LostVolume `json:"lostVolumes"`
-	DarkServices []Object     `json:"servicesWithoutEndpoints"`
-	New          []Object     `json:"comesBack"`
-	Holds        []Hold       `json:"holds"`
+	Deleted       Deletion `json:"deleted"`
+	LostVolumes   []Volume `json:"lostVolumes"`
+	BrakedVolumes []Volume `json:"volumesHeldByBrake"`
+	DarkServices  []Object `json:"servicesWithoutEndpoints"`
+	New           []Object `json:"comesBack"`
+	Holds         []Hold   `json:"holds"`
 	// Errors make the forecast incomplete.
 	Errors []string `json:"errors"`
 }
@@ -36,17 +38,31 @@ type Deletion struct {
 	resource string
 }
 
-// LostVolume is a PV whose data is destroyed.
-type LostVolume struct {
+// Volume is a PV whose data is at stake.
+type Volume struct {
 	Volume   Object `json:"volume"`
 	Claim    Object `json:"claim"`
 	Capacity string `json:"capacity"`
+	// InUse is set if the volume lasts until the pods that use its PVC have gone.
+	InUse bool `json:"inUse,omitempty"`
+}
+
+func (v Volume) String() string {
+	text := fmt.Sprintf("%s, %s, of %s", v.Volume, v.Capacity, v.Claim)
+	if v.InUse {
+		text += ", as soon as no pod uses it"
+	}
+	return text
 }
 
 // Hold is an object that stays terminating unless somebody acts.
 type Hold struct {
 	Object     Object   `json:"object"`
 	Finalizers []string `json:"finalizers"`
+}
+
+func (h Hold) String() string {
+	return fmt.Sprintf("%s: %s", h.Object, cmp.Or(strings.Join(h.Finalizers, ", "), "its node does not answer"))
 }
 
 // Forecast plays a deletion through in a copy of the objects that it can touch.
@@ -63,22 +79,25 @@ func (c *Cluster) Forecast(ctx context.Context, kind string, key loop.Key, casca
 		return nil, err
 	}
 	outcome, err := whatif.Ask(ctx, whatif.Question{
-		Reader: c.reader, Offers: c.offers, Clock: c.Clock, Loops: c.Loops, Target: target, Cascade: cascade,
+		Reader: c.reader, Offers: c.offers, Unavailable: c.unavailable, Clock: c.Clock, Loops: c.Loops, Target: target, Cascade: cascade,
 	})
 	if err != nil {
 		return nil, err
 	}
 	f := &Forecast{
 		Deleted: c.deletionOf(outcome.Deleted), DarkServices: c.sortedObjects(outcome.DarkServices), New: c.sortedObjects(outcome.New),
-		LostVolumes: []LostVolume{}, Holds: []Hold{}, Errors: append([]string{}, unreadable(&host.Report{Unreadable: outcome.Unreadable})...),
+		LostVolumes: c.sortedVolumes(outcome.LostVolumes), BrakedVolumes: c.sortedVolumes(outcome.BrakedVolumes),
+		Holds: []Hold{}, Errors: append([]string{}, unreadable(&host.Report{Unreadable: outcome.Unreadable})...),
 	}
-	for _, lost := range outcome.LostVolumes {
-		f.LostVolumes = append(f.LostVolumes, LostVolume{c.objectOf(lost.Volume), c.objectOf(lost.Claim), lost.Capacity})
+	for _, down := range c.unavailable {
+		// The metrics APIs store nothing, and matter only in that a namespace waits for them.
+		if !strings.HasSuffix("."+down.Group, ".metrics.k8s.io") || api == kinds.Namespaces.API() {
+			f.Errors = append(f.Errors, fmt.Sprintf("the API %s does not answer, so its objects are unknown, and no namespace can go", down))
+		}
 	}
 	for _, hold := range outcome.Holds {
 		f.Holds = append(f.Holds, Hold{c.objectOf(hold.Ref), hold.Finalizers})
 	}
-	slices.SortFunc(f.LostVolumes, func(a, b LostVolume) int { return a.Claim.compare(b.Claim) })
 	slices.SortFunc(f.Holds, func(a, b Hold) int { return a.Object.compare(b.Object) })
 	return f, nil
 }
@@ -90,6 +109,15 @@ func (c *Cluster) deletionOf(found *whatif.Deletion) Deletion {
 	}
 	slices.SortFunc(d.Following, func(a, b Deletion) int { return a.Object.compare(b.Object) })
 	return d
+}
+
+func (c *Cluster) sortedVolumes(found []whatif.Volume) []Volume {
+	volumes := []Volume{}
+	for _, v := range found {
+		volumes = append(volumes, Volume{c.objectOf(v.Volume), c.objectOf(v.Claim), v.Capacity, v.InUse})
+	}
+	slices.SortFunc(volumes, func(a, b Volume) int { return a.Claim.compare(b.Claim) })
+	return volumes
 }
 
 func (c *Cluster) sortedObjects(refs []meta.Ref) []Object {
@@ -108,23 +136,21 @@ func (f *Forecast) Print(s *Screen) {
 	s.line(heading, "%s", describeGroup([]Deletion{f.Deleted}))
 	printFollowing(s, []Deletion{f.Deleted}, "", 0)
 
-	var volumes, services, holds []string
-	for _, lost := range f.LostVolumes {
-		volumes = append(volumes, fmt.Sprintf("%s, %s, of %s", lost.Volume, lost.Capacity, lost.Claim))
-	}
-	for _, service := range f.DarkServices {
-		services = append(services, service.String())
-	}
-	for _, hold := range f.Holds {
-		holds = append(holds, fmt.Sprintf("%s: %s", hold.Object, cmp.Or(strings.Join(hold.Finalizers, ", "), "its node does not answer")))
-	}
-	s.list(alarm, "Volumes that lose their data", volumes, maxLines)
-	s.list(alarm, "Services that are left with no endpoints", services, maxLines)
+	s.list(alarm, "Volumes that lose their data", textsOf(f.LostVolumes), maxLines)
+	s.list(alarm, "Volumes that only the deletion brake saves", textsOf(f.BrakedVolumes), maxLines)
+	s.list(alarm, "Services that are left with no endpoints", textsOf(f.DarkServices), maxLines)
 	s.list(heading, "What comes back", describeNew(f.New), maxLines)
-	s.list(heading, "What finalizers would hold up", holds, maxLines)
+	s.list(heading, "What finalizers would hold up", textsOf(f.Holds), maxLines)
 	s.list(alarm, "The answer may be incomplete", f.Errors, maxLines)
 	s.section(heading, fmt.Sprintf("Objects deleted: %d. Volumes destroyed: %d. Nothing has been changed.",
 		countDeletions([]Deletion{f.Deleted}), len(f.LostVolumes)))
+}
+
+func textsOf[T fmt.Stringer](items []T) (texts []string) {
+	for _, item := range items {
+		texts = append(texts, item.String())
+	}
+	return texts
 }
 
 // printFollowing prints what follows from a group of deletions, with one line for all that have the same kind and fate.
@@ -149,7 +175,7 @@ func printFollowing(s *Screen, group []Deletion, indent string, depth int) {
 }
 
 var fates = map[whatif.Fate]string{
-	whatif.GoesLater: " (once another program has removed its finalizer)",
+	whatif.GoesLater: " (after a hold below has ended)",
 	whatif.Stays:     " (stays terminating)",
 }
 

@@ -17,6 +17,8 @@ type History struct {
 	Object Object `json:"object"`
 	// DeletedByManager is false if the log has no delete of the object.
 	DeletedByManager bool `json:"deletedByManager"`
+	// RecordLines counts the lines of the record that the log has.
+	RecordLines int `json:"recordLines"`
 	// Origins are the causes above the first step, the root cause first. The log has no delete of them.
 	Origins []Origin `json:"origins"`
 	// Steps leads from the first deletion that the log has down to the object's own.
@@ -28,10 +30,20 @@ type History struct {
 
 // Origin is an object that has led to a deletion, by its state or by its own deletion.
 type Origin struct {
-	Object  Object    `json:"object"`
-	UID     types.UID `json:"uid,omitempty"`
-	Deleted bool      `json:"deleted"`
+	Object Object      `json:"object"`
+	UID    types.UID   `json:"uid,omitempty"`
+	State  OriginState `json:"state"`
 }
+
+// OriginState says what is known of an origin.
+type OriginState string
+
+// An origin is missing if the manager has looked for it and not found it, and has not seen it go.
+const (
+	OriginPresent OriginState = "present"
+	OriginDeleted OriginState = "deleted"
+	OriginMissing OriginState = "missing"
+)
 
 // Step is one line of the record.
 type Step struct {
@@ -45,12 +57,15 @@ type Step struct {
 	Unconfirmed bool      `json:"unconfirmed,omitempty"`
 }
 
-const auditAdvice = "The API server's audit log says who did: look there for the verb delete or deletecollection, and for evictions."
+const auditAdvice = "The API server's audit log says who has deleted what: look there for delete, deletecollection and evictions."
 
 // historyOf words what a search has found.
 func historyOf(asked Object, search *why.Search) *History {
 	chain := search.Chain()
-	h := &History{Object: asked, DeletedByManager: len(chain) > 0, Origins: []Origin{}, Steps: []Step{}, Others: []Step{}, Notes: []string{}}
+	h := &History{
+		Object: asked, DeletedByManager: len(chain) > 0, RecordLines: search.Lines,
+		Origins: []Origin{}, Steps: []Step{}, Others: []Step{}, Notes: []string{},
+	}
 	for _, e := range chain {
 		h.Steps = append(h.Steps, stepOf(e))
 	}
@@ -80,22 +95,37 @@ func (h *History) addOrigins(first record.Entry, lastRoot record.Cause) {
 		return slices.ContainsFunc(h.Steps, func(s Step) bool { return s.Object == recorded(c.Subject) && s.UID == c.UID })
 	}
 	for _, cause := range []record.Cause{lastRoot, first.Root, first.Cause} {
-		origin := Origin{recorded(cause.Subject), cause.UID, cause.Deleted}
+		origin := Origin{recorded(cause.Subject), cause.UID, stateOf(cause, first)}
 		if !inChain(cause) && !slices.Contains(h.Origins, origin) {
 			h.Origins = append(h.Origins, origin)
 		}
 	}
 	switch {
-	case len(h.Origins) > 0 && h.Origins[0].Deleted:
+	case len(h.Origins) > 0 && h.Origins[0].State == OriginDeleted:
 		h.note("This log has no delete of %s by the manager. %s", h.Origins[0].Object, auditAdvice)
+	case len(h.Origins) > 0 && h.Origins[0].State == OriginMissing:
+		h.note("The manager did not see %s go. It may have been deleted, restored with another UID, or never have been there.", h.Origins[0].Object)
+		h.note("%s", auditAdvice)
 	case len(h.Origins) == 0 && first.Cause.Deleted:
 		h.note("The deletion of %s had begun before the manager ended it. %s", recorded(first.Object), auditAdvice)
 	}
 }
 
+// stateOf goes by the first step's reason. Those for a cause that was only found to be absent end in "Missing".
+func stateOf(cause record.Cause, first record.Entry) OriginState {
+	switch {
+	case !cause.Deleted:
+		return OriginPresent
+	case cause.UID == "" || cause == first.Cause && strings.HasSuffix(first.Reason, "Missing"):
+		return OriginMissing
+	default:
+		return OriginDeleted
+	}
+}
+
 func (h *History) noteAbsence(search *why.Search) {
 	if search.Lines == 0 {
-		h.note("The log has no line of the record. Either the manager has deleted nothing, or this is not minikcm's log, or it is compressed.")
+		h.note("It has no line of the record. If it is minikcm's whole log, and is not compressed, the manager did not delete the object.")
 	} else {
 		h.note("The record in this log is from %s to %s. What an earlier log or another manager holds is not known.", clockTime(search.From), clockTime(search.To))
 	}
@@ -129,7 +159,9 @@ func clockTime(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
 // Print writes the chain from the root cause down.
 func (h *History) Print(s *Screen) {
-	if !h.DeletedByManager {
+	if h.RecordLines == 0 {
+		s.line(heading, "This log does not show that the manager has deleted %s, or anything else.", h.Object)
+	} else if !h.DeletedByManager {
 		s.line(heading, "The manager did not delete %s.", h.Object)
 	}
 	// Each line is below the one before. Past some depth the indent stops growing, so that a long chain stays readable.
@@ -144,11 +176,7 @@ func (h *History) Print(s *Screen) {
 		depth++
 	}
 	for _, origin := range h.Origins {
-		if origin.Deleted {
-			line(heading, "%s was deleted", origin.Object)
-		} else {
-			line(heading, "%s", origin.Object)
-		}
+		line(heading, "%s%s", origin.Object, map[OriginState]string{OriginDeleted: " was deleted", OriginMissing: " was not found"}[origin.State])
 	}
 	for _, step := range h.Steps {
 		line(plain, "%s", step)

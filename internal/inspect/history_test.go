@@ -33,6 +33,8 @@ func TestWhy(t *testing.T) {
 	deployment := collected(1, "deployment.apps/web", "configmap/app", "configmap/app")
 	set := collected(2, "replicaset.apps/web", "deployment.apps/web", "configmap/app")
 	pod := collected(3, "pod/web", "replicaset.apps/web", "configmap/app")
+	absent := deployment
+	absent.Reason = "OwnerMissing"
 	const whole = "configmap/app -n shop was deleted|└─ deployment/web|   └─ replicaset/web|      └─ pod/web -n shop: delete by loop at 1970-01-01T00:00:03Z"
 
 	for _, row := range []struct {
@@ -59,6 +61,7 @@ func TestWhy(t *testing.T) {
 			[]record.Entry{collected(1, "configmap/a", "configmap/b", "configmap/b"), collected(2, "configmap/b", "configmap/a", "configmap/b")},
 			"configmap/a -n shop: delete",
 		},
+		{"an owner that was only found to be absent", "deploy/web", []record.Entry{absent}, "configmap/app -n shop was not found|another UID"},
 		{"the root", "cm/app", []record.Entry{deployment, set, pod}, "did not delete|other objects: 3.|audit log"},
 		{
 			"only a finalizer", "pvc/data",
@@ -67,7 +70,7 @@ func TestWhy(t *testing.T) {
 		},
 		{"another kind of that name", "svc/web", []record.Entry{pod}, "did not delete|is from 1970-01-01T00:00:03Z"},
 		{"an unknown kind", "pdo/web", []record.Entry{pod}, `whether there is a kind "pdo"`},
-		{"no record", "pod/web", nil, "no line of the record"},
+		{"no record", "pod/web", nil, "does not show|no line of the record"},
 	} {
 		t.Run(row.name, func(t *testing.T) {
 			var log bytes.Buffer

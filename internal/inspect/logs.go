@@ -45,18 +45,26 @@ func spells(typed, kind string) bool {
 
 // Why reads the record in a log, with no help from a cluster.
 func Why(log io.Reader, kind string, key loop.Key) (*History, error) {
-	typedName, _, _ := strings.Cut(strings.ToLower(kind), ".")
-	known := shortNames[typedName] != "" ||
-		slices.ContainsFunc(memserver.BuiltIn(), func(t memserver.Type) bool { return spells(kind, record.KindOf(t.GroupKind())) })
-	search := &why.Search{Query: why.Query{Namespace: key.Namespace, Name: key.Name, Kind: func(k string) bool { return spells(kind, k) }}}
-	if err := search.Read(log); err != nil {
-		return nil, fmt.Errorf("reading the log: %w", err)
+	history, mentioned, err := searchBySpelling(log, kind, key)
+	if err != nil {
+		return nil, err
 	}
-	history := historyOf(Object{strings.ToLower(kind), key.Namespace, key.Name}, search)
-	if !known && len(search.Writes) == 0 && search.Caused == 0 {
+	typedName, _, _ := strings.Cut(strings.ToLower(kind), ".")
+	builtIn := shortNames[typedName] != "" ||
+		slices.ContainsFunc(memserver.BuiltIn(), func(t memserver.Type) bool { return spells(kind, record.KindOf(t.GroupKind())) })
+	if !builtIn && !mentioned {
 		history.note("No cluster was asked whether there is a kind %q. Spell a custom resource's kind out in full.", kind)
 	}
 	return history, nil
+}
+
+// searchBySpelling also reports whether the record names the object at all.
+func searchBySpelling(log io.Reader, kind string, key loop.Key) (_ *History, mentioned bool, _ error) {
+	search := &why.Search{Query: why.Query{Namespace: key.Namespace, Name: key.Name, Kind: func(k string) bool { return spells(kind, k) }}}
+	if err := search.Read(log); err != nil {
+		return nil, false, fmt.Errorf("reading the log: %w", err)
+	}
+	return historyOf(Object{strings.ToLower(kind), key.Namespace, key.Name}, search), len(search.Writes)+search.Caused > 0, nil
 }
 
 // Why reads the record in a log or, if that is nil, in the log of the pod that holds the Lease.
@@ -67,8 +75,8 @@ func (c *Cluster) Why(ctx context.Context, log io.Reader, lease loop.Key, kind s
 			return nil, err
 		}
 		// The kind may have gone with its CRD.
-		history, readErr := Why(log, kind, key)
-		if readErr == nil && len(history.Steps)+len(history.Others) == 0 {
+		history, mentioned, readErr := searchBySpelling(log, kind, key)
+		if readErr == nil && !mentioned {
 			return nil, err
 		}
 		return history, readErr
@@ -92,12 +100,11 @@ func (c *Cluster) Why(ctx context.Context, log io.Reader, lease loop.Key, kind s
 		return nil, err
 	}
 	history := historyOf(c.objectOf(ref), search)
-	switch {
-	case live == nil || loop.Terminating(live):
-	case history.DeletedByManager && history.Steps[len(history.Steps)-1].UID != live.UID:
-		history.note("Another object has that name now.")
-	default:
-		history.DeletedByManager, history.Notes = false, []string{"It exists, and is not being deleted."}
+	if live != nil && !loop.Terminating(live) {
+		if len(search.Writes) > 0 && search.Writes[0].Object.UID != live.UID {
+			history.note("The writes above were to an earlier object of that name.")
+		}
+		history.note("An object of that name exists, since %s, and is not being deleted.", clockTime(live.CreationTimestamp.Time))
 	}
 	return history, nil
 }

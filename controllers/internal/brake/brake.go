@@ -103,10 +103,10 @@ func describe(err error) error {
 
 // Explain says so if the brake would hold a PVC that is due to be deleted. It does that also if the brake
 // is off, since the command that asks may not know the manager's flags, and the PVC is still there.
-func (b *Brake) Explain(e *loop.Explanation, key loop.Key, due string) error {
+func (b *Brake) Explain(e *loop.Explanation, key loop.Key, due string) (held bool, err error) {
 	claim, err := b.liveHold(e.Pass, key)
 	if claim == nil {
-		return err
+		return false, err
 	}
 	holder := "the deletion brake holds it"
 	if b.holding == nil {
@@ -116,7 +116,7 @@ func (b *Brake) Explain(e *loop.Explanation, key loop.Key, due string) error {
 		Text: fmt.Sprintf("%s, but %s, because the volume %s would be destroyed with it", due, holder, claim.Spec.VolumeName), Stuck: true,
 		Advice: "to keep the data, set that PV's reclaim policy to Retain; to let it go: " + releaseCommand(claim),
 	})
-	return nil
+	return true, nil
 }
 
 func releaseCommand(claim *corev1.PersistentVolumeClaim) string {

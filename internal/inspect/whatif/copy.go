@@ -24,6 +24,9 @@ import (
 // surroundings are the kinds of which the loops need every object, although the deletion leaves them alone.
 var surroundings = []meta.API{kinds.Nodes.API(), kinds.StorageClasses.API(), kinds.CSIDrivers.API()}
 
+// notReadyRule silences the copy of a node that is not ready.
+const notReadyRule = rules.Prefix + "not-ready"
+
 // copyTo loads the related objects into the server in memory, with their surroundings.
 func (s *snapshot) copyTo(server *memserver.Server, related map[types.UID]bool) error {
 	namespaces := map[string]bool{}
@@ -87,8 +90,12 @@ func prepare(o original) metav1.Object {
 		data := map[string][]byte{corev1.ServiceAccountTokenKey: []byte("none"), corev1.ServiceAccountNamespaceKey: []byte(o.GetNamespace())}
 		return &corev1.Secret{ObjectMeta: o.Object.(*metav1.PartialObjectMetadata).ObjectMeta, Type: corev1.SecretTypeServiceAccountToken, Data: data}
 	}
-	if node, isNode := o.Object.(*corev1.Node); isNode {
-		prepareNode(node)
+	switch o := o.Object.(type) {
+	case *corev1.Node:
+		prepareNode(o)
+	case *corev1.PersistentVolumeClaim:
+		// Whatever has kept its real provisioner from it until now is taken to last.
+		o.Annotations = with(o.Annotations, rules.Prefix+"as-it-is", "effect: "+string(rules.CannotProvision))
 	}
 	return o.Object
 }
@@ -101,7 +108,7 @@ func prepareNode(node *corev1.Node) {
 	if nodes.IsReady(node) {
 		node.Status.VolumesInUse = nil // Its kubelet would unmount a volume as soon as its pod has gone.
 	} else {
-		node.Annotations = with(node.Annotations, rules.Prefix+"not-ready", "effect: "+string(rules.Silent))
+		node.Annotations = with(node.Annotations, notReadyRule, "effect: "+string(rules.Silent))
 	}
 }
 

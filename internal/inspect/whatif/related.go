@@ -2,6 +2,7 @@ package whatif
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -63,6 +64,8 @@ func (g graph) addEdgesOf(o original) {
 		g.join(uid, g.at(kinds.PersistentVolumes.API(), "", ptr.Deref(o.Spec.Source.PersistentVolumeName, "")))
 	case *corev1.Endpoints:
 		g.join(uid, g.at(kinds.Services.API(), namespace, o.Name))
+	case *discoveryv1.EndpointSlice:
+		g.join(uid, g.at(kinds.Services.API(), namespace, o.Labels[discoveryv1.LabelServiceName]))
 	case *resourcev1.ResourceClaim:
 		for _, consumer := range o.Status.ReservedFor {
 			g.join(uid, consumer.UID)

@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
 	"github.com/minikcm/minikcm/controllers/tokensecret"
@@ -41,7 +42,7 @@ const horizon = 10 * time.Minute
 var Reacting = []string{
 	"garbage-collector-controller", "namespace-controller", "pod-garbage-collector-controller",
 	"deployment-controller", "replicaset-controller", "replicationcontroller-controller", "statefulset-controller",
-	"daemonset-controller", "job-controller",
+	"daemonset-controller", "job-controller", "ttl-after-finished-controller",
 	"endpoints-controller", "endpointslice-controller", "endpointslice-mirroring-controller",
 	"persistentvolume-binder-controller", "persistentvolume-attach-detach-controller", "ephemeral-volume-controller",
 	"persistentvolume-protection-controller", "persistentvolumeclaim-protection-controller", "resourceclaim-controller",
@@ -52,7 +53,9 @@ var Reacting = []string{
 type Question struct {
 	Reader *kube.Client
 	Offers []meta.Offer
-	Clock  loop.Clock
+	// Unavailable holds the aggregated APIs that do not answer.
+	Unavailable []schema.GroupVersion
+	Clock       loop.Clock
 	// Loops are the manager's. Those that are not among [Reacting] are left out.
 	Loops   []loop.Spec
 	Target  meta.Ref
@@ -69,8 +72,11 @@ func Ask(ctx context.Context, q Question) (*Outcome, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &world{types: s.types, clock: timeline.NewClock(q.Clock, 0)}
+	w := &world{snapshot: s, clock: timeline.NewClock(q.Clock, 0)}
 	w.server = memserver.New(version.NewestTested, slices.Collect(maps.Values(s.types))...)
+	for _, api := range q.Unavailable {
+		w.server.SetAvailable(api, false)
+	}
 	if err := s.copyTo(w.server, s.related(target)); err != nil {
 		return nil, err
 	}
@@ -104,7 +110,7 @@ func (s *snapshot) find(ref meta.Ref) (original, error) {
 
 // A world is the copy, with its loops.
 type world struct {
-	types  map[schema.GroupResource]memserver.Type
+	*snapshot
 	server *memserver.Server
 	clock  *timeline.Clock
 	loops  host.Manager
@@ -159,12 +165,12 @@ func (w *world) takeEntries() []record.Entry {
 	return taken
 }
 
-// play first lets the loops do what they would do anyway, so that it is not put down to the deletion.
+// play first lets the loops do what they would do at once anyway, so that it is not put down to the deletion.
 func (w *world) play(ctx context.Context, target original, cascade metav1.DeletionPropagation) (*Outcome, error) {
 	if err := w.loops.AwaitLoops(ctx); err != nil {
 		return nil, err
 	}
-	before, err := w.settle(ctx)
+	before, err := w.settle(ctx, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -180,25 +186,29 @@ func (w *world) play(ctx context.Context, target original, cascade metav1.Deleti
 	if _, err := w.server.Do(request); err != nil {
 		return nil, err
 	}
-	after, err := w.settle(ctx)
+	after, err := w.settle(ctx, horizon)
 	if err != nil {
 		return nil, err
 	}
 
-	// Most finalizers are removed within seconds, and what they hold back is then lost all the same.
+	// Most finalizers are removed within seconds, and most nodes come back. What they have held back is then lost all the same.
 	finally := after
-	for err == nil && w.removeOthersFinalizers(before, finally) {
-		finally, err = w.settle(ctx)
+	for err == nil && w.endWaits(before, finally) {
+		finally, err = w.settle(ctx, horizon)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return compare(target.GetUID(), before, after, finally, w.takeEntries()), nil
+	isReal := func(uid types.UID) bool {
+		_, read := w.byUID[uid]
+		return read
+	}
+	return course{target.GetUID(), before, after, finally, w.takeEntries(), isReal}.outcome(), nil
 }
 
 // settle lets time pass, and returns the objects as they then are.
-func (w *world) settle(ctx context.Context) (state, error) {
-	if err := w.clock.Skip(ctx, w.loops, horizon); err != nil {
+func (w *world) settle(ctx context.Context, d time.Duration) (state, error) {
+	if err := w.clock.Skip(ctx, w.loops, d); err != nil {
 		return nil, err
 	}
 	objects := state{}
@@ -213,18 +223,26 @@ func (w *world) settle(ctx context.Context) (state, error) {
 	return objects, nil
 }
 
-// removeOthersFinalizers plays the programs whose finalizers the deletion waits for, and reports whether there were any.
-func (w *world) removeOthersFinalizers(before, now state) (removed bool) {
+// endWaits plays the programs whose finalizers the deletion waits for, and brings back the nodes that do not answer.
+// It reports whether that has changed anything.
+func (w *world) endWaits(before, now state) (changed bool) {
 	for uid, o := range now {
-		if _, existed := before[uid]; !existed || !loop.Terminating(o) || !slices.ContainsFunc(o.GetFinalizers(), isOthers) {
+		_, existed := before[uid]
+		isHeld := existed && loop.Terminating(o) && slices.ContainsFunc(o.GetFinalizers(), isOthers)
+		annotations := o.GetAnnotations()
+		if !isHeld && annotations[notReadyRule] == "" {
 			continue
 		}
 		released := o.DeepCopy()
-		released.SetFinalizers(slices.DeleteFunc(released.GetFinalizers(), isOthers))
+		if isHeld {
+			released.SetFinalizers(slices.DeleteFunc(released.GetFinalizers(), isOthers))
+		}
+		delete(annotations, notReadyRule)
+		released.SetAnnotations(annotations)
 		w.server.Load(o.kind, released)
-		removed = true
+		changed = true
 	}
-	return removed
+	return changed
 }
 
 // isOthers reports whether a finalizer is one that no loop of the copy removes.

@@ -44,6 +44,7 @@ type Subject struct {
 // A Cause is an object that has led to a write, by its deletion or by its state.
 type Cause struct {
 	Subject
+	// Deleted is set if the object is being deleted, is gone, or was looked for and not found.
 	Deleted bool
 }
 
@@ -66,8 +67,8 @@ func (e Entry) Log(logger klog.Logger) {
 	values := []any{
 		"action", string(e.Action), "object", oneLine(e.Object.Path()), "uid", oneLine(e.Object.UID),
 		"loop", e.Loop, "reason", oneLine(e.Reason), "detail", oneLine(e.Detail),
-		"cause", oneLine(e.Cause.Path()), "causeUID", oneLine(e.Cause.UID), "causeDeleted", e.Cause.Deleted,
-		"root", oneLine(e.Root.Path()), "rootUID", oneLine(e.Root.UID), "rootDeleted", e.Root.Deleted,
+		"cause", oneLine(e.Cause.Path()), "causeUID", oneLine(e.Cause.UID), "causeGone", e.Cause.Deleted,
+		"root", oneLine(e.Root.Path()), "rootUID", oneLine(e.Root.UID), "rootGone", e.Root.Deleted,
 		// The text format's own timestamp has neither a year nor a zone.
 		"at", e.At.UTC().Format("2006-01-02T15:04:05.000Z07:00"),
 	}

@@ -106,8 +106,8 @@ func (f fields) entry() (_ Entry, whole bool) {
 	entry := Entry{
 		At: at, Loop: f["loop"], Action: meta.Action(f["action"]), Reason: f["reason"], Detail: f["detail"],
 		Object:      subjectOf(f["object"], f["uid"]),
-		Cause:       Cause{subjectOf(f["cause"], f["causeUID"]), f["causeDeleted"] == "true"},
-		Root:        Cause{subjectOf(f["root"], f["rootUID"]), f["rootDeleted"] == "true"},
+		Cause:       Cause{subjectOf(f["cause"], f["causeUID"]), f["causeGone"] == "true"},
+		Root:        Cause{subjectOf(f["root"], f["rootUID"]), f["rootGone"] == "true"},
 		Unconfirmed: f["unconfirmed"] != "",
 	}
 	return entry, err == nil && entry.Object.Name != ""

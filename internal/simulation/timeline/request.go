@@ -23,8 +23,10 @@ const (
 	// ErrorAnnotation tells why the last skip has failed.
 	ErrorAnnotation = "simulate.minikcm.io/error"
 
-	// RenewPeriod is how often a simulation renews its Lease. One that has not done so for LeaseDuration has been killed.
-	RenewPeriod, LeaseDuration = time.Second, 5 * time.Second
+	// RenewPeriod is how often a simulation renews its Lease.
+	RenewPeriod = time.Second
+	// LeaseDuration is how long a simulation can fail to do that before it is taken for killed.
+	LeaseDuration = 5 * time.Second
 	// Longest is the most that one skip may take the clock forward.
 	Longest = 10 * 365 * 24 * time.Hour
 

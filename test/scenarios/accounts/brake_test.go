@@ -21,6 +21,11 @@ func TestTheBrake(t *testing.T) {
 		s.Await("pvc/precious", scene.Phase, "Bound")
 		s.Await("pvc/retained", scene.Phase, "Bound")
 	}
+	admin := c.Path("admin.conf")
+	for _, target := range []string{"configmap/owner", "namespace/" + ns} {
+		out, _ := run(t, admin, "", "plan", "--delete", target, "-n", ns, brake)
+		lab.Must(t, inOrder(out, "only the deletion brake saves", ns+"-precious", "Volumes destroyed: 0"))
+	}
 	owner.Delete(t, scene.Background)
 	doomed.Delete("ns/" + doomed.NS)
 
@@ -41,7 +46,6 @@ func TestTheBrake(t *testing.T) {
 	manager.Kill()
 	manager = c.Manage(t, brake)
 	holds(manager, "1")
-	admin := c.Path("admin.conf")
 	for _, s := range []scene.Scene{owned, doomed} {
 		s.Expect("pvc/precious", "{.metadata.deletionTimestamp}{.status.phase}", "Bound")
 		s.Eventually("explain names the brake", func() error {
@@ -51,6 +55,7 @@ func TestTheBrake(t *testing.T) {
 	}
 	out, _ := run(t, admin, "", "status")
 	lab.Must(t, inOrder(out, "persistentvolumeclaim/precious -n "+ns, "deletion-brake"))
+	lab.Must(t, lineWith(out, "namespace/"+doomed.NS, "--deletion-brake=hold holds 1"))
 
 	owned.Do("annotate", "pvc/precious", "minikcm.io/allow-data-loss=true")
 	doomed.Do("annotate", "namespace/"+doomed.NS, "minikcm.io/allow-data-loss=true")

@@ -56,7 +56,7 @@ var deletions = []deletion{
 	{"a Deployment that orphans", "orphan", of("deployment/web", web), []string{"Objects deleted: 1."}},
 	{"a Service", "background", of("service/web", web), []string{"endpoints/web", "endpointslice/web-"}},
 	{"a StatefulSet with its PVCs", "background", of("statefulset/db", database), []string{"lose their data", "-data-db-0, 1Gi", "destroyed: 1."}},
-	{"a PVC that is in use", "background", of("pvc/data-db-0", database), []string{"stays terminating", "kubernetes.io/pvc-protection"}},
+	{"a PVC that is in use", "background", of("pvc/data-db-0", database), []string{"stays terminating", "as soon as no pod uses it", "kubernetes.io/pvc-protection"}},
 	{"a namespace", "background", of("namespace/$NS", func(s scene.Scene) {
 		web(s)
 		database(s)
@@ -71,12 +71,17 @@ var deletions = []deletion{
 		pinned := scene.ConfigMap(t, s.Cluster, s.NS, "pinned", scene.OwnedBy(owner.Ref()), scene.Pinned)
 		scene.ConfigMap(t, s.Cluster, s.NS, "behind", scene.OwnedBy(pinned.Ref()))
 		return "configmap/owner"
-	}, []string{"configmap/pinned", "once another program", "configmap/behind", "example.com/pin"}},
+	}, []string{"configmap/pinned", "after a hold below", "configmap/behind", "example.com/pin"}},
 	{"a ServiceAccount with a token", "background", of("serviceaccount/robot", func(s scene.Scene) {
 		s.Create("sa/robot", "")
 		s.AddTokenSecret("key", "robot", "")
 		s.SecretValue("key", "token")
 	}), []string{"secret/key"}},
+	{"the pod of a Job that has a deadline, and that then expires", "background", func(_ *testing.T, s scene.Scene) string {
+		s.Apply(scene.Job("work", "work", "backoffLimit: 0, ttlSecondsAfterFinished: 0, activeDeadlineSeconds: 500"))
+		s.Await("job/work", "{.status.ready}", "1")
+		return "pod/" + s.Pods("work")[0].Name
+	}, []string{"job/work"}},
 	{"a CRD", "background", func(t *testing.T, s scene.Scene) string {
 		group := s.NS + ".example.com"
 		scene.NewCRD(t, s.Cluster, group, "Widget")
@@ -92,10 +97,10 @@ var deletions = []deletion{
 	{"a node", "background", func(t *testing.T, s scene.Scene) string {
 		lab.Slow(t) // Pod GC waits for 40 seconds.
 		node := s.NS + "-node"
-		s.Cluster.Nodes.Add(node, nil)
+		s.Nodes.Add(node, nil)
 		s.AddPod("lone", scene.PodBody{Node: node})
 		s.Await("pod/lone", scene.Phase, "Running")
-		s.Cluster.Nodes.Silence(node)
+		s.Nodes.Silence(node)
 		return "node/" + node
 	}, []string{"lease/", "pod/lone"}},
 }
@@ -104,6 +109,7 @@ func TestTheWhatIfNamesWhatThenGoes(t *testing.T) {
 	lab.BeyondUpstream(t)
 	c := scene.Private(t)
 	c.Nodes.Add("node-0", nil)
+	c.Nodes.BindTo([]string{"node-0"})
 	scene.Manage(t, c)
 	go deleteReleasedVolumes(t, c)
 	scene.Create(t, c, "", `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: reader},
@@ -179,9 +185,9 @@ func (row deletion) check(t *testing.T, s scene.Scene, reader string) {
 		lab.Stays(t, lab.Quiet, "nothing else goes", exactly)
 	}
 	goesAsPredicted("goes")
-	if len(forecast.Deleted.names([]string{"goesAfterFinalizers"})) > 0 {
+	if len(forecast.Deleted.names([]string{"goesLater"})) > 0 {
 		s.Patch("cm/pinned", "metadata: {finalizers: null}")
-		goesAsPredicted("goes", "goesAfterFinalizers")
+		goesAsPredicted("goes", "goesLater")
 	}
 }
 
@@ -205,7 +211,7 @@ func (p predicted) names(fates []string) (names []string) {
 // census names every object, bar Events and APIServices, that is in the scene's namespace or has that in its name.
 func census(t *testing.T, s scene.Scene) map[types.UID]string {
 	objects := map[types.UID]string{}
-	lists, _ := s.Cluster.Client.Discovery().ServerPreferredResources() // Another row's CRD may be going.
+	lists, _ := s.Client.Discovery().ServerPreferredResources() // Another row's CRD may be going.
 	for _, list := range lists {
 		version := lab.OK(schema.ParseGroupVersion(list.GroupVersion))(t)
 		for _, resource := range list.APIResources {
@@ -213,7 +219,7 @@ func census(t *testing.T, s scene.Scene) map[types.UID]string {
 			if isOthers || resource.Kind == "Event" || resource.Kind == "APIService" || !slices.Contains(resource.Verbs, "delete") {
 				continue
 			}
-			found, err := s.Cluster.Dynamic.Resource(version.WithResource(resource.Name)).List(t.Context(), metav1.ListOptions{})
+			found, err := s.Dynamic.Resource(version.WithResource(resource.Name)).List(t.Context(), metav1.ListOptions{})
 			if err != nil && strings.HasSuffix(version.Group, ".example.com") {
 				continue
 			}
