@@ -119,7 +119,7 @@ func TestRollouts(t *testing.T) {
 	}, {
 		Name:  "an edit counts as observed only once its ReplicaSet has taken it, and the counts stay true meanwhile",
 		Given: []string{web, replicaSet("new", 1, 2)},
-		Want:  []looptest.Call{looptest.Update("replicaset/new").AtLeast(0), reported.With(`{status: {observedGeneration: 1}}`)},
+		Want:  []looptest.Call{reported.With(`{status: {observedGeneration: 1}}`)},
 		Then: []looptest.Step{{
 			Do: func(w *looptest.World) {
 				w.Refuse(looptest.Update("replicaset/new"))
@@ -148,7 +148,7 @@ func TestRollouts(t *testing.T) {
 	}, {
 		Name:  "a paused Deployment that loses its deadline keeps its condition until it is resumed",
 		Given: []string{looptest.With(web, `{spec: {paused: true}}`), replicaSet("new", 1, 2)},
-		Want:  []looptest.Call{looptest.Update("replicaset/new").AtLeast(0), progressing(reasonPaused)},
+		Want:  []looptest.Call{progressing(reasonPaused)},
 		Then: []looptest.Step{
 			{Do: edit("deployment/web", `{spec: {progressDeadlineSeconds: 2147483647}}`), Want: []looptest.Call{progressing(reasonPaused)}},
 			{
@@ -156,6 +156,17 @@ func TestRollouts(t *testing.T) {
 				Want: []looptest.Call{reported.With(`{status: {conditions: [{type: Available}]}}`)},
 			},
 		},
+	}, {
+		Name:  "a Deployment that is being deleted is not reported as paused",
+		Given: []string{looptest.With(web, `{metadata: {finalizers: [a.example/b]}}`), replicaSet("new", 1, 2)},
+		Want:  []looptest.Call{progressing(reasonDone)},
+		Then: []looptest.Step{{
+			Do: func(w *looptest.World) {
+				w.Delete("deployment/web")
+				w.Edit("deployment/web", `{spec: {paused: true}}`)
+			},
+			Want: []looptest.Call{progressing(reasonDone).AtLeast(1)},
+		}},
 	}, {
 		Name: "a webhook that changes every template causes only two ReplicaSets",
 		Before: func(w *looptest.World) {

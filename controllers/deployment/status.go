@@ -14,6 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/minikcm/minikcm/controllers/internal/conditions"
+	"github.com/minikcm/minikcm/loop"
 )
 
 // The reasons of the Progressing condition.
@@ -91,7 +92,7 @@ func (r *rollout) setProgressing(c *conditionList, status *appsv1.DeploymentStat
 	}
 	was := c.get(progressing)
 	switch {
-	case r.Spec.Paused && was.Reason != reasonTimedOut:
+	case r.Spec.Paused && !loop.Terminating(r.Deployment) && was.Reason != reasonTimedOut:
 		c.set(progressing, corev1.ConditionUnknown, reasonPaused, "Deployment is paused")
 		return time.Time{}
 	case r.halted():

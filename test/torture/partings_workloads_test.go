@@ -220,6 +220,17 @@ var workloadPartings = []parting{
 		fields: regexp.MustCompile(`^((Pod |PersistentVolumeClaim \w+-)app\S*-0 |StatefulSet \S+ \.status|` + followers + `)`),
 	},
 	{
+		why: "minikcm gives neither an outcome nor a startTime to a Job that is being deleted",
+		when: func(s situation) bool {
+			here, there := sole[*batchv1.Job](s.here), sole[*batchv1.Job](s.there)
+			if here == nil || there == nil || here.DeletionTimestamp == nil {
+				return false
+			}
+			return !hasOutcome(here) && hasOutcome(there) || here.Status.StartTime == nil && there.Status.StartTime != nil
+		},
+		fields: regexp.MustCompile(`^Job \S+ \.status`),
+	},
+	{
 		why:    "upstream may not find the missed run of a schedule whose gaps are uneven",
 		when:   missesUnevenRun,
 		fields: regexp.MustCompile(`^(CronJob \S+ \.status|Job |Pod app|` + followers + `)`),
