@@ -73,6 +73,31 @@ func TestDaemonSet(t *testing.T) {
 		},
 		Want: []looptest.Call{looptest.Create("controllerrevision/agent-*"), looptest.Delete("controllerrevision/agent-spare"), statuses},
 	}, {
+		Name: "a pod that leaves its node counts against maxUnavailable until it is gone",
+		Given: []string{
+			looptest.With(agent, imageTwo), revisionOne, nodeA, podOn("a"),
+			looptest.With(nodeB, `{spec: {taints: [{key: busy, effect: NoExecute}]}}`), podOn("b"),
+		},
+		Want: []looptest.Call{looptest.Create("controllerrevision/agent-*"), looptest.Delete("pod/on-b"), deleted, statuses},
+		Then: []looptest.Step{{
+			Do:   func(w *looptest.World) { w.Remove("pod/on-b") },
+			Want: []looptest.Call{looptest.Delete("pod/on-a"), deleted, statuses},
+		}},
+	}, {
+		Name:  "the revision that an earlier DaemonSet has left is no collision, and is made again once it is collected",
+		Given: []string{agent},
+		Want:  []looptest.Call{looptest.Create("controllerrevision/agent-*"), statuses},
+		Then: []looptest.Step{{
+			Do: func(w *looptest.World) {
+				w.Remove("daemonset/agent")
+				w.Add(agent)
+			},
+			Want: []looptest.Call{statuses.With(`{status: {collisionCount: null}}`)},
+		}, {
+			Do:   func(w *looptest.World) { w.Remove("controllerrevision/agent-*") },
+			Want: []looptest.Call{looptest.Create("controllerrevision/agent-*")},
+		}},
+	}, {
 		Name: "a mended template does not wait for the old one's back-off",
 		Given: []string{
 			agent, revisionOne, nodeA, podOn("a", `{metadata: {annotations: {minikcm.io/failures-in-a-row: "9"}}, status: {phase: Failed}}`),

@@ -32,7 +32,11 @@ type nodePods struct {
 func (o *observed) plan() (next plan) {
 	maxSurge, maxUnavailable := o.limits()
 	nodes := make([]nodePods, 0, len(o.wanted))
+	leaving := 0 // These nodes no longer fit, and still have a pod.
 	for _, node := range slices.Concat(o.wanted, o.others) {
+		if o.fits[node] == unfit {
+			leaving++
+		}
 		for _, p := range o.on[node] {
 			switch {
 			case p.Terminating():
@@ -52,7 +56,8 @@ func (o *observed) plan() (next plan) {
 	case maxSurge > 0:
 		o.surge(nodes, maxSurge, &next)
 	case maxUnavailable > 0:
-		o.replace(nodes, maxUnavailable, &next)
+		// As with upstream, a pod that leaves its node counts as unavailable until it is gone.
+		o.replace(nodes, maxUnavailable-leaving, &next)
 	}
 	return next
 }

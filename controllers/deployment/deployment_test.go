@@ -161,11 +161,11 @@ func TestRollouts(t *testing.T) {
 		Given: []string{looptest.With(web, `{metadata: {finalizers: [a.example/b]}}`), replicaSet("new", 1, 2)},
 		Want:  []looptest.Call{progressing(reasonDone)},
 		Then: []looptest.Step{{
-			Do: func(w *looptest.World) {
-				w.Delete("deployment/web")
-				w.Edit("deployment/web", `{spec: {paused: true}}`)
-			},
-			Want: []looptest.Call{progressing(reasonDone).AtLeast(1)},
+			Do:   func(w *looptest.World) { w.Delete("deployment/web") },
+			Want: []looptest.Call{progressing(reasonDone)},
+		}, {
+			Do:   edit("deployment/web", `{spec: {paused: true}}`),
+			Want: []looptest.Call{progressing(reasonDone)},
 		}},
 	}, {
 		Name: "a webhook that changes every template causes only two ReplicaSets",

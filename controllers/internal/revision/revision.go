@@ -70,7 +70,7 @@ type Present struct {
 type History struct {
 	// All is in order, oldest first.
 	All []*Revision
-	// Latest is the revision of the present template.
+	// Latest is the revision of the present template. It is not in All while it still belongs to an earlier owner of the same name.
 	Latest *Revision
 	// Equal holds Latest and all that mean the same, whoever owns them: when an owner
 	// is recreated over its orphans, the cache may show the pods free before their revision.
@@ -159,6 +159,11 @@ func (k *Keeper[O]) begin(p *loop.Pass, owner O, present Present, h *History) er
 		}
 	}
 	for k.taken(owner, name) {
+		// An earlier owner of this name may have left the same template behind. That is no collision, and serves until it is collected.
+		if i := slices.IndexFunc(h.Equal, func(r *Revision) bool { return r.Name == name }); i >= 0 {
+			h.Latest = h.Equal[i]
+			return nil
+		}
 		h.Collisions = new(ptr.Deref(h.Collisions, 0) + 1)
 		name = k.name(owner, k.hashing.Hash(present.Template, minor, h.Collisions))
 	}
