@@ -28,6 +28,7 @@ const (
 	advancePod     verb = "advance pod"
 	succeedPod     verb = "succeed pod"
 	failPod        verb = "fail pod"
+	relabelPod     verb = "relabel pod"
 	backdate       verb = "backdate"
 	pressNode      verb = "press node"
 	giveIPv6       verb = "give pod an IPv6 address"
@@ -47,10 +48,10 @@ var meddlings = map[verb]meddling{
 	"delete pod": toPod(living, func(s *side, p *corev1.Pod, _ int) error {
 		return s.Client.CoreV1().Pods(s.name).Delete(s.t.Context(), p.Name, metav1.DeleteOptions{})
 	}),
-	"evict pod":   toPod(living, func(s *side, p *corev1.Pod, _ int) error { return s.evict(p.Name) }),
-	"relabel pod": patchPod(`{"metadata": {"labels": {"app": "stray"}}}`),
-	"disown pod":  patchPod(`{"metadata": {"ownerReferences": null}}`),
-	"sicken pod":  patchPod(`{"spec": {"containers": [{"name": "app", "image": "` + lab.ImageNeverReady + `"}]}}`),
+	"evict pod":  toPod(living, func(s *side, p *corev1.Pod, _ int) error { return s.evict(p.Name) }),
+	relabelPod:   patchPod(`{"metadata": {"labels": {"app": "stray"}}}`),
+	"disown pod": patchPod(`{"metadata": {"ownerReferences": null}}`),
+	"sicken pod": patchPod(`{"spec": {"containers": [{"name": "app", "image": "` + lab.ImageNeverReady + `"}]}}`),
 	"restart pod": toPod(started, func(s *side, p *corev1.Pod, _ int) error {
 		p.Status.ContainerStatuses[0].RestartCount++
 		return s.report(p)

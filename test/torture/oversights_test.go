@@ -56,6 +56,14 @@ var oversights = []oversight{
 		kinds:  kindsIn(corev1.SchemeGroupVersion, "Service"),
 	},
 	{
+		why: "upstream's StatefulSet does not notice that another's pod has given up one of its names",
+		when: func(s situation) bool {
+			return s.took(func(a action) bool { return a.Do == relabelPod || a.To == loosePod.name })
+		},
+		fields: regexp.MustCompile(`^\+1 Pod \S+-\d+ \.metadata\.name:`),
+		kinds:  kindsIn(appsv1.SchemeGroupVersion, "StatefulSet"),
+	},
+	{
 		why:    "upstream may wait for minutes before it sends a refused write again",
 		when:   func(s situation) bool { return s.lifted },
 		fields: regexp.MustCompile(`.`),

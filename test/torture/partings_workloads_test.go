@@ -11,8 +11,10 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 
+	"github.com/minikcm/minikcm/test/lab"
 	"github.com/minikcm/minikcm/test/torture/witness"
 )
 
@@ -215,7 +217,8 @@ var workloadPartings = []parting{
 			rule := ptr.Deref(set.Spec.UpdateStrategy.RollingUpdate, appsv1.RollingUpdateStatefulSetStrategy{})
 			updatesSeveral := rule.MaxUnavailable != nil && rule.MaxUnavailable.String() != "1"
 			dropsFirst := *set.Spec.Replicas == 0 || set.Spec.Ordinals != nil && set.Spec.Ordinals.Start > 0
-			return updatesSeveral || dropsFirst && set.Spec.PodManagementPolicy == appsv1.ParallelPodManagement
+			firstIsDown := len(pods(s.there, func(p *corev1.Pod) bool { return p.Name == set.Name+"-0" && !lab.PodReady(p) })) > 0
+			return updatesSeveral || (dropsFirst || firstIsDown) && set.Spec.PodManagementPolicy == appsv1.ParallelPodManagement
 		},
 		fields: regexp.MustCompile(`^((Pod |PersistentVolumeClaim \w+-)app\S*-0 |StatefulSet \S+ \.status|` + followers + `)`),
 	},
@@ -229,6 +232,14 @@ var workloadPartings = []parting{
 			return !hasOutcome(here) && hasOutcome(there) || here.Status.StartTime == nil && there.Status.StartTime != nil
 		},
 		fields: regexp.MustCompile(`^Job \S+ \.status`),
+	},
+	{
+		why: "upstream cannot name the revision of a DaemonSet whose own name is the longest",
+		when: func(s situation) bool {
+			set := sole[*appsv1.DaemonSet](s.there)
+			return set != nil && len(set.Name) == validation.DNS1123SubdomainMaxLength && set.Status.ObservedGeneration == 0
+		},
+		fields: regexp.MustCompile(`^(Pod |DaemonSet \S+ \.status|ControllerRevision |` + followers + `)`),
 	},
 	{
 		why:    "upstream may not find the missed run of a schedule whose gaps are uneven",
