@@ -49,8 +49,9 @@ func TestATestedReleaseGetsNoComplaint(t *testing.T) {
 	if output, _ := r.run("plan"); strings.Count(output, "\n") != 6 || strings.Count(output, " is left out: it needs --") != 3 {
 		t.Errorf("the plan should only name the three loops that need flags:\n%s", output)
 	}
-	lab.Stays(t, 5*time.Second, "the manager only says that it starts", func() error {
-		return lab.Want(strings.Count(manager.Log(), "\n") == 1, "its log is:\n%s", manager.Log())
+	lab.Stays(t, 5*time.Second, "the manager only says that it starts, and what it deletes", func() error {
+		log := manager.Log()
+		return lab.Want(strings.Count(log, "\n") == 1+strings.Count(log, `"Destructive write"`), "its log is:\n%s", log)
 	})
 }
 
