@@ -68,6 +68,15 @@ func TestCronJob(t *testing.T) {
 			Want: []looptest.Call{looptest.Create("job"), created, reported.With(`{status: {lastScheduleTime: "1999-12-31T20:00:00Z"}}`)},
 		}},
 	}, {
+		Name:  "or until someone moves its lastScheduleTime back",
+		Given: []string{looptest.With(report, `{spec: {schedule: "0 19 * * *"}, status: {lastScheduleTime: "1999-12-31T19:00:00Z"}}`)},
+		Then: []looptest.Step{{
+			Do: func(w *looptest.World) { w.Edit("cronjob/report", `{spec: {schedule: "0 20 * * *"}}`) }, For: time.Minute,
+		}, {
+			Do:   func(w *looptest.World) { w.Edit("cronjob/report", `{status: {lastScheduleTime: "1999-12-01T00:00:00Z"}}`) },
+			Want: []looptest.Call{looptest.Create("job"), created, reported.With(`{status: {lastScheduleTime: "1999-12-31T20:00:00Z"}}`)},
+		}},
+	}, {
 		Name:  "Forbid waits until the last Job has finished",
 		Given: []string{forbid, ownJob("last")},
 		Want:  []looptest.Call{event("JobAlreadyActive")},

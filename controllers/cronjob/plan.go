@@ -49,7 +49,14 @@ func touched(old, current *batchv1.CronJob) bool {
 	if old.Spec.Schedule != current.Spec.Schedule || !ptr.Equal(old.Spec.TimeZone, current.Spec.TimeZone) {
 		return false
 	}
+	if lastRun(current).Before(lastRun(old)) { // The loop itself never moves it back.
+		return true
+	}
 	return old.Generation != current.Generation || !maps.Equal(old.Labels, current.Labels) || !maps.Equal(old.Annotations, current.Annotations)
+}
+
+func lastRun(cj *batchv1.CronJob) time.Time {
+	return ptr.Deref(cj.Status.LastScheduleTime, cj.CreationTimestamp).Time
 }
 
 func halted(cj *batchv1.CronJob) bool {
