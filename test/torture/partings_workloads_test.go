@@ -11,6 +11,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 
@@ -223,13 +224,14 @@ var workloadPartings = []parting{
 		fields: regexp.MustCompile(`^((Pod |PersistentVolumeClaim \w+-)app\S*-0 |StatefulSet \S+ \.status|` + followers + `)`),
 	},
 	{
-		why: "minikcm gives neither an outcome nor a startTime to a Job that is being deleted",
+		why: "minikcm records no more progress for a Job that is being deleted",
 		when: func(s situation) bool {
 			here, there := sole[*batchv1.Job](s.here), sole[*batchv1.Job](s.there)
 			if here == nil || there == nil || here.DeletionTimestamp == nil {
 				return false
 			}
-			return !hasOutcome(here) && hasOutcome(there) || here.Status.StartTime == nil && there.Status.StartTime != nil
+			return !hasOutcome(here) && hasOutcome(there) || here.Status.StartTime == nil && there.Status.StartTime != nil ||
+				finishedPods(here) < finishedPods(there)
 		},
 		fields: regexp.MustCompile(`^Job \S+ \.status`),
 	},
@@ -240,6 +242,35 @@ var workloadPartings = []parting{
 			return set != nil && len(set.Name) == validation.DNS1123SubdomainMaxLength && set.Status.ObservedGeneration == 0
 		},
 		fields: regexp.MustCompile(`^(Pod |DaemonSet \S+ \.status|ControllerRevision |` + followers + `)`),
+	},
+	{
+		why: "upstream's StatefulSet halts at an adopted pod that lacks one of its volumes",
+		when: func(s situation) bool {
+			set := sole[*appsv1.StatefulSet](s.there)
+			lacksVolume := func(p *corev1.Pod) bool {
+				return metav1.IsControlledBy(p, set) && len(witness.Claims(p)) < len(set.Spec.VolumeClaimTemplates)
+			}
+			return set != nil && len(pods(s.there, lacksVolume)) > 0
+		},
+		fields: regexp.MustCompile(`^(Pod app|PersistentVolumeClaim \w+-app|StatefulSet \S+ \.status|ControllerRevision |` + followers + `)`),
+	},
+	{
+		why: "upstream writes no status for a StatefulSet whose orphan deletion is held up",
+		when: func(s situation) bool {
+			set := sole[*appsv1.StatefulSet](s.there)
+			return set != nil && s.refusing != "" && slices.Contains(set.Finalizers, metav1.FinalizerOrphanDependents)
+		},
+		fields: regexp.MustCompile(`^StatefulSet \S+ \.status\.\w*[rR]eplicas`),
+	},
+	{
+		why: "upstream creates the PVCs of a StatefulSet's pod whose name is still taken",
+		when: func(s situation) bool {
+			set := sole[*appsv1.StatefulSet](s.here)
+			holdsName := func(p *corev1.Pod) bool { return p.Spec.Hostname == p.Name && !metav1.IsControlledBy(p, set) }
+			claims := func(v view) int { return len(witness.All[*corev1.PersistentVolumeClaim](v)) }
+			return set != nil && len(pods(s.here, holdsName)) > 0 && claims(s.here) < claims(s.there)
+		},
+		fields: regexp.MustCompile(`^(PersistentVolumeClaim \w+-app|ResourceQuota)`),
 	},
 	{
 		why:    "upstream may not find the missed run of a schedule whose gaps are uneven",
@@ -270,6 +301,11 @@ func missesUnevenRun(s situation) bool {
 
 func daemonOnA(p *corev1.Pod) bool {
 	return strings.HasSuffix(p.Spec.NodeName, "-a") && p.Labels["pod-template-generation"] != ""
+}
+
+func finishedPods(job *batchv1.Job) int {
+	uncounted := ptr.Deref(job.Status.UncountedTerminatedPods, batchv1.UncountedTerminatedPods{})
+	return int(job.Status.Succeeded+job.Status.Failed) + len(uncounted.Succeeded) + len(uncounted.Failed)
 }
 
 func hasOutcome(job *batchv1.Job) bool {
