@@ -98,6 +98,17 @@ func TestDaemonSet(t *testing.T) {
 			Want: []looptest.Call{looptest.Create("controllerrevision/agent-*")},
 		}},
 	}, {
+		Name: "a revision stays until its last pod is gone, even one that has failed and is terminating",
+		Given: []string{
+			looptest.With(agent, imageTwo, `{spec: {revisionHistoryLimit: 0}}`), revisionOne, nodeA,
+			podOn("a", `{metadata: {deletionTimestamp: "2000-01-01T00:00:00Z", finalizers: [a.example/b]}, status: {phase: Failed}}`),
+		},
+		Want: []looptest.Call{looptest.Create("controllerrevision/agent-*"), create, created, statuses},
+		Then: []looptest.Step{{
+			Do:   func(w *looptest.World) { w.Remove("pod/on-a") },
+			Want: []looptest.Call{looptest.Delete("controllerrevision/agent-one")},
+		}},
+	}, {
 		Name: "a mended template does not wait for the old one's back-off",
 		Given: []string{
 			agent, revisionOne, nodeA, podOn("a", `{metadata: {annotations: {minikcm.io/failures-in-a-row: "9"}}, status: {phase: Failed}}`),

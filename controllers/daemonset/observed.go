@@ -36,8 +36,8 @@ func observe(ds *appsv1.DaemonSet, s *nodeFits, pods []*pod.Pod, history *revisi
 	for _, p := range pods {
 		if node := nodeOf(p); node != "" && (!p.Finished() || !p.Terminating()) { // A pod that is both uses nothing on its node.
 			o.on[node] = append(o.on[node], p)
-			o.inUse.Insert(p.Labels[hashLabel])
 		}
+		o.inUse.Insert(p.Labels[hashLabel])
 	}
 	for node, pods := range o.on {
 		slices.SortFunc(pods, func(a, b *pod.Pod) int {
