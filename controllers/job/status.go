@@ -25,7 +25,7 @@ func (c *controller) writeStatus(p *loop.Pass, job *batchv1.Job, status batchv1.
 		_, err = c.jobs.UpdateStatus(p, job, edit)
 	}
 	if refusesStartTime(err) && status.StartTime == nil && job.Status.StartTime == nil {
-		// Some API servers require a startTime of a finished Job, even if it has always been suspended.
+		// Some API servers require a startTime of a finished Job, even one that is suspended.
 		status.StartTime = cmp.Or(status.CompletionTime, new(metav1.NewTime(p.Now())))
 		_, err = c.jobs.UpdateStatus(p, job, edit)
 	}

@@ -273,6 +273,19 @@ var workloadPartings = []parting{
 		fields: regexp.MustCompile(`^(PersistentVolumeClaim \w+-app|ResourceQuota)`),
 	},
 	{
+		why: "upstream cannot finish a Job that fails while it is suspended, for want of a startTime",
+		when: func(s situation) bool {
+			job := sole[*batchv1.Job](s.there)
+			if job == nil || !ptr.Deref(job.Spec.Suspend, false) || job.Status.StartTime != nil || !hasOutcome(job) {
+				return false
+			}
+			ours := sole[*batchv1.Job](s.here)
+			hasExpired := ours == nil && ptr.Deref(job.Spec.TTLSecondsAfterFinished, 1) == 0
+			return ptr.Deref(job.Spec.Completions, 1) > 0 && (hasExpired || ours != nil && ours.Status.StartTime != nil)
+		},
+		fields: regexp.MustCompile(`^(Job |Pod app|` + followers + `)`),
+	},
+	{
 		why:    "upstream may not find the missed run of a schedule whose gaps are uneven",
 		when:   missesUnevenRun,
 		fields: regexp.MustCompile(`^(CronJob \S+ \.status|Job |Pod app|` + followers + `)`),
