@@ -73,7 +73,9 @@ func TestCronJob(t *testing.T) {
 		Then: []looptest.Step{{
 			Do: func(w *looptest.World) { w.Edit("cronjob/report", `{spec: {schedule: "0 20 * * *"}}`) }, For: time.Minute,
 		}, {
-			Do:   func(w *looptest.World) { w.Edit("cronjob/report", `{status: {lastScheduleTime: "1999-12-01T00:00:00Z"}}`) },
+			Do: func(w *looptest.World) {
+				w.Edit("cronjob/report", `{status: {lastScheduleTime: "1999-12-01T00:00:00Z"}}`)
+			},
 			Want: []looptest.Call{looptest.Create("job"), created, reported.With(`{status: {lastScheduleTime: "1999-12-31T20:00:00Z"}}`)},
 		}},
 	}, {

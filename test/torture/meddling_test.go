@@ -29,6 +29,7 @@ const (
 	succeedPod     verb = "succeed pod"
 	failPod        verb = "fail pod"
 	relabelPod     verb = "relabel pod"
+	deleteClaim    verb = "delete claim"
 	backdate       verb = "backdate"
 	pressNode      verb = "press node"
 	giveIPv6       verb = "give pod an IPv6 address"
@@ -68,7 +69,7 @@ var meddlings = map[verb]meddling{
 	"delete ReplicaSet": toNth(func(s *side, set *appsv1.ReplicaSet) error {
 		return s.Client.AppsV1().ReplicaSets(s.name).Delete(s.t.Context(), set.Name, metav1.DeleteOptions{})
 	}),
-	"delete claim": toNth(func(s *side, claim *corev1.PersistentVolumeClaim) error {
+	deleteClaim: toNth(func(s *side, claim *corev1.PersistentVolumeClaim) error {
 		return s.Client.CoreV1().PersistentVolumeClaims(s.name).Delete(s.t.Context(), claim.Name, metav1.DeleteOptions{})
 	}),
 	"delete slices": func(s *side, _ int) error {

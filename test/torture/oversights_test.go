@@ -64,6 +64,12 @@ var oversights = []oversight{
 		kinds:  kindsIn(appsv1.SchemeGroupVersion, "StatefulSet"),
 	},
 	{
+		why:    "upstream's StatefulSet does not notice that a pending pod has lost a PVC",
+		when:   func(s situation) bool { return s.took(func(a action) bool { return a.Do == deleteClaim }) },
+		fields: regexp.MustCompile(`^\+1 PersistentVolumeClaim (data|logs)-app\S* \.metadata\.name:`),
+		kinds:  kindsIn(appsv1.SchemeGroupVersion, "StatefulSet"),
+	},
+	{
 		why:    "upstream may wait for minutes before it sends a refused write again",
 		when:   func(s situation) bool { return s.lifted },
 		fields: regexp.MustCompile(`.`),

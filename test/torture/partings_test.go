@@ -40,7 +40,10 @@ func (s situation) took(such func(action) bool) bool { return slices.ContainsFun
 
 func always(situation) bool { return true }
 
-var partings = slices.Concat(workloadPartings, companionPartings, chances)
+// followers matches the kinds that reflect the pods of a workload.
+const followers = `Endpoint|PodDisruptionBudget|ResourceQuota`
+
+var partings = slices.Concat(deploymentPartings, statefulSetPartings, daemonSetPartings, jobPartings, companionPartings, chances)
 
 // excuse returns the partings that explain some of a difference, and whether they explain all of it.
 func excuse(s situation, got, want witness.Portrait) (met []parting, explained bool) {
