@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -70,8 +71,11 @@ var oversights = []oversight{
 		kinds:  kindsIn(appsv1.SchemeGroupVersion, "StatefulSet"),
 	},
 	{
-		why:    "upstream may wait for minutes before it sends a refused write again",
-		when:   func(s situation) bool { return s.lifted },
+		why: "upstream may wait for minutes before it sends a refused write again",
+		when: func(s situation) bool {
+			// The webhook knows the loose pod by its image, so another image ends that refusal too.
+			return s.lifted || strings.HasSuffix(s.refusing, "loose pod") && len(pods(s.there, of(lab.ImageManual))) == 0
+		},
 		fields: regexp.MustCompile(`.`),
 		kinds: slices.Concat(
 			kindsIn(appsv1.SchemeGroupVersion, "Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"),
