@@ -79,7 +79,7 @@ func besideOtherNodes(t *testing.T, c *testbed.Cluster) {
 		"{apiVersion: v1, kind: Node, metadata: {name: other, labels: {kubernetes.io/os: linux}}}")
 	testbed.Run(t, c.Kubectl("delete", "pod", "deleted", "-n", ns, "--wait=false"))
 	versions := func() string {
-		return testbed.Run(t, c.Kubectl("get", "node/other", "pod/pending", "pod/deleted", "-n", ns, "-o=jsonpath={..resourceVersion}"))
+		return testbed.Run(t, c.Kubectl("get", "node/other", "pod/pending", "pod/deleted", "-n", ns, "-o=jsonpath={.items[*].metadata.resourceVersion}"))
 	}
 	before := versions()
 	m := c.Manage(t, minikcm.SimulatedNodes(2))
