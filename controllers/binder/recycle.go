@@ -90,7 +90,8 @@ func (b *binder) recycle(p *loop.Pass, pv *corev1.PersistentVolume) error {
 	case exists && (scrubber.UID == last.pod || scrubber.Terminating()):
 		return nil
 	case exists:
-		return b.pods.Delete(p.Because("RecyclingRestarted", b.pvs.Cause(pv), "it is left from an earlier attempt to empty the PV"), scrubber)
+		restarted := p.Because("RecyclingRestarted", b.pvs.Cause(pv), "it is left from an earlier attempt to empty the PV")
+		return b.pods.Delete(restarted, scrubber)
 	case last.pod != "":
 		return b.failRecycling(p, pv, "its pod was deleted")
 	case p.Now().Before(last.notBefore):

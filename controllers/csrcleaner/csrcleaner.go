@@ -43,7 +43,8 @@ func (c *cleaner) reconcile(p *loop.Pass, key loop.Key) error {
 		p.WakeAt(at)
 		return nil
 	default:
-		return c.requests.Delete(p.Because("Expired", loop.Itself, "it has been kept for as long as a request in its state is"), r, loop.IfUnchanged())
+		expired := p.Because("Expired", loop.Itself, "it has been kept for as long as a request in its state is")
+		return c.requests.Delete(expired, r, loop.IfUnchanged())
 	}
 }
 

@@ -114,7 +114,8 @@ func (c *controller) whyDelete(p *loop.Pass, o *observed, target *pod.Pod) *loop
 	set, node := c.sets.Cause(o.DaemonSet), nodeOf(target)
 	switch {
 	case o.fits[node] == absent:
-		return p.Because("NodeMissing", loop.CauseAt(c.nodes.API(), loop.Key{Name: node}).Deleted(), "the node that it waits for does not exist")
+		missing := loop.CauseAt(c.nodes.API(), loop.Key{Name: node}).Deleted()
+		return p.Because("NodeMissing", missing, "the node that it waits for does not exist")
 	case o.fits[node] == unfit:
 		return p.Because("NodeUnfit", set, "the labels or taints of the node %s rule out its DaemonSet", node)
 	case target.Finished():

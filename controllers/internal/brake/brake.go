@@ -52,7 +52,9 @@ func holds(claim *corev1.PersistentVolumeClaim, volume *corev1.PersistentVolume,
 		return false
 	}
 	// A pod's own PVC is scratch space, or one that a StatefulSet has handed over at a scale-down.
-	ofPod := slices.ContainsFunc(claim.OwnerReferences, func(ref metav1.OwnerReference) bool { return ref.APIVersion == "v1" && ref.Kind == "Pod" })
+	ofPod := slices.ContainsFunc(claim.OwnerReferences, func(ref metav1.OwnerReference) bool {
+		return ref.APIVersion == "v1" && ref.Kind == "Pod"
+	})
 	bound := volume.Spec.ClaimRef != nil && volume.Spec.ClaimRef.UID == claim.UID
 	return bound && !ofPod && volume.Spec.PersistentVolumeReclaimPolicy != corev1.PersistentVolumeReclaimRetain
 }

@@ -14,7 +14,8 @@ import (
 	"github.com/minikcm/minikcm/loop/kinds"
 )
 
-// holding keeps track of the PVCs that a loop has wanted to delete and has not, so that each is logged once, counted, and woken on its release.
+// holding keeps track of the PVCs that a loop has wanted to delete and has not,
+// so that each is logged once, counted, and woken on its release.
 type holding struct {
 	claims     *loop.Kind[*corev1.PersistentVolumeClaim]
 	volumes    *loop.Kind[*corev1.PersistentVolume]

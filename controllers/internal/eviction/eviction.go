@@ -46,8 +46,8 @@ func (e *Evictor) HasEvicted(target *pod.Pod) bool {
 }
 
 // Evict marks the pod first, so that a Job can tell this from a failure of its own, and then deletes it. A retry does not mark it again.
-// The pass must have its reason. Whichever write comes first has a precondition, so it fails if the pod has changed since it was read, as by a new toleration.
-// A pod that is terminating already is only marked.
+// The pass must have its reason. Whichever write comes first has a precondition, so it fails if the pod has changed
+// since it was read, as by a new toleration. A pod that is terminating already is only marked.
 func (e *Evictor) Evict(p *loop.Pass, target *pod.Pod) error {
 	mark := pod.Disruption(e.ConditionReason)
 	var options []loop.DeleteOption
