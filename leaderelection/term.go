@@ -115,7 +115,7 @@ func (e *Elector) Announcement() func(context.Context) error {
 			APIVersion: kube.Leases.GroupVersion().String(), Kind: kube.Leases.Kind, Namespace: e.config.Namespace, Name: e.config.Name, UID: e.lease.UID,
 		},
 		Type: corev1.EventTypeNormal, Reason: "LeaderElection", Message: e.config.Identity + " became leader",
-		Source: corev1.EventSource{Component: "kube-controller-manager"}, FirstTimestamp: now, LastTimestamp: now, Count: 1,
+		Source: corev1.EventSource{Component: e.client.Component()}, FirstTimestamp: now, LastTimestamp: now, Count: 1,
 	}
 	target := kube.Target{API: kube.Events, Namespace: e.config.Namespace}
 	return func(ctx context.Context) error {

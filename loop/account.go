@@ -62,7 +62,7 @@ func (p *Pass) sendAndAccount(c change) (Object, error) {
 		return c.send()
 	}
 	passesCauseOn := c.changesSpec && h.cause != Itself
-	if !h.terminating && (h.action.Removes() || passesCauseOn) {
+	if !c.outside && !h.terminating && (h.action.Removes() || passesCauseOn) {
 		defer origins.Begin(h.object.UID)()
 	}
 	written, err := c.send()
@@ -115,7 +115,7 @@ func (p *Pass) account(entry record.Entry, wasTerminating bool) {
 		return
 	}
 	m.metrics.destructive.WithLabelValues(entry.Loop, string(entry.Action), entry.Object.Kind, entry.Reason).Inc()
-	if entry.Removes() && !wasTerminating && entry.Root.Subject != entry.Object {
+	if entry.Removes() && !wasTerminating && entry.Object.UID != "" && entry.Root.Subject != entry.Object {
 		m.origins.Note(entry.Object.UID, record.Deleted, entry.Root)
 	}
 }

@@ -148,11 +148,12 @@ func failuresOf(p *Pass, err error) []host.Failure {
 type predictedRefusal struct{ error }
 
 func (m *manager) DryRun(ctx context.Context) (*host.Report, error) {
-	ctx, stop := context.WithCancel(ctx)
+	ctx, stop := context.WithCancelCause(ctx)
+	defer context.AfterFunc(m.life, func() { stop(context.Cause(m.life)) })()
 	m.term = ctx
 	var running sync.WaitGroup
 	defer running.Wait()
-	defer stop()
+	defer stop(nil)
 
 	if err := m.informers.AwaitSnapshot(ctx); err != nil {
 		return nil, err
@@ -169,7 +170,7 @@ func (m *manager) DryRun(ctx context.Context) (*host.Report, error) {
 	}
 	isStarting := func(l *Loop) bool { return !l.started.Load() }
 	if !m.changes.Await(ctx, func() bool { return !slices.ContainsFunc(loops, isStarting) && m.passes.Zero() }) {
-		return nil, ctx.Err()
+		return nil, context.Cause(ctx)
 	}
 	for _, result := range m.dryRun.keys {
 		report.Add(result.Report)

@@ -103,6 +103,21 @@ func (l *Loop) Background(work func(context.Context) error) {
 	l.background = append(l.background, work)
 }
 
+// BeforeFirstPass runs prepare once this process leads and the loop's caches are filled. A dry run calls it too.
+// Its context ends with the term. An error stops the manager. Call BeforeFirstPass in Setup.
+func (l *Loop) BeforeFirstPass(prepare func(context.Context) error) {
+	l.prerequisites = append(l.prerequisites, func(ctx context.Context) bool {
+		err := panics.Catch(func() error { return prepare(klog.NewContext(ctx, l.logger)) })
+		if err != nil && ctx.Err() == nil {
+			l.manager.fail(fmt.Errorf("the loop %s: %w", l.spec.Name, err))
+		}
+		return err == nil
+	})
+}
+
+// DryRun reports whether the loop runs for plan, explain or status. Writes need not ask, since a dry run sends none.
+func (l *Loop) DryRun() bool { return l.manager.dryRun != nil }
+
 // setUp calls the loop's Setup, and returns what was wrong with its declarations.
 func (l *Loop) setUp() error {
 	l.settingUp = true
@@ -162,7 +177,7 @@ func (l *Loop) run(ctx context.Context, term informer.Term) {
 	})
 	l.started.Store(true)
 	l.manager.changes.Announce()
-	running := l.manager.metrics.running.WithLabelValues("kube-controller-manager", l.spec.Name)
+	running := l.manager.metrics.running.WithLabelValues(l.manager.cluster.Component(), l.spec.Name)
 	running.Set(1)
 	l.logger.V(1).Info("Started")
 

@@ -36,6 +36,7 @@ type passState struct {
 	rest   time.Duration
 	brake  time.Duration
 	writes writeLog
+	pauses queue.Pauses
 }
 
 // Context ends when the loop is stopped.
@@ -59,6 +60,14 @@ func (p *Pass) WakeAt(t time.Time) {
 
 // WakeAfter is WakeAt for a time from now. With 0, the key goes to the back of the queue.
 func (p *Pass) WakeAfter(d time.Duration) { p.WakeAt(p.Now().Add(d)) }
+
+// BackOff sets the pause before a retry, should this pass fail. It doubles from first up to longest, in place of the
+// runtime's own pauses, which suit the API server. It runs on the real clock.
+func (p *Pass) BackOff(first, longest time.Duration) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.pauses = queue.Pauses{First: first, Longest: longest}
+}
 
 // Rest keeps the key's next pass from beginning sooner than d after this one, if this one writes. A first change
 // is then acted on at once, and a stream of them in batches. It runs on the real clock.

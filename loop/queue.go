@@ -59,6 +59,7 @@ func (q *Queue[K]) livePass(key K, turn *queue.Turn) queue.Result {
 
 	result := queue.Result{
 		Outcome: outcomeOf(p, err, caller.TurnedAway()), Err: err, Refusals: p.writes.failed, Wrote: p.writes.succeeded, WakeAt: p.wakeAt,
+		Pauses: p.pauses,
 		Settle: func(ready func()) {
 			release = ready
 			p.pending.Done()

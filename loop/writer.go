@@ -17,6 +17,8 @@ type writer interface {
 	event(event)
 	// fight counts one round of a fight that the loop has noticed by itself.
 	fight(count func())
+	// callOutside makes a call to another system. Calls with one id share a back-off.
+	callOutside(id string, call func() error) error
 }
 
 // A change is one write, ready for either writer.
@@ -28,6 +30,8 @@ type change struct {
 	harm          harm
 	// changesSpec is set for an update that may raise the object's generation.
 	changesSpec bool
+	// outside is set if the target is not in the API server.
+	outside bool
 	// send makes the request.
 	send func() (Object, error)
 	// assume returns what send would if the API server accepted the request. It is nil if that is no object.
@@ -45,7 +49,7 @@ type liveWriter struct{ pass *Pass }
 
 func (w liveWriter) write(c change) (Object, error) {
 	written, err := w.pass.sendAndAccount(c)
-	if err == nil || Routine(err) {
+	if !c.outside && (err == nil || Routine(err)) {
 		w.pass.loop.manager.written.add(c.target.API.GroupResource())
 	}
 	return written, err

@@ -25,7 +25,7 @@ func (f *Flags) electionRows() []row {
 		{"leader-elect-lease-duration", "15s", period.into(&lease.LeaseDuration), "How long rivals wait for a leader that has gone silent"},
 		{"leader-elect-renew-deadline", "10s", period.into(&lease.RenewDeadline), "How long the leader may write after its last renewal"},
 		{"leader-elect-retry-period", "2s", period.into(&lease.RetryPeriod), "Time between renewals"},
-		{"leader-elect-resource-name", "kube-controller-manager", name.into(&lease.Name), "Name of the Lease"},
+		{"leader-elect-resource-name", f.program.component, name.into(&lease.Name), "Name of the Lease"},
 		{"leader-elect-resource-namespace", "kube-system", namespace.into(&lease.Namespace), "Namespace of the Lease"},
 		{"leader-elect-resource-lock", "leases", oneOf("leases").unused(), "Kind of lock; there is no other"},
 	}

@@ -40,7 +40,7 @@ func (f *Flags) ipamRows() []row {
 	i := &f.ipam
 	return rowsOf([]row{
 		{"allocate-node-cidrs", "false", boolean.into(&f.loops.AllocateNodeCIDRs), "Give each node a part of --cluster-cidr"},
-		{"cluster-cidr", "", rangesInto(&i.cluster), "Range of the pods; one of each family for dual-stack"},
+		{"cluster-cidr", "", rangesInto(&i.cluster).of(f.cloudLoops(routeLoop)...), "Range of the pods; one of each family for dual-stack"},
 		{"service-cluster-ip-range", "", rangesInto(&i.services), "Range of the Services, which no node gets"},
 		{"node-cidr-mask-size", "", between(0, 128).into(&i.mask), "Mask of a node's part, with one family; without it, 24 or 64"},
 		{ipv4.maskFlag, "", between(0, 32).into(&i.mask4), "Mask of a node's IPv4 part; without it, 24"},

@@ -15,9 +15,10 @@ import (
 )
 
 // The groups of flags that say nothing about what a running loop decides. The pod ranges only switch their own loop on.
+// A cloud provider is never taken over from the leader, since it would be made without its configuration.
 var untuned = []string{
 	"API server", choiceGroup, "Leader election", "Secure port", "Authentication and authorization", "Pod ranges",
-	"Workers", "Older releases", "No effect",
+	"Cloud", "Workers", "Older releases", "No effect",
 }
 
 const choiceGroup = "Choice of loops"
@@ -53,7 +54,7 @@ func (f *Flags) Lease() (key loop.Key, elects bool) {
 // Follow takes over the [Flags.Tuning] of another manager's command line, unless this one has any of its own.
 // It returns the loops that the other does not run. It skips flags that it does not know, and changes nothing after an error.
 func (f *Flags) Follow(args []string) (idle []string, err error) {
-	other := New(f.extra...)
+	other := f.program.anew()
 	other.all.ParseErrorsAllowlist.UnknownFlags = true
 	other.all.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		return pflag.NormalizedName(strings.ReplaceAll(name, "_", "-"))

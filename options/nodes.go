@@ -10,7 +10,8 @@ func (f *Flags) nodeRows() []row {
 	n := &f.loops.NodeLifecycle
 	rate := nonNegative[float32]()
 	return rowsOf([]row{
-		{"node-monitor-period", "5s", period.into(&n.MonitorPeriod), "Time between checks of the zones while a node is unhealthy"},
+		{"node-monitor-period", "5s", period.into(&n.MonitorPeriod).of(f.cloudLoops(cloudLifecycleLoop)...),
+			"Time between checks of the zones while a node is unhealthy"},
 		{"node-monitor-grace-period", "50s", period.into(&n.GracePeriod), "How long a node may be silent before it counts as unreachable"},
 		{"node-startup-grace-period", "1m", delay.into(&n.StartupGracePeriod), "The same, for a node that has never reported"},
 		{"pod-eviction-timeout", "", delay.into(&f.podEvictionTimeout), "How long pods stay on a failed node, in place of the default 300 s toleration"},

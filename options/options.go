@@ -1,4 +1,4 @@
-// Package options turns kube-controller-manager's flags into a validated configuration.
+// Package options turns the flags of kube-controller-manager, or of a cloud-controller-manager, into a validated configuration.
 //
 // Each file holds one area: a table of its flags, and the checks that need several of them or a file.
 package options
@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/minikcm/minikcm/controllers"
+	"github.com/minikcm/minikcm/internal/base/version"
 	"github.com/minikcm/minikcm/internal/serving"
 	"github.com/minikcm/minikcm/internal/supervisor"
 	"github.com/minikcm/minikcm/loop"
@@ -31,6 +32,7 @@ type Config struct {
 
 // Flags holds the values of the command line.
 type Flags struct {
+	program  program
 	groups   []Group
 	all      *pflag.FlagSet
 	defaults map[string]string // by flag, in the form that its value prints
@@ -53,6 +55,7 @@ type Flags struct {
 	identity identityFlags
 	ipam     ipamFlags
 	recycler recyclerFlags
+	cloud    CloudSettings
 }
 
 // A Group is a section of the help.
@@ -63,36 +66,15 @@ type Group struct {
 	Flags *pflag.FlagSet
 }
 
-// New declares every flag but those of logging, which belong to the process.
-// The extra loops join the built-in ones.
-func New(extra ...loop.Spec) *Flags {
-	f := &Flags{all: pflag.NewFlagSet("", pflag.ContinueOnError), defaults: map[string]string{}, extra: extra}
-	f.declare("API server", "", f.clientRows())
-	f.declare("Choice of loops", "", f.selectionRows())
-	f.declare("Feature gates", "", f.gateRows())
-	f.declare("Leader election", "", f.electionRows())
-	f.declare("Secure port", "", f.servingRows())
-	f.declare("Authentication and authorization", "", f.accessRows())
-	f.declare("Nodes", "", f.nodeRows())
-	f.declare("Pod ranges", "", f.ipamRows())
-	f.declare("Endpoints", "", f.endpointRows())
-	f.declare("Certificate signing", "", f.signingRows())
-	f.declare("Service accounts", "", f.identityRows())
-	f.declare("Clean-up and quota", "", f.cleanupRows())
-	f.declare("Autoscaling", "", f.autoscalingRows())
-	f.declare("Storage", "", f.storageRows())
-	f.declare("Workers", "Each sets how many objects one loop works on at once, in place of the loop's own number.", f.workerRows())
-	f.declare("Older releases", "These are accepted, with a warning that names the replacement.", f.retiredRows())
-	f.declare("No effect", "These are accepted. Most draw a warning if the value is not the default.", f.inertRows())
-	return f
-}
-
 // Groups returns the flags in the order of the help. Parse them before calling Config.
 func (f *Flags) Groups() []Group { return f.groups }
 
 // Config checks the flags against each other and reads the files that they name.
 // An error is one line that begins with a flag.
 func (f *Flags) Config() (*Config, error) {
+	if f.program.component == version.CloudManager && !f.cloud.named() {
+		return nil, errors.New("--cloud-provider: name the provider that this program was built with")
+	}
 	return f.resolve(f.resolveElection, f.resolveKubeconfig, f.resolveServing, f.resolveAccess)
 }
 
@@ -129,6 +111,7 @@ func (f *Flags) Select(names ...string) error {
 func (f *Flags) ConfigFor(config *rest.Config, settle time.Duration) (*Config, error) {
 	f.loops.Namespace.Settle = settle
 	f.namedLoopsMustRun = true
+	f.cloud.Inspecting = true
 	config = rest.CopyConfig(config)
 	return f.resolve(func(cfg *Config) error {
 		cfg.REST = func() (*rest.Config, error) { return rest.CopyConfig(config), nil }
@@ -161,26 +144,23 @@ type resolver = func(*Config) error
 
 func (f *Flags) resolve(process ...resolver) (*Config, error) {
 	cfg := &Config{}
+	cfg.Component = f.program.component
 	for _, resolve := range slices.Concat([]resolver{
 		f.resolveGates, // The gates and the choices come first, because the files and values of a loop that is off are not checked.
 		f.resolveChoices,
 		f.resolveUnfit,
-		f.resolveIPAM,
 		f.resolveRetired,
 		f.resolveInert,
-	}, process, []resolver{
+	}, process, f.program.resolvers, []resolver{
 		f.resolveClient,
-		f.resolveSigning,
-		f.resolveIdentity,
-		f.resolveNodes,
-		f.resolveRecyclers,
+		f.resolveCloud,
 		f.resolveLoops, // last, because it hands each loop what the others have resolved
 	}) {
 		if err := resolve(cfg); err != nil {
 			return nil, err
 		}
 	}
-	cfg.Serving.Settings = f.settings()
+	cfg.Serving.Component, cfg.Serving.Settings = f.program.component, f.settings()
 	cfg.Serving.Flagz, cfg.Serving.Statusz = f.gateIsOn(flagzGate), f.gateIsOn(statuszGate)
 	return cfg, nil
 }

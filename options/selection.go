@@ -13,36 +13,46 @@ import (
 
 // These loops have files or flags of their own.
 const (
-	autoscalerLoop    = "horizontal-pod-autoscaler-controller"
-	binderLoop        = "persistentvolume-binder-controller"
-	endpointsLoop     = "endpoints-controller"
-	ipamLoop          = "node-ipam-controller"
-	legacyTokenLoop   = "legacy-serviceaccount-token-cleaner-controller"
-	mirroringLoop     = "endpointslice-mirroring-controller"
-	namespaceLoop     = "namespace-controller"
-	nodeLifecycleLoop = "node-lifecycle-controller"
-	quotaLoop         = "resourcequota-controller"
-	rootCALoop        = "root-ca-certificate-publisher-controller"
-	signingLoop       = "certificatesigningrequest-signing-controller"
-	sliceLoop         = "endpointslice-controller"
-	taintEvictionLoop = "taint-eviction-controller"
-	tokenLoop         = "serviceaccount-token-controller"
+	autoscalerLoop     = "horizontal-pod-autoscaler-controller"
+	binderLoop         = "persistentvolume-binder-controller"
+	cloudLifecycleLoop = "cloud-node-lifecycle-controller"
+	endpointsLoop      = "endpoints-controller"
+	ipamLoop           = "node-ipam-controller"
+	legacyTokenLoop    = "legacy-serviceaccount-token-cleaner-controller"
+	mirroringLoop      = "endpointslice-mirroring-controller"
+	namespaceLoop      = "namespace-controller"
+	nodeLifecycleLoop  = "node-lifecycle-controller"
+	quotaLoop          = "resourcequota-controller"
+	rootCALoop         = "root-ca-certificate-publisher-controller"
+	routeLoop          = "node-route-controller"
+	signingLoop        = "certificatesigningrequest-signing-controller"
+	sliceLoop          = "endpointslice-controller"
+	taintEvictionLoop  = "taint-eviction-controller"
+	tokenLoop          = "serviceaccount-token-controller"
 )
 
 func (f *Flags) selectionRows() []row {
 	return []row{
 		{"controllers", "*", text.listInto(&f.selection), "Loops to run: * for the default ones, NAME to add one, -NAME to leave one out"},
-		{"enable-garbage-collector", "true", boolean.into(&f.loops.CollectGarbage), "Delete objects whose owners are gone; must agree with the API server's flag"},
 	}
+}
+
+func (f *Flags) collectorRows() []row {
+	return []row{{"enable-garbage-collector", "true", boolean.into(&f.loops.CollectGarbage),
+		"Delete objects whose owners are gone; must agree with the API server's flag"}}
 }
 
 // Controllers returns a row for every name that --controllers accepts, with the settings that have been resolved so far.
 func (f *Flags) Controllers() []controllers.Controller {
-	all := controllers.All(f.loops)
+	added := f.cloudControllers()
 	for _, spec := range f.extra {
-		all = append(all, controllers.FromSpec(spec))
+		added = append(added, controllers.FromSpec(spec))
 	}
-	return all
+	// A name that has no loop behind it gives way to a loop of that name.
+	givesWay := func(builtIn controllers.Controller) bool {
+		return builtIn.Setup == nil && slices.ContainsFunc(added, func(c controllers.Controller) bool { return c.Name == builtIn.Name })
+	}
+	return append(slices.DeleteFunc(f.program.builtIn(f.loops), givesWay), added...)
 }
 
 func (f *Flags) resolveChoices(*Config) (err error) {

@@ -28,7 +28,7 @@ func (f *Flags) servingRows() []row {
 	s, c := &f.serving, &f.serving.config
 	return []row{
 		{"bind-address", "0.0.0.0", address.into(&c.BindAddress), "Address to listen on"},
-		{"secure-port", "10257", port.into(&c.SecurePort), "Port for health, metrics and debugging over HTTPS; 0 for none"},
+		{"secure-port", f.program.port, port.into(&c.SecurePort), "Port for health, metrics and debugging over HTTPS; 0 for none"},
 		{"tls-cert-file", "", path.into(&s.pair.cert), "Serving certificate, reloaded when it changes; without it, one is self-signed"},
 		{"tls-private-key-file", "", path.into(&s.pair.key), "Key of --tls-cert-file"},
 		{"tls-sni-cert-key", "", namedPairsInto(&s.named), "A further pair, for the names given or its own; may be repeated"},

@@ -109,7 +109,7 @@ type value struct {
 
 // of says that only these loops use the value. While they are all off, its range is not enforced.
 func (v *value) of(loops ...string) *value {
-	v.loops = loops
+	v.loops = append(v.loops, loops...)
 	return v
 }
 

@@ -28,11 +28,26 @@ type command struct {
 	logging *logging
 	version versionFlag
 	groups  []options.Group
+	plan    planCommand
 }
 
-// newCommand builds the command line. The extra loops run beside the built-in ones.
+// newCommand builds minikcm's command line. The extra loops run beside the built-in ones.
 func newCommand(extra ...loop.Spec) *command {
-	c := &command{flags: options.New(extra...), logging: newLogging(), version: "false"}
+	c := newManagerCommand(options.New(extra...))
+	c.AddCommand(c.simulateCommand())
+	return c
+}
+
+// newManagerCommand builds a command line that has the built-in loops.
+func newManagerCommand(flags *options.Flags, more ...options.Group) *command {
+	c := newRoot(flags, more...)
+	c.addWhatIf()
+	return c
+}
+
+// newRoot builds what every program has. It refers to no built-in loop, so that the linker can leave those out.
+func newRoot(flags *options.Flags, more ...options.Group) *command {
+	c := &command{flags: flags, logging: newLogging(), version: "false"}
 	c.Command = &cobra.Command{
 		Use:           "minikcm [flags]",
 		Short:         "Run Kubernetes' control loops, in place of kube-controller-manager",
@@ -50,11 +65,12 @@ func newCommand(extra ...loop.Spec) *command {
 	c.groups = slices.Concat(
 		[]options.Group{{Title: "General", Flags: general}},
 		[]options.Group{{Title: "Logging", Flags: c.logging.flags}},
-		c.flags.Groups())
+		more, c.flags.Groups())
 	for _, group := range c.groups {
 		c.Flags().AddFlagSet(group.Flags)
 	}
-	c.AddCommand(c.planCommand(), c.explainCommand(), c.statusCommand(), c.whyCommand(), c.simulateCommand())
+	c.plan = c.planCommand()
+	c.AddCommand(c.plan.Command, c.explainCommand(), c.statusCommand(), c.whyCommand())
 	c.Flags().SetNormalizeFunc(cliflag.WordSepNormalizeFunc)
 	c.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return options.Explain(cmd.Flags(), err) })
 	c.SetHelpFunc(c.help)

@@ -20,7 +20,13 @@ var (
 
 const takesManagersFlags = "It goes by the settings of the leading manager. Where it cannot read those, it takes the manager's flags."
 
-func (c *command) planCommand() *cobra.Command {
+// planCommand keeps its viewer, which the what-if shares.
+type planCommand struct {
+	*cobra.Command
+	viewer *viewer
+}
+
+func (c *command) planCommand() planCommand {
 	cmd := &cobra.Command{
 		Use:   "plan [flags]",
 		Short: "Print the writes that the loops would make now, and send none",
@@ -46,8 +52,7 @@ func (c *command) planCommand() *cobra.Command {
 		}
 		return nil
 	}
-	c.addWhatIf(cmd, v)
-	return cmd
+	return planCommand{cmd, v}
 }
 
 func (c *command) explainCommand() *cobra.Command {
@@ -56,7 +61,7 @@ func (c *command) explainCommand() *cobra.Command {
 		Example: "  minikcm explain deployment/web -n shop\n  minikcm explain node worker-3",
 	}
 	v := newViewer(cmd, "Namespace of the object, in place of the context's")
-	v.addLeaseFlag(cmd)
+	v.addLeaseFlag(cmd, c.flags)
 	c.shareFlags(cmd)
 	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 		kind, _, slash := strings.Cut(typed, "/")
@@ -99,7 +104,7 @@ func (c *command) statusCommand() *cobra.Command {
 	}
 	v := newViewer(cmd, "Look only at this namespace")
 	var port inspect.Port
-	v.addLeaseFlag(cmd)
+	v.addLeaseFlag(cmd, c.flags)
 	all := cmd.Flags().Bool("all", false, "List everything that is stuck, and not only the first ten")
 	cmd.Flags().StringVar(&port.Address, "manager", "", "A manager's secure port, such as https://127.0.0.1:10257, to add each loop's state")
 	cmd.Flags().StringVar(&port.CAFile, "manager-ca-file", "", "CA of that port's certificate, in place of the cluster's")

@@ -14,8 +14,10 @@ import (
 
 // Main runs the command line and exits. The extra loops join the built-in ones: --controllers chooses among
 // them all, and they share the caches, credentials, metrics, health checks and leadership.
-func Main(extra ...loop.Spec) {
-	status := execute(untilSignal(), newCommand(extra...), os.Args[1:])
+func Main(extra ...loop.Spec) { runAndExit(newCommand(extra...)) }
+
+func runAndExit(c *command) {
+	status := execute(untilSignal(), c, os.Args[1:])
 	klog.Flush()
 	os.Exit(status)
 }

@@ -105,8 +105,9 @@ func (v *viewer) print(cmd *cobra.Command, result interface{ Print(*inspect.Scre
 	return err
 }
 
-func (v *viewer) addLeaseFlag(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&v.lease, "lease", "", "The managers' Lease as NAMESPACE/NAME, in place of kube-system/kube-controller-manager")
+func (v *viewer) addLeaseFlag(cmd *cobra.Command, flags *options.Flags) {
+	usual, _ := flags.Lease()
+	cmd.Flags().StringVar(&v.lease, "lease", "", "The managers' Lease as NAMESPACE/NAME, in place of "+usual.String())
 }
 
 // followLeader finds out who leads, and takes over that manager's settings unless the command line has some.

@@ -20,8 +20,10 @@ var cascades = map[string]metav1.DeletionPropagation{
 }
 
 // addWhatIf gives plan the flag --delete, with which it does another thing than without.
-func (c *command) addWhatIf(plan *cobra.Command, v *viewer) {
-	object := plan.Flags().String("delete", "", "Show what the deletion of KIND/NAME would bring about, in place of the loops' present writes")
+func (c *command) addWhatIf() {
+	plan, v := c.plan.Command, c.plan.viewer
+	object := plan.Flags().String("delete", "",
+		"Show what the deletion of KIND/NAME would bring about, in place of the loops' present writes")
 	cascade := plan.Flags().String("cascade", "background", "How --delete treats dependents: background, foreground or orphan")
 	plan.Example = strings.TrimPrefix(plan.Example+"\n  minikcm plan --delete statefulset/db -n shop", "\n")
 	plain := plan.RunE

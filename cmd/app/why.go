@@ -26,7 +26,8 @@ func (c *command) whyCommand() *cobra.Command {
 	}
 	v := newViewer(cmd, "Namespace of the object, in place of the context's")
 	path := cmd.Flags().String("log", "", "File with the manager's log, or - for standard input")
-	lease := cmd.Flags().String("lease", "kube-system/kube-controller-manager", "The managers' Lease, as NAMESPACE/NAME")
+	usual, _ := c.flags.Lease()
+	lease := cmd.Flags().String("lease", usual.String(), "The managers' Lease, as NAMESPACE/NAME")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		kind, name, _ := strings.Cut(strings.Join(args, "/"), "/")
 		if kind == "" || name == "" || strings.Contains(name, "/") {

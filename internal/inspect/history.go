@@ -200,7 +200,7 @@ func (step Step) String() string {
 		text += ": " + step.Detail
 	}
 	if step.Unconfirmed {
-		text += "; the API server's answer was lost"
+		text += "; no answer confirms it"
 	}
 	return text
 }

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/minikcm/minikcm/internal/base/version"
 	"github.com/minikcm/minikcm/internal/kube"
 	"github.com/minikcm/minikcm/internal/simulation/timeline"
 	"github.com/minikcm/minikcm/leaderelection"
@@ -58,6 +59,8 @@ type Leader struct {
 	Since   time.Time `json:"since"`
 	Renewed time.Time `json:"renewed"`
 	Lapsed  bool      `json:"lapsed"`
+
+	component string
 }
 
 // FindLeader reads a Lease, and the command line of its holder. A simulation that runs counts as the leader.
@@ -66,6 +69,9 @@ func (c *Cluster) FindLeader(ctx context.Context, key loop.Key) Leadership {
 	lease, err := kube.Exchange[coordinationv1.Lease](ctx, c.reader, http.MethodGet, target, nil)
 	found := leadershipOf(lease, err, time.Now())
 	found.key = key
+	if found.Leader != nil {
+		found.Leader.component = componentOf(key)
+	}
 	if found.Vacant() {
 		lease, err := timeline.ReadLease(ctx, c.reader)
 		if simulation := leadershipOf(lease, err, time.Now()); simulation.Lease == LeaseHeld {
@@ -74,7 +80,7 @@ func (c *Cluster) FindLeader(ctx context.Context, key loop.Key) Leadership {
 		}
 	}
 	if found.Leader != nil && found.Args == nil {
-		found.Args = c.argsInPodOf(ctx, key.Namespace, found.Leader.Identity)
+		found.Args = c.argsInPodOf(ctx, key, found.Leader.Identity)
 	}
 	return found
 }
@@ -106,10 +112,22 @@ func leadershipOf(lease *coordinationv1.Lease, err error, now time.Time) Leaders
 	return found
 }
 
+// componentOf names the program of Kubernetes that holds a Lease.
+func componentOf(lease loop.Key) string {
+	if strings.Contains(lease.Name, version.CloudManager) {
+		return version.CloudManager
+	}
+	return version.Manager
+}
+
+func staticPodName(lease loop.Key, host string) string {
+	return componentOf(lease) + "-" + strings.ToLower(host)
+}
+
 // argsInPodOf returns the command line of the static pod on a holder's host, or nil. An identity is the host's name and a UUID.
-func (c *Cluster) argsInPodOf(ctx context.Context, namespace, identity string) []string {
+func (c *Cluster) argsInPodOf(ctx context.Context, lease loop.Key, identity string) []string {
 	host, _, _ := strings.Cut(identity, "_")
-	target := kube.Target{API: pod.Resource.API(), Namespace: namespace, Name: "kube-controller-manager-" + strings.ToLower(host)}
+	target := kube.Target{API: pod.Resource.API(), Namespace: lease.Namespace, Name: staticPodName(lease, host)}
 	mirror, err := kube.Exchange[corev1.Pod](ctx, c.reader, http.MethodGet, target, nil)
 	if err != nil || len(mirror.Spec.Containers) == 0 {
 		return nil
@@ -151,7 +169,7 @@ func (l *Leader) String() string {
 	case strings.HasPrefix(l.Identity, "minikcm"):
 		return l.Identity
 	default:
-		return fmt.Sprintf("kube-controller-manager (%s)", l.Identity)
+		return fmt.Sprintf("%s (%s)", l.component, l.Identity)
 	}
 }
 

@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 
+	"github.com/minikcm/minikcm/internal/base/version"
 	"github.com/minikcm/minikcm/internal/inspect/why"
 	"github.com/minikcm/minikcm/internal/kube"
 	"github.com/minikcm/minikcm/internal/memserver"
@@ -45,41 +46,43 @@ func spells(typed, kind string) bool {
 
 // Why reads the record in a log, with no help from a cluster.
 func Why(log io.Reader, kind string, key loop.Key) (*History, error) {
-	history, mentioned, err := searchBySpelling(log, kind, key)
-	if err != nil {
-		return nil, err
+	search := searchBySpelling(kind, key)
+	if err := search.Read(log); err != nil {
+		return nil, fmt.Errorf("reading the log: %w", err)
 	}
+	history := historyOf(Object{strings.ToLower(kind), key.Namespace, key.Name}, search)
 	typedName, _, _ := strings.Cut(strings.ToLower(kind), ".")
-	builtIn := shortNames[typedName] != "" ||
+	builtIn := shortNames[typedName] != "" || isCloudKind(kind) ||
 		slices.ContainsFunc(memserver.BuiltIn(), func(t memserver.Type) bool { return spells(kind, record.KindOf(t.GroupKind())) })
-	if !builtIn && !mentioned {
+	if !builtIn && !mentions(search) {
 		history.note("No cluster was asked whether there is a kind %q. Spell a custom resource's kind out in full.", kind)
 	}
 	return history, nil
 }
 
-// searchBySpelling also reports whether the record names the object at all.
-func searchBySpelling(log io.Reader, kind string, key loop.Key) (_ *History, mentioned bool, _ error) {
-	search := &why.Search{Query: why.Query{Namespace: key.Namespace, Name: key.Name, Kind: func(k string) bool { return spells(kind, k) }}}
-	if err := search.Read(log); err != nil {
-		return nil, false, fmt.Errorf("reading the log: %w", err)
-	}
-	return historyOf(Object{strings.ToLower(kind), key.Namespace, key.Name}, search), len(search.Writes)+search.Caused > 0, nil
+func searchBySpelling(kind string, key loop.Key) *why.Search {
+	return &why.Search{Query: why.Query{Namespace: key.Namespace, Name: key.Name, Kind: func(k string) bool { return spells(kind, k) }}}
+}
+
+// mentions reports whether the record names the object at all.
+func mentions(search *why.Search) bool { return len(search.Writes)+search.Caused > 0 }
+
+// isCloudKind recognizes the kinds that the cloud loops put in the record. No API server has them.
+func isCloudKind(typed string) bool {
+	return spells(typed, "loadbalancer") || spells(typed, "cloudroute")
 }
 
 // Why reads the record in a log or, if that is nil, in the log of the pod that holds the Lease.
 func (c *Cluster) Why(ctx context.Context, log io.Reader, lease loop.Key, kind string, key loop.Key) (*History, error) {
 	api, err := c.resolve(kind)
 	if err != nil {
-		if log == nil {
+		// The kind may be a cloud's, or have gone with its CRD.
+		search := searchBySpelling(kind, key)
+		readErr := c.readLog(ctx, log, lease, search)
+		if !mentions(search) && !isCloudKind(kind) && (readErr == nil || log == nil) {
 			return nil, err
 		}
-		// The kind may have gone with its CRD.
-		history, mentioned, readErr := searchBySpelling(log, kind, key)
-		if readErr == nil && !mentioned {
-			return nil, err
-		}
-		return history, readErr
+		return historyOf(Object{strings.ToLower(kind), key.Namespace, key.Name}, search), readErr
 	}
 	ref := meta.Ref{API: api, Name: key.Name}
 	if api.Namespaced {
@@ -91,12 +94,7 @@ func (c *Cluster) Why(ctx context.Context, log io.Reader, lease loop.Key, kind s
 	if live != nil && loop.Terminating(live) {
 		search.UID = live.UID
 	}
-	if log != nil {
-		err = search.Read(log)
-	} else {
-		err = c.readLeadersLog(ctx, lease, search.Read)
-	}
-	if err != nil {
+	if err := c.readLog(ctx, log, lease, search); err != nil {
 		return nil, err
 	}
 	history := historyOf(c.objectOf(ref), search)
@@ -120,6 +118,17 @@ func (c *Cluster) liveMetadata(ctx context.Context, ref meta.Ref) *metav1.Partia
 		return nil
 	}
 	return object
+}
+
+// readLog gives a search a log or, if that is nil, the leader's.
+func (c *Cluster) readLog(ctx context.Context, log io.Reader, lease loop.Key, search *why.Search) error {
+	if log == nil {
+		return c.readLeadersLog(ctx, lease, search.Read)
+	}
+	if err := search.Read(log); err != nil {
+		return fmt.Errorf("reading the log: %w", err)
+	}
+	return nil
 }
 
 // readLeadersLog reads the log of the container's previous run too, if it has been restarted.
@@ -147,7 +156,7 @@ func (c *Cluster) readLeadersLog(ctx context.Context, lease loop.Key, read func(
 }
 
 func isManager(c corev1.Container) bool {
-	return c.Name == "kube-controller-manager" || c.Name == "minikcm"
+	return c.Name == version.Manager || c.Name == version.CloudManager || c.Name == "minikcm"
 }
 
 const pipeAdvice = "journalctl -u minikcm | minikcm why KIND/NAME --log -"
@@ -163,7 +172,7 @@ func (c *Cluster) leadersPod(ctx context.Context, key loop.Key) (*corev1.Pod, er
 		return nil, fmt.Errorf("cannot find the manager by the Lease %s: %w. Pipe its log in, as with: %s", key, err, pipeAdvice)
 	}
 	host, _, _ := strings.Cut(*lease.Spec.HolderIdentity, "_")
-	for _, name := range []string{"kube-controller-manager-" + strings.ToLower(host), host} {
+	for _, name := range []string{staticPodName(key, host), host} {
 		found, err := kube.Exchange[corev1.Pod](ctx, c.reader, http.MethodGet, kube.Target{API: pod.Resource.API(), Namespace: key.Namespace, Name: name}, nil)
 		if err == nil {
 			return found, nil

@@ -62,6 +62,23 @@ type Reply struct {
 // Protobuf reports whether bodies may be in protobuf.
 func (c *Client) Protobuf() bool { return !c.cluster.jsonOnly }
 
+// Component is [Cluster.Component].
+func (c *Client) Component() string { return c.cluster.Component() }
+
+var errReadOnly = errors.New("this connection only reads")
+
+// Fence returns an error while the client may not write.
+func (c *Client) Fence() error {
+	switch {
+	case c.cluster.options.ReadOnly:
+		return errReadOnly
+	case c.fence == nil:
+		return nil
+	default:
+		return c.fence()
+	}
+}
+
 // Do sends a request and reads the answer. Once a write is sent it outlives ctx, so that
 // a process which is stopping learns the outcome.
 func (c *Client) Do(ctx context.Context, r Request) (Reply, error) {
@@ -118,7 +135,7 @@ func (c *Client) stream(ctx context.Context, r Request, timeout time.Duration, r
 func (c *Client) admit(ctx context.Context, r Request, send func(context.Context) error) (err error) {
 	writing := r.Method != http.MethodGet
 	if writing && c.cluster.options.ReadOnly {
-		return errors.New("this connection only reads")
+		return errReadOnly
 	}
 	flow := flowOf(r)
 	// A webhook can single out one tenant's Namespace or volumes, and that must not make the flow slow for all.
@@ -215,7 +232,7 @@ func (c *Client) build(ctx context.Context, r Request) (*http.Request, error) {
 	if err != nil {
 		return nil, err
 	}
-	request.Header.Set("User-Agent", version.UserAgent()+" "+c.purpose)
+	request.Header.Set("User-Agent", version.UserAgent(c.Component())+" "+c.purpose)
 	if !c.Protobuf() && strings.HasPrefix(r.Accept, Protobuf) {
 		_, r.Accept, _ = strings.Cut(r.Accept, ",")
 	}

@@ -6,6 +6,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -21,10 +22,13 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/minikcm/minikcm/internal/base/telemetry"
+	"github.com/minikcm/minikcm/internal/base/version"
 )
 
 // Options says how loops use a cluster.
 type Options struct {
+	// Component is the program that this process stands in for. If it is empty, that is kube-controller-manager.
+	Component string
 	// UseServiceAccounts makes each loop act as its own account in kube-system.
 	UseServiceAccounts bool
 	// QPS and Burst limit each loop's requests, unless QPS is 0.
@@ -97,6 +101,9 @@ func httpClient(config *rest.Config) (*http.Client, error) {
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	return &http.Client{Transport: transport, CheckRedirect: stay}, nil
 }
+
+// Component names the program that this process stands in for.
+func (c *Cluster) Component() string { return cmp.Or(c.options.Component, version.Manager) }
 
 // AbandonWrites cancels the loops' writes in flight, which the API server then gives up on unless it is storing them already.
 func (c *Cluster) AbandonWrites() { c.end() }

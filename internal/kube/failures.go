@@ -21,6 +21,9 @@ func (e uncertainError) Unwrap() error { return e.error }
 // Uncertain reports whether the write that failed with err may have happened all the same.
 func Uncertain(err error) bool { return errors.As(err, new(uncertainError)) }
 
+// InDoubt marks the error of a write that may have happened all the same.
+func InDoubt(err error) error { return uncertainError{err} }
+
 // Certain returns err without the doubt, for a request that is known not to have been sent again.
 func Certain(err error) error {
 	if uncertain, ok := errors.AsType[uncertainError](err); ok {

@@ -33,7 +33,7 @@ func newTLSConfig(config Config, acceptableCAs func(context.Context) *x509.CertP
 		return nil, errors.New("--tls-cipher-suites: HTTP/2 needs TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256 or " +
 			"TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256: add one, or set --disable-http2-serving")
 	}
-	fallback, err := defaultCertificate(c, config.BindAddress)
+	fallback, err := defaultCertificate(c, config.component(), config.BindAddress)
 	if err != nil {
 		return nil, err
 	}
@@ -98,12 +98,12 @@ func namesIn(leaf *x509.Certificate) []string {
 	return append([]string{leaf.Subject.CommonName}, leaf.DNSNames...)
 }
 
-func defaultCertificate(c TLS, bindAddress net.IP) (func() *tls.Certificate, error) {
+func defaultCertificate(c TLS, component string, bindAddress net.IP) (func() *tls.Certificate, error) {
 	switch {
 	case c.Certificate != nil:
 		return c.Certificate.Current, nil
 	case c.CertDir != "":
-		pair, err := keptPair(c, bindAddress)
+		pair, err := keptPair(c, component, bindAddress)
 		if err != nil {
 			return nil, fmt.Errorf("--cert-dir: %w", err)
 		}
@@ -114,9 +114,9 @@ func defaultCertificate(c TLS, bindAddress net.IP) (func() *tls.Certificate, err
 }
 
 // keptPair reads the pair in CertDir, which it makes if neither file is there. The names are upstream's.
-func keptPair(c TLS, bindAddress net.IP) (*pemfile.Pair, error) {
-	certFile := filepath.Join(c.CertDir, "kube-controller-manager.crt")
-	keyFile := filepath.Join(c.CertDir, "kube-controller-manager.key")
+func keptPair(c TLS, component string, bindAddress net.IP) (*pemfile.Pair, error) {
+	certFile := filepath.Join(c.CertDir, component+".crt")
+	keyFile := filepath.Join(c.CertDir, component+".key")
 	for _, path := range []string{certFile, keyFile} {
 		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
 			return pemfile.NewPair(certFile, keyFile)

@@ -1,6 +1,7 @@
 package serving
 
 import (
+	"cmp"
 	"crypto/tls"
 	"net"
 	"time"
@@ -8,11 +9,15 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/minikcm/minikcm/internal/base/pemfile"
+	"github.com/minikcm/minikcm/internal/base/version"
 )
 
 // Config says what is served, where, and to whom. The zero Config serves nothing.
 // It has no defaults of its own: those belong to the flags.
 type Config struct {
+	// Component is the name by which tools know the pages and the files of --cert-dir. It is kube-controller-manager if empty.
+	Component string
+
 	BindAddress         net.IP // --bind-address; nil or unspecified for every interface
 	SecurePort          int    // --secure-port; 0 for none
 	PermitPortSharing   bool   // --permit-port-sharing
@@ -36,6 +41,8 @@ type Config struct {
 	// component-base's logs.GlogSetter fits. That path is served only if this and Profiling are set.
 	SetVerbosity func(level string) (string, error)
 }
+
+func (c Config) component() string { return cmp.Or(c.Component, version.Manager) }
 
 // TLS holds the secure port's certificates and protocol settings.
 type TLS struct {

@@ -34,7 +34,7 @@ func secureRoutes(config Config, sources Sources, probes *probes) routes {
 		case path == "/configz":
 			handler = settings(config.Settings)
 		case path == "/flagz" && config.Flagz:
-			handler = flagz(config.Settings)
+			handler = flagz(config.component(), config.Settings)
 		case path == "/statusz" && config.Statusz:
 			handler = statusz(config, started)
 		case path == "/debug/flags/v" && config.Profiling && config.SetVerbosity != nil:

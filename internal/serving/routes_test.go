@@ -101,7 +101,7 @@ func TestPagesHaveStructuredForms(t *testing.T) {
 	} {
 		request, answer := httptest.NewRequest(http.MethodGet, "/flagz", nil), httptest.NewRecorder()
 		request.Header.Set("Accept", accept)
-		flagz(map[string]string{"v": "2"})(answer, request)
+		flagz("kube-controller-manager", map[string]string{"v": "2"})(answer, request)
 		if !strings.Contains(answer.Body.String(), want) {
 			t.Errorf("%s gives %s", accept, answer.Body)
 		}

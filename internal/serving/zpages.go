@@ -16,16 +16,13 @@ import (
 	"github.com/minikcm/minikcm/internal/base/version"
 )
 
-// component is the name by which tools know these pages.
-const component = "kube-controller-manager"
-
 // pageHeader begins the structured form of /flagz and /statusz.
 type pageHeader struct {
 	metav1.TypeMeta `json:",inline"`
 	Metadata        metav1.ObjectMeta `json:"metadata"`
 }
 
-func newPageHeader(kind string) pageHeader {
+func newPageHeader(kind, component string) pageHeader {
 	return pageHeader{metav1.TypeMeta{APIVersion: "config.k8s.io/v1beta1", Kind: kind}, metav1.ObjectMeta{Name: component}}
 }
 
@@ -34,13 +31,13 @@ type flagzPage struct {
 	Flags      map[string]string `json:"flags"`
 }
 
-func flagz(flags map[string]string) http.HandlerFunc {
+func flagz(component string, flags map[string]string) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		text := component + " flagz\n\n"
 		for _, name := range slices.Sorted(maps.Keys(flags)) {
 			text += name + "=" + flags[name] + "\n"
 		}
-		writePage(w, r, text, flagzPage{newPageHeader("Flagz"), flags})
+		writePage(w, r, text, flagzPage{newPageHeader("Flagz", component), flags})
 	}
 }
 
@@ -58,7 +55,7 @@ func statusz(config Config, started time.Time) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		uptime := time.Since(started).Truncate(time.Second)
 		page := statuszPage{
-			pageHeader: newPageHeader("Statusz"), StartTime: metav1.NewTime(started), UptimeSeconds: int64(uptime.Seconds()),
+			pageHeader: newPageHeader("Statusz", config.component()), StartTime: metav1.NewTime(started), UptimeSeconds: int64(uptime.Seconds()),
 			GoVersion: runtime.Version(), BinaryVersion: strings.TrimPrefix(version.Kubernetes, "v"),
 			EmulationVersion: version.KubernetesMajor + "." + version.KubernetesMinor,
 			Paths:            []string{"/configz", "/healthz", "/livez", "/metrics", "/readyz"},
@@ -67,7 +64,7 @@ func statusz(config Config, started time.Time) http.HandlerFunc {
 			page.Paths = slices.Insert(page.Paths, 1, "/flagz")
 		}
 		text := strings.Join([]string{
-			component + " statusz", "",
+			config.component() + " statusz", "",
 			"Started: " + started.Format(time.UnixDate),
 			fmt.Sprint("Up: ", uptime),
 			"Go version: " + page.GoVersion,

@@ -39,7 +39,8 @@ func newSession(ctx context.Context, config Config, previous host.Manager) (*ses
 	s := &session{config: config}
 	s.rest, s.closeConnections = kube.WithOwnConnections(shared)
 	s.cluster, err = kube.Connect(s.rest, kube.Options{
-		UseServiceAccounts: config.UseServiceAccounts, QPS: config.QPS, Burst: config.Burst, Fence: s.fence, Metrics: config.Metrics,
+		Component: config.Component, UseServiceAccounts: config.UseServiceAccounts,
+		QPS: config.QPS, Burst: config.Burst, Fence: s.fence, Metrics: config.Metrics,
 	})
 	if err != nil {
 		return nil, err

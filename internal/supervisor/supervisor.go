@@ -29,6 +29,8 @@ const pauseBetweenSessions = time.Second
 
 // Config says which loops to run, and how to reach their cluster.
 type Config struct {
+	// Component is the program that the process stands in for. If it is empty, that is kube-controller-manager.
+	Component string
 	// REST is called at the start of each session, so that renewed credentials are picked up.
 	REST func() (*rest.Config, error)
 	// WarnOfExpiry logs an error each day once the client certificate is about to expire.

@@ -38,8 +38,14 @@ func Commit() string {
 	return ""
 }
 
+// The programs of Kubernetes that minikcm can stand in for.
+const (
+	Manager      = "kube-controller-manager"
+	CloudManager = "cloud-controller-manager"
+)
+
 // UserAgent starts with upstream's name because the API server names field managers after it,
 // and objects should not gain a second manager when a cluster moves over.
-func UserAgent() string {
-	return fmt.Sprintf("kube-controller-manager/%s (%s) minikcm/%s", Kubernetes, Platform, Number)
+func UserAgent(component string) string {
+	return fmt.Sprintf("%s/%s (%s) minikcm/%s", component, Kubernetes, Platform, Number)
 }

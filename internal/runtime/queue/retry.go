@@ -30,6 +30,8 @@ type Result struct {
 	Outcome Outcome
 	// Err is the sync's error. A Retry-After in it lengthens the back-off.
 	Err error
+	// Pauses, unless it is zero, replaces the queue's own back-off.
+	Pauses Pauses
 	// Refusals holds the errors of the writes that failed, by a name of the sync's choice.
 	Refusals map[string]error
 	// Wrote is set if some write succeeded.
@@ -41,6 +43,9 @@ type Result struct {
 	// Settle, unless it is nil, must call release when the key may be synced again. It holds no worker while it waits.
 	Settle func(release func())
 }
+
+// Pauses is a back-off that doubles from First up to Longest, and is never shorter than First.
+type Pauses struct{ First, Longest time.Duration }
 
 const (
 	// Retries come after a pause that doubles from the first to maxRetry. A refusal seldom ends within milliseconds.
@@ -115,15 +120,18 @@ func (p *Pool) noteOutcome(turn *Turn, result Result) {
 }
 
 func (p *Pool) backOff(e *entry, result Result) {
-	t, first := e.trouble, firstRetry
+	t, first, longest := e.trouble, firstRetry, maxRetry
 	var shortest time.Duration
 	if result.Outcome == Refused {
 		first, shortest, t.races = max(firstRetryOfRefusal, p.RefusalPause), p.RefusalPause, 0
 	}
+	if result.Pauses != (Pauses{}) {
+		first, shortest, longest = result.Pauses.First, result.Pauses.First, result.Pauses.Longest
+	}
 	t.outcome, t.backingOff, t.refusals, t.charged = result.Outcome, true, result.Refusals, false
 	t.failures++
 	e.lane.queue.Retries.Inc()
-	t.retry.start(realClock, max(shortest, kube.BackoffAfter(result.Err, t.failures, first, maxRetry)), &p.mu, func() {
+	t.retry.start(realClock, max(shortest, kube.BackoffAfter(result.Err, t.failures, first, longest)), &p.mu, func() {
 		p.retries.due.Push(e.lane.tenant, dueRetry{e, t})
 		p.releaseRetries()
 	})

@@ -30,7 +30,8 @@ type Entry struct {
 	Reason, Detail string
 	// Cause is what has led to the write, and Root is where that began, as far as this process knows.
 	Cause, Root Cause
-	// Unconfirmed is set if the API server's answer was lost, so that the write may not have been carried out.
+	// Unconfirmed is set if the API server's answer was lost or a call to another system has failed, so
+	// that the write may not have been carried out.
 	Unconfirmed bool
 }
 

@@ -1,0 +1,54 @@
+package provider
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+	cloudprovider "k8s.io/cloud-provider"
+
+	"github.com/minikcm/minikcm/loop"
+)
+
+// Routes is a provider's routes.
+type Routes struct {
+	provider *Provider
+	cloud    cloudprovider.Routes
+}
+
+const routeKind = "CloudRoute"
+
+// routeOf names a route after its node, which is what a person would ask about.
+func routeOf(route cloudprovider.Route) loop.Outside {
+	return loop.Outside{Kind: routeKind, Key: loop.Key{Name: cmp.Or(string(route.TargetNode), "blackhole")}, Part: route.DestinationCIDR}
+}
+
+// List returns copies of the cluster's routes, since a provider may go on changing its own.
+func (r *Routes) List(p *loop.Pass) ([]cloudprovider.Route, error) {
+	return read(r.provider, p, loop.Outside{Kind: routeKind}, func(ctx context.Context) (routes []cloudprovider.Route, _ error) {
+		listed, err := r.cloud.ListRoutes(ctx, r.provider.config.ClusterName)
+		for _, route := range listed {
+			if route != nil {
+				copied := *route
+				copied.TargetNodeAddresses = slices.Clone(route.TargetNodeAddresses)
+				routes = append(routes, copied)
+			}
+		}
+		return routes, err
+	})
+}
+
+// Create makes a route. The provider may name it after the node's UID.
+func (r *Routes) Create(p *loop.Pass, route cloudprovider.Route, node types.UID) error {
+	return r.provider.write(p, loop.Outside.Create, routeOf(route), func(ctx context.Context) error {
+		return r.cloud.CreateRoute(ctx, r.provider.config.ClusterName, string(node), &route)
+	})
+}
+
+// Delete removes a route, which must be as List has returned it.
+func (r *Routes) Delete(p *loop.Pass, route cloudprovider.Route) error {
+	return r.provider.write(p, loop.Outside.Delete, routeOf(route), func(ctx context.Context) error {
+		return r.cloud.DeleteRoute(ctx, r.provider.config.ClusterName, &route)
+	})
+}
