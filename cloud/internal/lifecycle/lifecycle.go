@@ -45,6 +45,7 @@ type controller struct {
 	// looks holds the latest look at each node, for as long as that is not ready.
 	looks  *loop.Memory[look]
 	ration *rate.Limiter
+	now    func() time.Time
 }
 
 // Setup watches Nodes. It reconciles one that is not ready at intervals, and a ready one if it has the shutdown taint.
@@ -52,7 +53,7 @@ func (config Config) Setup(l *loop.Loop) {
 	config.Provider.Attach(l)
 	c := &controller{
 		Config: config, nodes: loop.Watch(l, provider.Nodes), leases: loop.Connect(l, kinds.Leases),
-		ration: rate.NewLimiter(rate.Every(deletionInterval), deletionBurst),
+		ration: rate.NewLimiter(rate.Every(deletionInterval), deletionBurst), now: l.Now,
 	}
 	c.looks = loop.NewMemory[look](c.nodes)
 	c.queue = loop.NewQueue(l, "cloud_node_lifecycle", c.reconcile)
@@ -84,7 +85,7 @@ func (c *controller) reconcile(p *loop.Pass, name string) error {
 	}
 
 	latest, _ := c.looks.Get(node)
-	if !p.Now().Before(c.nextLook(p.Now(), latest)) {
+	if !p.Now().Before(c.nextLook(latest)) {
 		earlier := latest
 		var err error
 		latest, err = c.look(p, node)
@@ -100,7 +101,7 @@ func (c *controller) reconcile(p *loop.Pass, name string) error {
 		c.report(p, node, earlier, latest)
 		c.looks.Set(node, latest)
 	}
-	p.WakeAt(c.nextLook(p.Now(), latest))
+	p.WakeAt(c.nextLook(latest))
 	if latest.state == provider.ShutDown {
 		return c.addShutdownTaint(p, node)
 	}
@@ -108,15 +109,20 @@ func (c *controller) reconcile(p *loop.Pass, name string) error {
 }
 
 // nextLook puts off a look that may end in a deletion until the ration allows one, so that each deletion follows a fresh answer.
-func (c *controller) nextLook(now time.Time, latest look) time.Time {
+func (c *controller) nextLook(latest look) time.Time {
 	if latest.state != provider.Missing {
 		return latest.at.Add(c.MonitorPeriod)
 	}
-	return timing.Latest(latest.at.Add(secondLook), c.nextDeletion(now))
+	return timing.Latest(latest.at.Add(secondLook), c.rationedUntil())
 }
 
-func (c *controller) nextDeletion(now time.Time) time.Time {
-	lacking := max(1-c.ration.TokensAt(now), 0)
+// rationedUntil returns the zero time if a node may be deleted now.
+func (c *controller) rationedUntil() time.Time {
+	now := c.now()
+	lacking := 1 - c.ration.TokensAt(now)
+	if lacking <= 0 {
+		return time.Time{}
+	}
 	return now.Add(time.Duration(math.Ceil(lacking * float64(deletionInterval))))
 }
 
@@ -179,9 +185,9 @@ func (c *controller) report(p *loop.Pass, node *corev1.Node, earlier, latest loo
 func (c *controller) deleteNode(p *loop.Pass, node *corev1.Node, silentFor time.Duration) error {
 	now := p.Now()
 	share := c.ration.ReserveN(now, 1)
-	if share.DelayFrom(now) > 0 { // Another node has had the share while the cloud was being asked.
+	if wait := share.DelayFrom(now); wait > 0 { // Another node has had the share while the cloud was being asked.
 		share.CancelAt(now)
-		p.WakeAt(c.nextDeletion(now))
+		p.WakeAfter(wait)
 		return nil
 	}
 	c.nodes.Event(p, node, "DeletingNode", "Deleting the node, since its instance does not exist")

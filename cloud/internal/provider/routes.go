@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
 	cloudprovider "k8s.io/cloud-provider"
@@ -19,9 +20,10 @@ type Routes struct {
 
 const routeKind = "CloudRoute"
 
-// routeOf names a route after its node, which is what a person would ask about.
+// routeOf names a route after its node, which is what a person would ask about, or else after its destination.
 func routeOf(route cloudprovider.Route) loop.Outside {
-	return loop.Outside{Kind: routeKind, Key: loop.Key{Name: cmp.Or(string(route.TargetNode), "blackhole")}, Part: route.DestinationCIDR}
+	name := cmp.Or(string(route.TargetNode), strings.ReplaceAll(route.DestinationCIDR, "/", "-"))
+	return loop.Outside{Kind: routeKind, Key: loop.Key{Name: name}, Part: route.DestinationCIDR}
 }
 
 // List returns copies of the cluster's routes, since a provider may go on changing its own.
