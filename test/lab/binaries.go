@@ -42,7 +42,11 @@ func Upstream() string {
 func HasUpstream() bool { return hasTool("kube-controller-manager") }
 
 // OnUpstream tells whether the manager under test is the real kube-controller-manager.
-func OnUpstream() bool { return HasUpstream() && Subject() == Upstream() }
+// It builds nothing, so a suite that has binaries of its own can ask too.
+func OnUpstream() bool {
+	manager := os.Getenv("MANAGER")
+	return manager == "upstream" || manager != "" && HasUpstream() && Subject() == Upstream()
+}
 
 // Subject is the path of the manager under test. MANAGER holds that path, or the word "upstream".
 // Without MANAGER, the first call builds minikcm from this checkout.
@@ -63,8 +67,8 @@ var subject = sync.OnceValue(func() string {
 func Root() string { return root() }
 
 var root = sync.OnceValue(func() string {
-	testModule := strings.TrimSpace(string(orExit(exec.Command("go", "env", "GOMOD").Output())))
-	return filepath.Dir(filepath.Dir(testModule))
+	// Each module that uses the lab replaces the root module with the checkout.
+	return strings.TrimSpace(string(orExit(exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "github.com/minikcm/minikcm").Output())))
 })
 
 // build uses the Makefile's flags and path, so that neither repeats the other's work.
