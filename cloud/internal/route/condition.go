@@ -55,20 +55,3 @@ func (c *controller) setCondition(p *loop.Pass, node *corev1.Node, status corev1
 	}
 	return nil
 }
-
-// explain goes by the condition, because the table of a dry run also has the routes that would be made.
-func (c *controller) explain(e *loop.Explanation, node *corev1.Node) error {
-	switch {
-	case c.Provider.Routes == nil, networkUnavailable(node) != corev1.ConditionTrue:
-	case len(rangesOf(node)) == 0:
-		e.Add(loop.Finding{
-			Text: "it has no route, since it has no pod range", Advice: "give the controller manager --allocate-node-cidrs", Stuck: true,
-		})
-	default:
-		e.Add(loop.Finding{
-			Text:   "it takes no pods until the cloud has a route for each of its pod ranges",
-			Advice: "if that lasts, kubectl describe shows the cloud's answer among the node's Events",
-		})
-	}
-	return nil
-}

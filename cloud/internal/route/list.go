@@ -31,6 +31,7 @@ func (c *controller) list(p *loop.Pass, _ allRoutes) error {
 	}
 	version := c.table.currentVersion()
 	routes, err := c.Provider.Routes.List(p)
+	c.listErr = err
 	if err != nil {
 		return fmt.Errorf("listing the routes: %w", err)
 	}

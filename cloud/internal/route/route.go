@@ -46,6 +46,7 @@ type controller struct {
 	// Only the passes of lists use these, and those never overlap.
 	listedAt time.Time
 	interval time.Duration
+	listErr  error // Explain reads it when the passes have ended.
 }
 
 // Setup watches Nodes. It reconciles a range when its node or its routes change.
