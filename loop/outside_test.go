@@ -29,7 +29,7 @@ func TestTheFenceStopsAWriteOutsideButNoRead(t *testing.T) {
 		cluster, err := kube.Connect(&rest.Config{Host: "http://stub.invalid", Transport: w.server},
 			kube.Options{Fence: func() error { return deposed }, Metrics: metrics})
 		if err != nil {
-			t.Fatal(err)
+			w.t.Fatal(err)
 		}
 		defer cluster.Close()
 		var calls int
@@ -38,7 +38,7 @@ func TestTheFenceStopsAWriteOutsideButNoRead(t *testing.T) {
 			calls++
 			return nil
 		}
-		ctx, stop := context.WithCancel(t.Context())
+		ctx, stop := context.WithCancel(w.t.Context())
 		setup := onePass(func(p *Pass) error {
 			defer stop()
 			readErr, writeErr = disk.Read(p, call), disk.Delete(p, call)
@@ -46,11 +46,11 @@ func TestTheFenceStopsAWriteOutsideButNoRead(t *testing.T) {
 		})
 		manager, err := NewManager(ctx, []Spec{{Name: "test", Setup: setup}}, host.Config{Cluster: cluster, Clock: clock.RealClock{}, Metrics: metrics})
 		if err != nil {
-			t.Fatal(err)
+			w.t.Fatal(err)
 		}
 		manager.Lead(ctx, time.Time{}, "")
 		if err := manager.Close(); err != nil || calls != 1 || readErr != nil || !errors.Is(writeErr, deposed) {
-			t.Errorf("after %d calls, the read has returned %v, the write %v and the manager %v", calls, readErr, writeErr, err)
+			w.t.Errorf("after %d calls, the read has returned %v, the write %v and the manager %v", calls, readErr, writeErr, err)
 		}
 	})
 }
@@ -67,7 +67,7 @@ func TestAFailedDeleteOutsideIsInTheRecordAsUnconfirmed(t *testing.T) {
 		time.Sleep(time.Minute)
 		log := w.log.GetBuffer().String()
 		if strings.Count(log, `object="disk/data"`) != 2 || strings.Count(log, "unconfirmed=true") != 1 {
-			t.Errorf("want one line for each try, and the first unconfirmed:\n%s", log)
+			w.t.Errorf("want one line for each try, and the first unconfirmed:\n%s", log)
 		}
 	})
 }
@@ -78,17 +78,17 @@ func TestAFailureBeforeTheFirstPassStopsTheManager(t *testing.T) {
 		err := w.setUp(func(l *Loop) {
 			l.BeforeFirstPass(func(context.Context) error { return unfit })
 			onePass(func(*Pass) error {
-				t.Error("a pass has run")
+				w.t.Error("a pass has run")
 				return nil
 			})(l)
 		})
 		if err != nil {
-			t.Fatal(err)
+			w.t.Fatal(err)
 		}
-		w.manager.Lead(t.Context(), time.Time{}, "")
+		w.manager.Lead(w.t.Context(), time.Time{}, "")
 		synctest.Wait()
 		if err := w.manager.Close(); !errors.Is(err, unfit) {
-			t.Errorf("the manager has ended with %v", err)
+			w.t.Errorf("the manager has ended with %v", err)
 		}
 	})
 }

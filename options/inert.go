@@ -62,10 +62,15 @@ func cloudHostRows() []row {
 		{"cidr-allocator-type", "RangeAllocator", text.unused(), noAllocator},
 		{"webhooks", "", text.listInto(new([]string)), noWebhooks},
 		{"webhook-bind-address", "0.0.0.0", address.unused(), noWebhooks},
-		{"webhook-secure-port", "0", port.unused(), noWebhooks},
+		{"webhook-secure-port", "10260", port.unused(), noWebhooks},
 		{"webhook-cert-dir", "", path.unused(), noWebhooks},
 		{"webhook-tls-cert-file", "", path.unused(), noWebhooks},
 		{"webhook-tls-private-key-file", "", path.unused(), noWebhooks},
+		{"webhook-tls-sni-cert-key", "", path.unused(), noWebhooks},
+		{"webhook-tls-min-version", "", text.unused(), noWebhooks},
+		{"webhook-tls-cipher-suites", "", text.unused(), noWebhooks},
+		{"webhook-tls-curve-preferences", "", text.unused(), noWebhooks},
+		{"webhook-disable-http2-serving", "false", boolean.unused(), noWebhooks},
 	}
 }
 
@@ -81,7 +86,7 @@ func inertStorageRows() []row {
 }
 
 // harmless are the inert flags that installers set as a matter of course. No value of theirs asks for anything that minikcm leaves undone.
-var harmless = []string{"allocate-node-cidrs", "cloud-provider", "cluster-name", "configure-cloud-routes"}
+var harmless = []string{"allocate-node-cidrs", "cloud-provider", "cluster-name", "configure-cloud-routes", "webhook-secure-port"}
 
 func (f *Flags) resolveInert(cfg *Config) error {
 	for _, r := range f.inertRows() {
