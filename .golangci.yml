@@ -102,8 +102,13 @@ linters:
           list-mode: lax
           deny: *upwards
           allow: [*base, *meta, *supervisor, *serving, &options github.com/minikcm/minikcm/options]
+        cloud:
+          files: ["${base-path}/cloud/internal/**", "!$test"]
+          list-mode: lax
+          deny: *upwards
+          allow: [*base, *meta, *loop, *kinds, github.com/minikcm/minikcm/loop/looptest, github.com/minikcm/minikcm/cloud/internal/provider]
         binary:
-          files: ["!$test", "!**/test/**", "!**/packaging/**", "!**/examples/**", "!**/cmd/minikcm-typecheck/**"]
+          files: ["!$test", "!**/test/**", "!**/packaging/**", "!**/examples/**", "!${base-path}/cloud/**", "!**/cmd/minikcm-typecheck/**"]
           deny:
             - {pkg: k8s.io/client-go/kubernetes, desc: &heavy it costs megabytes of binary or memory}
             - {pkg: k8s.io/client-go/informers, desc: *heavy}

@@ -1,7 +1,7 @@
 # Needs only Go and make. It keeps to what macOS's GNU Make 3.81 understands.
 
 .DEFAULT_GOAL := build
-.PHONY: build demo test unit examples scenarios programs torture torture-slice compare sabotage parity neighbours operator bench extremes soak fuzz lint vet api api-baseline help clean
+.PHONY: build demo test unit examples scenarios cloud cloud-bench programs torture torture-slice compare sabotage parity neighbours operator bench extremes soak fuzz lint vet api api-baseline help clean
 
 # One configuration for every target, so that they share Go's build cache. The target vet does the vetting.
 export CGO_ENABLED := 0
@@ -41,14 +41,14 @@ demo: build ## Tour a real local cluster that minikcm runs, then try it yourself
 	go -C test build -o ../bin/demo ./demo
 	@cd test && exec ../bin/demo $(ARGS)
 
-test: ## Run the unit tests, the examples, all but the slow scenarios and a slice of the torture (SUITE=jobs, RUN=pattern, ARGS=-v)
+test: ## Run the unit tests, the examples, all but the slow scenarios of the manager and the cloud, and a slice of the torture (SUITE=jobs, RUN=pattern, ARGS=-v)
 	@$(if $(SUITE),true,$(MAKE) --no-print-directory unit)
-	@$(MAKE) --no-print-directory --keep-going -j 2 short=-short scenarios $(if $(SUITE),,examples $(if $(value RUN),,torture-slice))
+	@$(MAKE) --no-print-directory --keep-going -j 2 short=-short scenarios $(if $(SUITE),,cloud examples $(if $(value RUN),,torture-slice))
 
 # The harness and the companion are left out of the race detector, for which they would compile all of client-go once more.
 unit: ## Run the unit tests, with the race detector if there is a C compiler (RUN=pattern)
 	@$(if $(race),true,echo "No C compiler was found, so the race detector is left out.")
-	@$(call in_modules,$(filter-out ./test ./cmd/minikcm-typecheck ./examples%,$(MODULES)),$(if $(race),CGO_ENABLED=1 go test -race,go test) $(only) $(ARGS) ./...)
+	@$(call in_modules,$(filter-out ./test% ./cmd/minikcm-typecheck ./examples%,$(MODULES)),$(if $(race),CGO_ENABLED=1 go test -race,go test) $(only) $(ARGS) ./...)
 	@$(call in_modules,$(filter ./test ./cmd/minikcm-typecheck,$(MODULES)),go test $(only) $(ARGS) $$(go list ./... | grep -v -e /scenarios/ -e '/torture$$' -e '/neighbours$$' -e '/operator$$'))
 
 # Installs etcd and the Kubernetes programs on first use.
@@ -63,6 +63,13 @@ scenarios: build programs ## Run every scenario, the slow ones too, on a real AP
 	@go -C test run ./setup -describe
 	@echo "The suites take a few minutes, and report in order. ARGS=-v shows every scenario."
 	$(run_scenarios)
+
+cloud: programs ## Run the cloud loops' scenarios, the slow ones too (RUN, ARGS, MANAGER=upstream)
+	go -C test/cloud test -count=1 -parallel $(PARALLEL) -timeout 45m $(only) $(short) $(ARGS) ./...
+
+cloud-bench: programs ## Measure the cloud loops beside upstream's host (ARGS="-nodes 100 -balancers 20")
+	go -C test/cloud build -o ../../bin/cloud-bench ./bench
+	@cd test/cloud && exec ../../bin/cloud-bench $(ARGS)
 
 torture: build programs ## Try hard to break the manager (SEED=1 replays a run; RUN, ARGS)
 	cd test/torture && go test -v -count=1 -parallel 5 -timeout 45m $(only) $(ARGS) -seed $(or $(SEED),0)

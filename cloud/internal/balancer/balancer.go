@@ -192,6 +192,8 @@ func (c *controller) deleteBalancer(p *loop.Pass, service *corev1.Service) (dele
 	c.known.set(balancer{service: service}) // A delete that fails may leave half a balancer.
 	c.services.Event(p, service, "DeletingLoadBalancer", "Deleting the load balancer")
 	if err := c.provider.Balancers.Delete(p, service); err != nil {
+		// Upstream reports this as a failed sync, and alerts go by that reason.
+		c.warn(p, service, "SyncLoadBalancerFailed", "deleting the load balancer", err)
 		return false, c.failed(p, service, "DeleteLoadBalancerFailed", "deleting the load balancer", err)
 	}
 	c.known.forget(loop.KeyOf(service))
@@ -216,8 +218,12 @@ func (c *controller) warnIfEmpty(p *loop.Pass, service *corev1.Service, backends
 
 // failed tells the Service's owner of an error, and returns it with what was being done.
 func (c *controller) failed(p *loop.Pass, service *corev1.Service, reason, doing string, err error) error {
+	c.warn(p, service, reason, doing, err)
+	return fmt.Errorf("%s: %w", doing, err)
+}
+
+func (c *controller) warn(p *loop.Pass, service *corev1.Service, reason, doing string, err error) {
 	if !loop.Routine(err) {
 		c.services.Warn(p, service, reason, "Error %s: %s", doing, provider.Brief(err))
 	}
-	return fmt.Errorf("%s: %w", doing, err)
 }

@@ -37,13 +37,14 @@ var (
 	errCloud = errors.New("the cloud is down")
 	served   = looptest.With(web, finalized, addressed)
 
-	patch     = looptest.PatchStatus("service/web")
-	ensuring  = looptest.Event("service/web", "EnsuringLoadBalancer")
-	ensured   = looptest.Event("service/web", "EnsuredLoadBalancer")
-	updated   = looptest.Event("service/web", "UpdatedLoadBalancer")
-	deleting  = looptest.Event("service/web", "DeletingLoadBalancer")
-	deleted   = looptest.Event("service/web", "DeletedLoadBalancer")
-	syncFails = looptest.Warning("service/web", "SyncLoadBalancerFailed")
+	patch       = looptest.PatchStatus("service/web")
+	ensuring    = looptest.Event("service/web", "EnsuringLoadBalancer")
+	ensured     = looptest.Event("service/web", "EnsuredLoadBalancer")
+	updated     = looptest.Event("service/web", "UpdatedLoadBalancer")
+	deleting    = looptest.Event("service/web", "DeletingLoadBalancer")
+	deleted     = looptest.Event("service/web", "DeletedLoadBalancer")
+	deleteFails = looptest.Warning("service/web", "DeleteLoadBalancerFailed")
+	syncFails   = looptest.Warning("service/web", "SyncLoadBalancerFailed")
 
 	// start is the first step for a Service that an earlier leader has served.
 	start = step{Calls: []string{"Ensure web"}, Want: calls{ensuring, ensured}}
@@ -237,7 +238,7 @@ func TestDeleting(t *testing.T) {
 		Steps: []step{
 			start,
 			{Do: inject("Delete", fakecloud.Fail(errCloud))},
-			{Do: deleteWeb, Calls: deletion.Calls, Want: calls{deleting, looptest.Warning("service/web", "DeleteLoadBalancerFailed")}},
+			{Do: deleteWeb, Calls: deletion.Calls, Want: calls{deleting, deleteFails, syncFails}},
 			{Do: inject("Delete", nil), For: time.Minute, Calls: deletion.Calls, Want: deletion.Want, Check: allGone},
 		},
 	}, {
@@ -262,10 +263,10 @@ func TestDeleting(t *testing.T) {
 			Calls: start.Calls, Want: calls{ensuring, syncFails.With(`{message: "*has not answered within 10m0s"}`)},
 		}, {
 			Do: deleteWeb, For: fakecloud.CallTimeout - time.Minute,
-			Want: calls{deleting, looptest.Warning("service/web", "DeleteLoadBalancerFailed")},
+			Want: calls{deleting, deleteFails, syncFails},
 		}, {
 			For: fakecloud.CallTimeout, Calls: deletion.Calls, Check: allGone,
-			Want: calls{deleting, deleted, patch, looptest.Warning("service/web", "DeleteLoadBalancerFailed").Between(0, 2)},
+			Want: calls{deleting, deleted, patch, deleteFails.Between(0, 2), syncFails.Between(0, 2)},
 		}},
 	}})
 }

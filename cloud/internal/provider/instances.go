@@ -41,9 +41,18 @@ func instanceOf(node *corev1.Node) loop.Outside {
 
 // Metadata describes a node's instance. It is never nil without an error.
 func (i *Instances) Metadata(p *loop.Pass, node *corev1.Node) (*cloudprovider.InstanceMetadata, error) {
-	return read(i.provider, p, instanceOf(node), func(ctx context.Context) (*cloudprovider.InstanceMetadata, error) {
-		return i.source.metadata(ctx, node)
+	// That the instance does not exist is an answer, which a dry run must not take for a call that has failed.
+	metadata, err := read(i.provider, p, instanceOf(node), func(ctx context.Context) (*cloudprovider.InstanceMetadata, error) {
+		metadata, err := i.source.metadata(ctx, node)
+		if errors.Is(err, cloudprovider.InstanceNotFound) {
+			return nil, nil
+		}
+		return metadata, err
 	})
+	if metadata == nil && err == nil {
+		return nil, cloudprovider.InstanceNotFound
+	}
+	return metadata, err
 }
 
 // Addresses returns those of a node's instance, or none if that does not exist.

@@ -24,7 +24,7 @@ type flaw struct{ code, text string }
 
 var (
 	blackhole        = flaw{"Blackhole", "leads nowhere"}
-	ownerMissing     = flaw{"NodeMissing", "leads to no node with that pod range"}
+	ownerMissing     = flaw{"RangeUnowned", "leads to no node with that pod range"}
 	addressesChanged = flaw{"AddressesChanged", "leads to addresses that are no longer its node's"}
 )
 

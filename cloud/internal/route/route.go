@@ -74,6 +74,9 @@ func (c *controller) nodeChanged(old, current *corev1.Node) {
 	if len(before)+len(after) == 0 {
 		return
 	}
+	if current == nil {
+		c.table.noteDeparture(old)
+	}
 	// Many providers cannot make a route until the node has been initialized, so that ends a back-off too.
 	if !slices.Equal(before, after) || !sameMachine(old, current) {
 		for _, destination := range slices.Concat(before, after) {
@@ -142,21 +145,30 @@ func (c *controller) delete(p *loop.Pass, destination netip.Prefix, stale staleR
 	if stale.unlisted {
 		return false, nil // A provider deletes only what it has listed. The next list wakes this key.
 	}
-	target, cause := loop.Key{Name: string(stale.TargetNode)}, loop.Itself
-	if stale.flaw == ownerMissing && target.Name != "" {
-		unowned, err := c.nodes.ConfirmByList(p, target, func(live *corev1.Node, found bool) bool {
-			if !found {
-				cause = loop.CauseAt(c.nodes.API(), target).Deleted()
-			}
+	if stale.flaw == ownerMissing && stale.TargetNode != "" {
+		unowned, err := c.nodes.ConfirmByList(p, loop.Key{Name: string(stale.TargetNode)}, func(live *corev1.Node, found bool) bool {
 			return !found || !slices.Contains(rangesOf(live), destination)
 		})
 		if !unowned {
 			return false, err
 		}
 	}
-	why := p.Because(stale.flaw.code, cause, "the route for %s %s", destination, stale.flaw.text)
+	code, cause := c.causeOf(destination, stale)
+	why := p.Because(code, cause, "the route for %s %s", destination, stale.flaw.text)
 	if err := c.Provider.Routes.Delete(why, stale.Route); err != nil {
 		return false, fmt.Errorf("deleting a route that %s: %w", stale.flaw.text, err)
 	}
 	return true, nil
+}
+
+// causeOf gives the record a reason, and the node that has led to a route's deletion if there is one.
+func (c *controller) causeOf(destination netip.Prefix, stale staleRoute) (code string, _ loop.Cause) {
+	target := loop.Key{Name: string(stale.TargetNode)}
+	if departed := c.table.departedFrom(destination); departed != nil && departed.Name == target.Name {
+		return "NodeDeleted", c.nodes.Cause(departed).Deleted()
+	}
+	if _, exists := c.nodes.Get("", target.Name); exists || target.Name == "" {
+		return stale.flaw.code, loop.Itself
+	}
+	return "NodeMissing", loop.CauseAt(c.nodes.API(), target).Deleted()
 }

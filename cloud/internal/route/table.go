@@ -1,10 +1,12 @@
 package route
 
 import (
+	"maps"
 	"net/netip"
 	"slices"
 	"sync"
 
+	corev1 "k8s.io/api/core/v1"
 	cloudprovider "k8s.io/cloud-provider"
 )
 
@@ -25,6 +27,8 @@ type table struct {
 	mu      sync.Mutex
 	routes  map[netip.Prefix][]route // It is nil before the first list.
 	failing map[netip.Prefix]bool
+	// departed holds the deleted node that has had a range, until its route is gone. The record needs that node's UID.
+	departed map[netip.Prefix]*corev1.Node
 	// version counts the loop's own changes, and changedAt holds the last one of each destination.
 	// A list that began before such a change may not show it.
 	version   int
@@ -32,7 +36,7 @@ type table struct {
 }
 
 func newTable() *table {
-	return &table{failing: map[netip.Prefix]bool{}, changedAt: map[netip.Prefix]int{}}
+	return &table{failing: map[netip.Prefix]bool{}, departed: map[netip.Prefix]*corev1.Node{}, changedAt: map[netip.Prefix]int{}}
 }
 
 // get returns a slice that is the caller's. Listed is false before the first list.
@@ -85,12 +89,34 @@ func (t *table) replace(version int, listed []cloudprovider.Route) (changed []ne
 			changed = append(changed, destination)
 		}
 	}
+	maps.DeleteFunc(t.departed, func(destination netip.Prefix, node *corev1.Node) bool {
+		return !slices.ContainsFunc(routes[destination], func(r route) bool { return string(r.TargetNode) == node.Name })
+	})
 	t.routes = routes
 	return changed
 }
 
 func sameRoutes(a, b []route) bool {
 	return len(a) == len(b) && !slices.ContainsFunc(a, func(r route) bool { return !slices.ContainsFunc(b, r.equal) })
+}
+
+// noteDeparture remembers a deleted node for as long as the lists show a route to it.
+func (t *table) noteDeparture(node *corev1.Node) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.routes == nil { // No list would ever drop it, if the provider has no routes.
+		return
+	}
+	for _, destination := range rangesOf(node) {
+		t.departed[destination] = node
+	}
+}
+
+// departedFrom returns the deleted node that has had a range, or nil.
+func (t *table) departedFrom(destination netip.Prefix) *corev1.Node {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.departed[destination]
 }
 
 // setFailing notes whether the last try to route a destination has failed.
