@@ -73,12 +73,13 @@ func help(t *testing.T, program rig.Program) string {
 func TestTheDefaultsAreUpstreams(t *testing.T) {
 	text := help(t, rig.Subject())
 	for flag, value := range map[string]string{
-		"secure-port": "10258", "leader-elect": "true", "leader-elect-resource-name": `"` + leaseName + `"`,
-		"leader-elect-resource-namespace": `"kube-system"`, "cluster-name": `"kubernetes"`, "configure-cloud-routes": "true",
+		"secure-port": "10258", "leader-elect": "true", "leader-elect-resource-name": leaseName,
+		"leader-elect-resource-namespace": "kube-system", "cluster-name": "kubernetes", "configure-cloud-routes": "true",
 		"route-reconciliation-period": "10s", "node-status-update-frequency": "5m0s", "node-monitor-period": "5s",
 	} {
-		found := regexp.MustCompile(`(?ms)^\s+--` + flag + `\s.*?\(default\s+([^)]*)\)`).FindStringSubmatch(text)
-		if found == nil || found[1] != value {
+		// Ours prints a default after an equals sign, and upstream's in brackets.
+		found := regexp.MustCompile(`(?ms)^ +--` + flag + `(?:=(\S+)|\s.*?\(default "?([^)"]*))`).FindStringSubmatch(text)
+		if found == nil || found[1]+found[2] != value {
 			t.Errorf("the default of --%s should be %s: the help says %q", flag, value, found)
 		}
 	}

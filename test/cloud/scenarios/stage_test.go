@@ -102,16 +102,26 @@ func (s *stage) stays(what string, checks ...func() error) {
 	lab.Stays(s.T, lab.Quiet, what, lab.All(checks...))
 }
 
-// expectNothingForbidden lets the read of a node's Lease pass, since a host must try it to learn whether it may.
-// Upstream also asks for kube-system before it makes a ServiceAccount, and goes on without an answer.
 func (s *stage) expectNothingForbidden() {
 	for _, r := range s.Requests(s.began) {
-		readsHeartbeat := r.ObjectRef.Namespace == corev1.NamespaceNodeLease && r.Verb == "get"
-		readsNamespace := r.ObjectRef.Resource == "namespaces" && r.Verb == "get" && s.ranUpstream.Load()
-		if r.Annotations.Decision == "forbid" && !readsHeartbeat && !readsNamespace {
+		if r.Annotations.Decision == "forbid" && !s.canDoWithout(r) {
 			s.T.Errorf("%s may not %s %+v", r.User.Username, r.Verb, r.ObjectRef)
 			return
 		}
+	}
+}
+
+// canDoWithout holds for the reads that a host only tries. The scenarios show that it works when they are refused.
+func (s *stage) canDoWithout(r lab.Request) bool {
+	switch {
+	case r.IsWrite():
+		return false
+	case r.ObjectRef.Resource == "leases":
+		// Ours reads a node's heartbeat if it may, and polls its own Lease if it may not watch it.
+		return r.ObjectRef.Namespace == corev1.NamespaceNodeLease || r.Verb == "watch" && r.ObjectRef.Name == leaseName
+	default:
+		// Upstream's asks for kube-system before it makes a ServiceAccount there.
+		return r.ObjectRef.Resource == "namespaces" && s.ranUpstream.Load()
 	}
 }
 
