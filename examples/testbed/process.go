@@ -112,15 +112,22 @@ func (c *Cluster) AwaitPods(t testing.TB, namespace string, n int) []corev1.Pod 
 	return pods.Items
 }
 
+// KubeconfigOf returns the path of a kubeconfig with the identity of a service account.
+func (c *Cluster) KubeconfigOf(t testing.TB, namespace, name string) string {
+	t.Helper()
+	account, err := c.env.AddUser(envtest.User{Name: "system:serviceaccount:" + namespace + ":" + name}, nil)
+	Must(t, err)
+	credentials, err := account.KubeConfig()
+	Must(t, err)
+	return File(t, credentials)
+}
+
 // RunPod runs the [Program] with a pod's arguments, variables and account, and waits until its readiness
 // probe passes. That puts the shipped manifests and their RBAC to the test. Env overrides the pod's variables.
 func (c *Cluster) RunPod(t testing.TB, pod corev1.Pod, env ...string) (stop func()) {
 	t.Helper()
-	account, err := c.env.AddUser(envtest.User{Name: "system:serviceaccount:" + pod.Namespace + ":" + pod.Spec.ServiceAccountName}, nil)
-	Must(t, err)
-	credentials, err := account.KubeConfig()
-	Must(t, err)
-	kubeconfig, address, container := File(t, credentials), Address(t), pod.Spec.Containers[0]
+	kubeconfig := c.KubeconfigOf(t, pod.Namespace, pod.Spec.ServiceAccountName)
+	address, container := Address(t), pod.Spec.Containers[0]
 	host, port, _ := strings.Cut(address, ":")
 	cmd := Program(slices.Concat(container.Args, []string{
 		"--bind-address=" + host, "--secure-port=" + port,

@@ -38,11 +38,15 @@ type Cluster struct {
 	env        *envtest.Environment
 }
 
-// Start starts the programs in KUBEBUILDER_ASSETS for the length of a test.
-func Start(t testing.TB) *Cluster {
+// Start starts the programs in KUBEBUILDER_ASSETS for the length of a test. Each flag is the API server's, as "name=value".
+func Start(t testing.TB, flags ...string) *Cluster {
 	t.Helper()
 	log.SetLogger(klog.Background().V(1))
 	c := &Cluster{env: &envtest.Environment{UseExistingCluster: new(false), ControlPlaneStartTimeout: 2 * patience, ControlPlaneStopTimeout: patience}}
+	for _, flag := range flags {
+		name, value, _ := strings.Cut(flag, "=")
+		c.env.ControlPlane.GetAPIServer().Configure().Set(name, value)
+	}
 	var err error
 	c.Config, err = c.env.Start()
 	Must(t, err)
