@@ -44,7 +44,8 @@ func TestTheFenceStopsAWriteOutsideButNoRead(t *testing.T) {
 			readErr, writeErr = disk.Read(p, call), disk.Delete(p, call)
 			return nil
 		})
-		manager, err := NewManager(ctx, []Spec{{Name: "test", Setup: setup}}, host.Config{Cluster: cluster, Clock: clock.RealClock{}, Metrics: metrics})
+		config := host.Config{Cluster: cluster, Clock: clock.RealClock{}, Metrics: metrics}
+		manager, err := NewManager(ctx, []Spec{{Name: "test", Setup: setup}}, config)
 		if err != nil {
 			w.t.Fatal(err)
 		}

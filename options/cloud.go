@@ -43,8 +43,10 @@ func (f *Flags) cloudRows() []row {
 		{"cloud-config", "", path.into(&c.ConfigFile), "The provider's configuration"},
 		{"cluster-name", "kubernetes", text.into(&c.ClusterName), "Name by which the provider knows the cluster"},
 		{"allow-untagged-cloud", "false", boolean.into(&c.AllowUntagged), "Run although the provider has no cluster ID"},
-		{"cloud-call-timeout", "10m", period.into(&c.CallTimeout), "How long a call to the provider may take; one that only reads gets 1m at most"},
-		{"configure-cloud-routes", "true", boolean.into(&c.ConfigureRoutes), "Give each node's pod ranges a route, if the provider has routes"},
+		{"cloud-call-timeout", "10m", period.into(&c.CallTimeout),
+			"How long a call to the provider may take; one that only reads gets 1m at most"},
+		{"configure-cloud-routes", "true", boolean.into(&c.ConfigureRoutes),
+			"Give each node's pod ranges a route, if the provider has routes"},
 		{"route-reconciliation-period", "10s", period.into(&c.RoutePeriod).of(routeLoop),
 			"Least time between lists of the routes; it grows thirtyfold while nothing changes"},
 		{"node-status-update-frequency", "5m", period.into(&c.AddressPeriod), "Time between refreshes of a node's addresses"},
@@ -59,7 +61,8 @@ func (f *Flags) cloudRows() []row {
 func (f *Flags) borrowedRows() []row {
 	return []row{
 		{"cluster-cidr", "", rangesInto(&f.ipam.cluster).of(routeLoop), "Range of the pods; no route outside it is deleted"},
-		{"node-monitor-period", "5s", period.into(&f.loops.NodeLifecycle.MonitorPeriod), "Time between questions about a node that is not ready"},
+		{"node-monitor-period", "5s", period.into(&f.loops.NodeLifecycle.MonitorPeriod),
+			"Time between questions about a node that is not ready"},
 	}
 }
 

@@ -55,7 +55,8 @@ func statusz(config Config, started time.Time) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		uptime := time.Since(started).Truncate(time.Second)
 		page := statuszPage{
-			pageHeader: newPageHeader("Statusz", config.component()), StartTime: metav1.NewTime(started), UptimeSeconds: int64(uptime.Seconds()),
+			pageHeader: newPageHeader("Statusz", config.component()),
+			StartTime:  metav1.NewTime(started), UptimeSeconds: int64(uptime.Seconds()),
 			GoVersion: runtime.Version(), BinaryVersion: strings.TrimPrefix(version.Kubernetes, "v"),
 			EmulationVersion: version.KubernetesMajor + "." + version.KubernetesMinor,
 			Paths:            []string{"/configz", "/healthz", "/livez", "/metrics", "/readyz"},

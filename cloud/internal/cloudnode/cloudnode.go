@@ -68,7 +68,7 @@ func (c *controller) reconcileNew(p *loop.Pass, name string) error {
 	}
 	err := c.initialize(p, node)
 	if err != nil && !loop.Routine(err) {
-		p.BackOff(provider.FirstPause, provider.LongestPause) // Each retry asks the cloud again.
+		provider.BackOff(p)
 		c.nodes.Warn(p, node, "FailedToInitializeNode", "The node keeps the taint %s: %s",
 			cloudapi.TaintExternalCloudProvider, provider.Brief(err))
 	}

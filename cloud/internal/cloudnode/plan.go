@@ -67,7 +67,8 @@ func staleTwins(node *corev1.Node) map[string]string {
 	return labels
 }
 
-// addressesFor returns the addresses that a node is to have. Those that its kubelet was given come first, and displace others of their type.
+// addressesFor returns the addresses that a node is to have.
+// Those that its kubelet was given come first, and displace others of their type.
 func addressesFor(node *corev1.Node, fromCloud []corev1.NodeAddress) ([]corev1.NodeAddress, error) {
 	all := slices.Clone(fromCloud)
 	if !hasType(all, corev1.NodeHostName) {

@@ -137,7 +137,7 @@ func (c *controller) look(p *loop.Pass, node *corev1.Node) (look, error) {
 		result.renewed, err = c.leaseRenewal(p, node)
 		result.leaseUnreadable = apierrors.IsForbidden(err)
 		if err != nil && !result.leaseUnreadable {
-			p.BackOff(provider.FirstPause, provider.LongestPause) // Each retry asks the cloud again.
+			provider.BackOff(p)
 			return look{}, fmt.Errorf("reading its Lease: %w", err)
 		}
 	}
@@ -202,7 +202,7 @@ func (c *controller) deleteNode(p *loop.Pass, node *corev1.Node, silentFor time.
 		share.CancelAt(now) // A node whose deletion keeps being refused must not use up the ration of the others.
 	}
 	if !loop.Routine(err) {
-		p.BackOff(provider.FirstPause, provider.LongestPause) // Each retry asks the cloud again.
+		provider.BackOff(p)
 		c.nodes.Warn(p, node, "DeletingNodeFailed", "Error deleting the node: %v", err)
 	}
 	return fmt.Errorf("deleting the node: %w", err)
@@ -224,7 +224,8 @@ func (c *controller) removeShutdownTaint(p *loop.Pass, node *corev1.Node) error 
 }
 
 func (c *controller) setTaints(p *loop.Pass, node *corev1.Node, taints []corev1.Taint) error {
-	if _, err := c.nodes.Patch(p, node, loop.Patch{IfUnchanged: true, Fields: loop.Fields{"spec": loop.Fields{"taints": taints}}}); err != nil {
+	patch := loop.Patch{IfUnchanged: true, Fields: loop.Fields{"spec": loop.Fields{"taints": taints}}}
+	if _, err := c.nodes.Patch(p, node, patch); err != nil {
 		return fmt.Errorf("writing its taints: %w", err)
 	}
 	return nil

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// FirstPause and LongestPause bound the back-off after a call has failed.
-	FirstPause, LongestPause = 5 * time.Second, 5 * time.Minute
+	// firstPause and longestPause bound the back-off after a call has failed.
+	firstPause, longestPause = 5 * time.Second, 5 * time.Minute
 	// shortestPause keeps a RetryError without a delay from becoming a flood of calls.
 	shortestPause = 100 * time.Millisecond
 	// longestRead bounds a call that only reads. One that changes the cloud may rightly wait minutes for a balancer.
@@ -45,7 +45,7 @@ func (c *Provider) write(p *loop.Pass, verb door, about loop.Outside, call func(
 func through[T any](
 	c *Provider, p *loop.Pass, verb door, about loop.Outside, limit time.Duration, call func(context.Context) (T, error),
 ) (result T, err error) {
-	first, longest := FirstPause, LongestPause
+	first, longest := firstPause, longestPause
 	err = verb(about, p, func(ctx context.Context) (err error) {
 		result, err = limited(ctx, c, about, limit, call)
 		if retry, ok := errors.AsType[*cloudapi.RetryError](err); ok {
@@ -107,6 +107,9 @@ func withCause(ctx context.Context, err error) error {
 	}
 	return err
 }
+
+// BackOff gives a pass the pauses of a failed call, should it fail for another cause. It is for a pass whose retry asks the cloud again.
+func BackOff(p *loop.Pass) { p.BackOff(firstPause, longestPause) }
 
 // Brief returns an error's text for an Event, without the stack of a panic.
 func Brief(err error) string {

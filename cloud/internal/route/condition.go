@@ -47,7 +47,8 @@ func (c *controller) setCondition(p *loop.Pass, node *corev1.Node, status corev1
 	c.nodes.About(p, node)
 	now := metav1.NewTime(p.Now())
 	conditions := []corev1.NodeCondition{{
-		Type: corev1.NodeNetworkUnavailable, Status: status, Reason: reason, Message: message, LastTransitionTime: now, LastHeartbeatTime: now,
+		Type: corev1.NodeNetworkUnavailable, Status: status, Reason: reason, Message: message,
+		LastTransitionTime: now, LastHeartbeatTime: now,
 	}}
 	patch := loop.Patch{Subresource: "status", Strategic: true, Fields: loop.Fields{"status": loop.Fields{"conditions": conditions}}}
 	if _, err := c.nodes.Patch(p, node, patch); err != nil {

@@ -17,7 +17,8 @@ func (c *controller) explain(e *loop.Explanation, node *corev1.Node) error {
 			Text: "it has no route, since it has no pod range", Advice: "give the controller manager --allocate-node-cidrs", Stuck: true,
 		})
 	case len(rangesOf(node)) > 0 && c.listErr != nil:
-		e.Add(loop.Finding{Text: "its routes are not looked after, since the cloud's cannot be listed: " + provider.Brief(c.listErr), Stuck: true})
+		text := "its routes are not looked after, since the cloud's cannot be listed: " + provider.Brief(c.listErr)
+		e.Add(loop.Finding{Text: text, Stuck: true})
 	default:
 		for _, destination := range rangesOf(node) {
 			// The table also has the routes that the dry run would have made.

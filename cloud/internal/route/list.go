@@ -6,7 +6,8 @@ import (
 	"github.com/minikcm/minikcm/loop"
 )
 
-// quietPeriods bounds the time between lists, which doubles while nothing changes. Only a route that somebody else has changed waits for that.
+// quietPeriods bounds the time between lists, which doubles while nothing changes.
+// Only a route that somebody else has changed waits for that.
 const quietPeriods = 30
 
 // allRoutes is the one key of the queue of lists.

@@ -66,7 +66,9 @@ func leadsTo(routes []route, node *corev1.Node) bool {
 
 // within is false for a destination that only overlaps the cluster's range, since no pod range does that.
 func within(cluster []netip.Prefix, destination netip.Prefix) bool {
-	return slices.ContainsFunc(cluster, func(c netip.Prefix) bool { return c.Contains(destination.Addr()) && c.Bits() <= destination.Bits() })
+	return slices.ContainsFunc(cluster, func(c netip.Prefix) bool {
+		return c.Contains(destination.Addr()) && c.Bits() <= destination.Bits()
+	})
 }
 
 // rangesOf returns the pod ranges of a node, which may be nil.

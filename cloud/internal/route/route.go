@@ -130,7 +130,8 @@ func (c *controller) apply(p *loop.Pass, destination netip.Prefix, held []route,
 	}
 	for _, node := range steps.unrouted {
 		wanted := cloudprovider.Route{
-			TargetNode: types.NodeName(node.Name), TargetNodeAddresses: slices.Clone(node.Status.Addresses), DestinationCIDR: destination.String(),
+			TargetNode: types.NodeName(node.Name), TargetNodeAddresses: slices.Clone(node.Status.Addresses),
+			DestinationCIDR: destination.String(),
 		}
 		if err := c.Provider.Routes.Create(p, wanted, node.UID); err != nil {
 			return fmt.Errorf("creating the route: %w", err)

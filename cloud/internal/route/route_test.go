@@ -107,8 +107,10 @@ func TestRoutes(t *testing.T) {
 		Given: []string{routed},
 		Steps: []step{{
 			Do: holding(toA,
-				cloudprovider.Route{TargetNode: "gone", DestinationCIDR: rangeB}, cloudprovider.Route{Blackhole: true, DestinationCIDR: "10.244.3.0/24"},
-				cloudprovider.Route{TargetNode: "gone", DestinationCIDR: "10.244.0.0/14"}, cloudprovider.Route{Blackhole: true, DestinationCIDR: "0.0.0.0/0"},
+				cloudprovider.Route{TargetNode: "gone", DestinationCIDR: rangeB},
+				cloudprovider.Route{Blackhole: true, DestinationCIDR: "10.244.3.0/24"},
+				cloudprovider.Route{TargetNode: "gone", DestinationCIDR: "10.244.0.0/14"},
+				cloudprovider.Route{Blackhole: true, DestinationCIDR: "0.0.0.0/0"},
 				cloudprovider.Route{TargetNode: "gone", DestinationCIDR: "nonsense"}),
 			Calls: []string{"List", "DeleteRoute " + rangeB, "DeleteRoute 10.244.3.0/24"},
 		}},
