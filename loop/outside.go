@@ -67,11 +67,7 @@ func (o Outside) write(p *Pass, c change, call func(context.Context) error) erro
 
 func (o Outside) api() API { return API{Kind: o.Kind, Namespaced: o.Namespace != ""} }
 
-// id is the same for a create and an update, so that a loop which falls back from one to the other keeps to the back-off.
 func (o Outside) id(method string) string {
-	if method == http.MethodPost {
-		method = http.MethodPut
-	}
 	return strings.Join([]string{method, o.Kind, o.Namespace, o.Name, o.Part}, "/")
 }
 

@@ -43,7 +43,7 @@ func (f *Flags) cloudRows() []row {
 		{"cloud-config", "", path.into(&c.ConfigFile), "The provider's configuration"},
 		{"cluster-name", "kubernetes", text.into(&c.ClusterName), "Name by which the provider knows the cluster"},
 		{"allow-untagged-cloud", "false", boolean.into(&c.AllowUntagged), "Run although the provider has no cluster ID"},
-		{"cloud-call-timeout", "10m", period.into(&c.CallTimeout),
+		{"cloud-call-timeout", "15m", period.into(&c.CallTimeout),
 			"How long a call to the provider may take; one that only reads gets 1m at most"},
 		{"configure-cloud-routes", "true", boolean.into(&c.ConfigureRoutes),
 			"Give each node's pod ranges a route, if the provider has routes"},
@@ -52,7 +52,8 @@ func (f *Flags) cloudRows() []row {
 		{"node-status-update-frequency", "5m", period.into(&c.AddressPeriod), "Time between refreshes of a node's addresses"},
 		{"concurrent-service-syncs", "1", workers.into(&c.ServiceWorkers), "Load balancers worked on at once, not counting slow ones"},
 		{"concurrent-node-syncs", "1", workers.into(&c.NodeWorkers), "Workers that initialize nodes"},
-		{"concurrent-node-status-updates", "1", workers.into(&c.AddressWorkers), "Workers that refresh addresses, pooled with those"},
+		{"concurrent-node-status-updates", "1", workers.into(&c.AddressWorkers),
+			"Further workers of that loop, for refreshing addresses"},
 		{"concurrent-node-lifecycle-syncs", "1", workers.into(&c.LifecycleWorkers), "Nodes that are not ready and are asked about at once"},
 	}
 }

@@ -76,10 +76,13 @@ func isCloudKind(typed string) bool {
 func (c *Cluster) Why(ctx context.Context, log io.Reader, lease loop.Key, kind string, key loop.Key) (*History, error) {
 	api, err := c.resolve(kind)
 	if err != nil {
+		if log == nil && !isCloudKind(kind) {
+			return nil, err
+		}
 		// The kind may be a cloud's, or have gone with its CRD.
 		search := searchBySpelling(kind, key)
 		readErr := c.readLog(ctx, log, lease, search)
-		if !mentions(search) && !isCloudKind(kind) && (readErr == nil || log == nil) {
+		if readErr == nil && !mentions(search) && !isCloudKind(kind) {
 			return nil, err
 		}
 		return historyOf(Object{strings.ToLower(kind), key.Namespace, key.Name}, search), readErr

@@ -5,6 +5,7 @@
 package balancer
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -79,6 +80,7 @@ func (c *controller) reconcile(p *loop.Pass, key loop.Key) error {
 		if deleted, err := c.deleteBalancer(gone, earlier); !deleted {
 			return err
 		}
+		c.known.forget(key)
 	}
 	if !exists {
 		return nil
@@ -107,14 +109,19 @@ func (c *controller) keep(p *loop.Pass, service *corev1.Service) error {
 	// The Service is noted before the nodes are read, so that any later change of theirs wakes it.
 	b := c.known.get(loop.KeyOf(service))
 	b.ensured = b.ensured && sameBalancer(b.service, service)
-	b.service = service
+	b.service, b.deleted = service, false
 	c.known.set(b)
 
 	backends := backendsOf(c.nodes.List(""))
+	wanted := digestOf(backends)
 	switch {
 	case !b.ensured:
 		err = c.ensure(p, &b, backends)
-	case b.backends != digestOf(backends):
+		// A bad edit must not leave a balancer that works with the nodes of that time.
+		if err != nil && !loop.Routine(err) && established(service) && b.backends != wanted {
+			err = errors.Join(err, c.update(p, &b, backends))
+		}
+	case b.backends != wanted:
 		err = c.update(p, &b, backends)
 	}
 	if err == nil {
@@ -132,7 +139,8 @@ func (c *controller) ensure(p *loop.Pass, b *balancer, backends []*corev1.Node) 
 	if err != nil {
 		return c.failed(p, b.service, "SyncLoadBalancerFailed", "ensuring the load balancer", err)
 	}
-	b.ensured, b.backends, b.unpublished = true, wanted, status
+	b.ensured, b.backends = true, wanted
+	b.status, b.published = status, false
 	c.services.Event(p, b.service, "EnsuredLoadBalancer", "Ensured the load balancer")
 	return nil
 }
@@ -150,14 +158,17 @@ func (c *controller) update(p *loop.Pass, b *balancer, backends []*corev1.Node) 
 }
 
 // publish writes the status that the last ensure has returned. If that fails, its retry costs no call to the cloud.
+// It writes it again only if the address is gone, as after a brief change of type, and so fights no other writer.
 func (c *controller) publish(p *loop.Pass, b *balancer) error {
-	if b.unpublished != nil && !sameStatus(*b.unpublished, b.service.Status.LoadBalancer) {
-		status := loop.Fields{"loadBalancer": loop.Fields{"ingress": b.unpublished.Ingress}}
+	stored := b.service.Status.LoadBalancer
+	due := !b.published || len(stored.Ingress) == 0
+	if due && b.status != nil && !sameStatus(*b.status, stored) {
+		status := loop.Fields{"loadBalancer": loop.Fields{"ingress": b.status.Ingress}}
 		if _, err := c.services.Patch(p, b.service, loop.Patch{Subresource: "status", Fields: loop.Fields{"status": status}}); err != nil {
 			return c.failed(p, b.service, "SyncLoadBalancerFailed", "writing the load balancer's address", err)
 		}
 	}
-	b.unpublished = nil
+	b.published = true
 	return nil
 }
 
@@ -167,22 +178,34 @@ func (c *controller) cleanUp(p *loop.Pass, service *corev1.Service) error {
 	if loop.Terminating(service) {
 		why = p.Because("ServiceDeleted", c.services.Cause(service).Deleted(), "its Service is being deleted")
 	}
-	if deleted, err := c.deleteBalancer(why, service); !deleted || !loop.HasFinalizer(service, finalizer) {
+	if deleted, err := c.deleteBalancer(why, service); !deleted {
 		return err
+	}
+	if err := c.removeFinalizer(p, service); err != nil {
+		return fmt.Errorf("removing the finalizer: %w", err)
+	}
+	c.known.forget(loop.KeyOf(service))
+	return nil
+}
+
+func (c *controller) removeFinalizer(p *loop.Pass, service *corev1.Service) error {
+	if !loop.HasFinalizer(service, finalizer) {
+		return nil
 	}
 	fields := loop.Fields{"metadata": loop.Fields{"$deleteFromPrimitiveList/finalizers": []string{finalizer}}}
 	if service.Spec.LoadBalancerClass == nil { // Otherwise the status is another controller's.
 		fields["status"] = loop.Fields{"loadBalancer": loop.Fields{"ingress": nil}}
 	}
 	released := p.Because("LoadBalancerDeleted", loop.Itself, "its load balancer has been deleted")
-	if _, err := c.services.Patch(released, service, loop.Patch{Subresource: "status", Strategic: true, Fields: fields}); err != nil {
-		return fmt.Errorf("removing the finalizer: %w", err)
-	}
-	return nil
+	_, err := c.services.Patch(released, service, loop.Patch{Subresource: "status", Strategic: true, Fields: fields})
+	return err
 }
 
 // deleteBalancer deletes nothing if the API server says that the Service wants its balancer after all.
 func (c *controller) deleteBalancer(p *loop.Pass, service *corev1.Service) (deleted bool, err error) {
+	if c.known.get(loop.KeyOf(service)).deleted {
+		return true, nil
+	}
 	unwanted, err := c.services.Confirm(p, loop.KeyOf(service), func(live *corev1.Service, found bool) bool {
 		return !found || live.UID != service.UID || !wantsBalancer(live)
 	})
@@ -196,7 +219,7 @@ func (c *controller) deleteBalancer(p *loop.Pass, service *corev1.Service) (dele
 		c.warn(p, service, "SyncLoadBalancerFailed", "deleting the load balancer", err)
 		return false, c.failed(p, service, "DeleteLoadBalancerFailed", "deleting the load balancer", err)
 	}
-	c.known.forget(loop.KeyOf(service))
+	c.known.set(balancer{service: service, deleted: true})
 	c.services.Event(p, service, "DeletedLoadBalancer", "Deleted the load balancer")
 	return true, nil
 }

@@ -101,7 +101,7 @@ func TestEnsuring(t *testing.T) {
 		Given: []string{
 			`{kind: Service, metadata: {name: plain}}`, nodeA, looptest.With(served, `{spec: {loadBalancerClass: example.com/other}}`),
 		},
-		Steps: []step{{}},
+		Steps: []step{{}, {Do: deleteWeb}},
 	}, {
 		Name:  "only an edit that shapes the balancer costs a call",
 		Given: []string{served, nodeA},
@@ -123,12 +123,20 @@ func TestEnsuring(t *testing.T) {
 			Calls: start.Calls, Want: calls{ensuring, ensured, patch.Failing(), syncFails, patch},
 		}},
 	}, {
+		Name:  "an address that is gone is written again without a call, and another writer's is left alone",
+		Given: []string{served, nodeA},
+		Steps: []step{
+			start,
+			{Do: edit("service/web", `{status: {loadBalancer: {ingress: null}}}`), Want: calls{patch}},
+			{Do: edit("service/web", `{status: {loadBalancer: {ingress: [{hostname: other.example}]}}}`)},
+		},
+	}, {
 		Name:  "a balancer that is implemented elsewhere keeps the finalizer and the status",
 		Given: []string{served, nodeA},
 		Steps: []step{{Do: inject("Ensure", fakecloud.Fail(cloudprovider.ImplementedElsewhere)), Calls: start.Calls, Want: start.Want}},
 	}, {
 		Name:  "a nil status fails the pass",
-		Given: []string{looptest.With(served, `{metadata: {annotations: {no-status: ""}}}`), nodeA},
+		Given: []string{looptest.With(web, finalized, `{metadata: {annotations: {no-status: ""}}}`), nodeA},
 		Steps: []step{{Calls: start.Calls, Want: calls{ensuring, syncFails.With(`{message: "*no status"}`)}}},
 	}, {
 		Name:  "a plan shows a new balancer, and makes no call",
@@ -176,6 +184,19 @@ func TestBackends(t *testing.T) {
 			update(edit("node/b", `{spec: {taints: null}}`), "a", "b", "c"),
 		},
 	}, {
+		Name:  "the backends follow the nodes although a bad edit makes each ensure fail",
+		Given: []string{served, nodeA},
+		Steps: []step{start, {
+			Do: func(w *world, c *cloud) {
+				c.Inject("Ensure", fakecloud.Fail(errCloud))
+				w.Edit("service/web", `{metadata: {annotations: {certificate: typo}}}`)
+			},
+			Calls: start.Calls, Want: calls{ensuring.Between(0, 1), syncFails},
+		}, {
+			Do:    func(w *world, _ *cloud) { w.Add(nodeB) },
+			Calls: []string{"Update web"}, Want: calls{ensuring.Between(0, 2), updated}, Check: backends("a", "b"),
+		}},
+	}, {
 		Name:  "a failed update is retried as an ensure, with the nodes of that time",
 		Given: []string{served, nodeA},
 		Steps: []step{start, {
@@ -185,7 +206,8 @@ func TestBackends(t *testing.T) {
 			},
 			Calls: []string{"Update web"}, Want: calls{looptest.Warning("service/web", "UpdateLoadBalancerFailed")},
 		}, {
-			Do: func(w *world, _ *cloud) { w.Delete("node/a") }, For: time.Minute, Calls: start.Calls, Want: start.Want, Check: backends("b"),
+			Do: func(w *world, _ *cloud) { w.Delete("node/a") }, For: time.Minute,
+			Calls: start.Calls, Want: start.Want, Check: backends("b"),
 		}},
 	}})
 }
@@ -230,7 +252,7 @@ func TestDeleting(t *testing.T) {
 		Steps: []step{{For: time.Minute}},
 	}, {
 		Name:  "a deletion ends the back-off of an ensure, and removes what that may have half made",
-		Given: []string{served, nodeA},
+		Given: []string{looptest.With(web, finalized), nodeA},
 		Steps: []step{{Do: inject("Ensure", fakecloud.Fail(errCloud)), Calls: start.Calls, Want: calls{ensuring, syncFails}}, deletion},
 	}, {
 		Name:  "a delete that fails keeps the finalizer",
@@ -256,8 +278,18 @@ func TestDeleting(t *testing.T) {
 			For: time.Minute, Calls: deletion.Calls, Want: calls{updated, deleting, deleted, patch}, Check: allGone,
 		}},
 	}, {
-		Name:  "a delete also waits for a call that has been given up",
+		Name:  "a finalizer that cannot be removed costs no second delete",
 		Given: []string{served, nodeA},
+		Steps: []step{start, {
+			Do: func(w *world, _ *cloud) {
+				w.Refuse(patch.Times(2))
+				w.Delete("service/web")
+			},
+			For: time.Minute, Calls: deletion.Calls, Want: calls{deleting, deleted, patch.Failing().Times(2), patch}, Check: allGone,
+		}},
+	}, {
+		Name:  "a delete also waits for a call that has been given up",
+		Given: []string{looptest.With(web, finalized), nodeA},
 		Steps: []step{{
 			Do: inject("Ensure", fakecloud.Delay(2*fakecloud.CallTimeout)), For: fakecloud.CallTimeout + 3*time.Second,
 			Calls: start.Calls, Want: calls{ensuring, syncFails.With(`{message: "*has not answered within 10m0s"}`)},
@@ -284,7 +316,7 @@ func TestFailedCallsBackOff(t *testing.T) {
 			looptest.Test(t, func(w *world) {
 				fake := fakecloud.New()
 				fake.Inject("Ensure", fakecloud.Fail(c.err))
-				w.Add(served, nodeA)
+				w.Add(looptest.With(web, finalized), nodeA)
 				w.Start(fake.Spec(setup))
 				for minute := range 60 { // Each new node wakes the Service.
 					w.Add(fmt.Sprintf(`{kind: Node, metadata: {name: n%d}}`, minute))

@@ -17,8 +17,11 @@ type balancer struct {
 	// ensured is set while the cloud is known to have what that Service asks for, with these backends.
 	ensured  bool
 	backends digest
-	// unpublished, unless it is nil, is a status that the Service has yet to get.
-	unpublished *corev1.LoadBalancerStatus
+	// status is what the last ensure has returned, or nil. Published is set once the Service has had it.
+	status    *corev1.LoadBalancerStatus
+	published bool
+	// deleted is set when only the finalizer is left to remove.
+	deleted bool
 }
 
 // A ledger holds the balancers by their Services' keys. Unlike a [loop.Memory] it outlasts a

@@ -30,8 +30,7 @@ func concerned(s *corev1.Service) bool {
 // needsCleanup reports whether a Service that wants no balancer may still have one.
 func needsCleanup(s *corev1.Service, known balancer) bool {
 	// The controller of a loadBalancerClass may use the same finalizer.
-	servedByAnother := s.Spec.LoadBalancerClass != nil && !loop.Terminating(s)
-	return known.service != nil || loop.HasFinalizer(s, finalizer) && !servedByAnother
+	return known.service != nil || loop.HasFinalizer(s, finalizer) && s.Spec.LoadBalancerClass == nil
 }
 
 // established reports whether some leader has finished a Service's balancer.

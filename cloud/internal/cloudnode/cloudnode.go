@@ -86,7 +86,7 @@ func (c *controller) initialize(p *loop.Pass, node *corev1.Node) (err error) {
 	// The addresses come first, so that the first pods find them.
 	node, err = c.setAddresses(p, node, instance.NodeAddresses)
 	if err == nil {
-		err = c.admit(p, node, instance)
+		err = c.finish(p, node, instance)
 	}
 	if loop.Routine(err) {
 		c.answers.Set(node, instance)
@@ -94,8 +94,8 @@ func (c *controller) initialize(p *loop.Pass, node *corev1.Node) (err error) {
 	return err
 }
 
-// admit sets the provider ID and the labels, and removes the taint, all in one write.
-func (c *controller) admit(p *loop.Pass, node *corev1.Node, instance *cloudprovider.InstanceMetadata) error {
+// finish sets the provider ID and the labels, and removes the taint, all in one write.
+func (c *controller) finish(p *loop.Pass, node *corev1.Node, instance *cloudprovider.InstanceMetadata) error {
 	spec := loop.Fields{"taints": provider.TaintsWithout(node, cloudapi.TaintExternalCloudProvider)}
 	if node.Spec.ProviderID == "" {
 		spec["providerID"] = instance.ProviderID
@@ -129,7 +129,7 @@ func (c *controller) reconcileInitialized(p *loop.Pass, name string) error {
 }
 
 func (c *controller) refresh(p *loop.Pass, node *corev1.Node) error {
-	if labels := staleTwins(node); len(labels) > 0 {
+	if labels := outdatedStableLabels(node); len(labels) > 0 {
 		if _, err := c.nodes.Patch(p, node, loop.Patch{Fields: loop.Fields{"metadata": loop.Fields{"labels": labels}}}); err != nil {
 			return fmt.Errorf("copying its beta labels: %w", err)
 		}

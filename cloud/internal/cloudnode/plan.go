@@ -14,8 +14,8 @@ import (
 	"github.com/minikcm/minikcm/cloud/internal/provider"
 )
 
-// stableTwins maps each beta label to the one that has replaced it. Old volumes and pods still select by the former.
-var stableTwins = map[string]string{
+// stableLabels maps each beta label to the one that has replaced it. Old volumes and pods still select by the former.
+var stableLabels = map[string]string{
 	corev1.LabelInstanceType:            corev1.LabelInstanceTypeStable,
 	corev1.LabelFailureDomainBetaZone:   corev1.LabelTopologyZone,
 	corev1.LabelFailureDomainBetaRegion: corev1.LabelTopologyRegion,
@@ -44,7 +44,7 @@ func labelsFor(node *corev1.Node, instance *cloudprovider.InstanceMetadata) map[
 		corev1.LabelFailureDomainBetaRegion: instance.Region,
 	} {
 		if value != "" {
-			labels[beta], labels[stableTwins[beta]] = value, value
+			labels[beta], labels[stableLabels[beta]] = value, value
 		}
 	}
 	return labels
@@ -56,10 +56,10 @@ func reserved(key string) bool {
 	return prefixed && (strings.HasSuffix("."+domain, ".kubernetes.io") || strings.HasSuffix("."+domain, ".k8s.io"))
 }
 
-// staleTwins returns the stable labels that differ from a node's beta ones, with the values of those.
-func staleTwins(node *corev1.Node) map[string]string {
+// outdatedStableLabels returns the stable labels that differ from a node's beta ones, with the values of those.
+func outdatedStableLabels(node *corev1.Node) map[string]string {
 	labels := map[string]string{}
-	for beta, stable := range stableTwins {
+	for beta, stable := range stableLabels {
 		if value, labelled := node.Labels[beta]; labelled && node.Labels[stable] != value {
 			labels[stable] = value
 		}

@@ -14,7 +14,7 @@ func (c *controller) explain(e *loop.Explanation, node *corev1.Node) error {
 	case provider.ShutDown:
 		e.Add(loop.Finding{Text: "its instance is shut down", Advice: "start the instance, or delete it", Stuck: true})
 	case provider.Missing:
-		if objection := objectionTo(node, latest, latest, c.census()); objection != "" {
+		if objection := c.objection(e.Pass, node, latest, latest); objection != "" {
 			e.Add(loop.Finding{
 				Text:   "the cloud does not find its instance, but it is kept, since " + objection,
 				Advice: "check the provider's credentials; if the instance is gone, kubectl delete node " + node.Name, Stuck: true,

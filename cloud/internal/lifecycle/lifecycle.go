@@ -2,13 +2,14 @@
 // and deletes one whose instance is gone.
 //
 // A cloud also says "does not exist" when its credentials are another account's, and a deleted Node loses its pods.
-// So one such answer deletes nothing: see [objectionTo] for what else must hold.
+// So one such answer deletes nothing: see [objectionTo] and sample.go for what else must hold.
 package lifecycle
 
 import (
 	"fmt"
 	"math"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -43,9 +44,11 @@ type controller struct {
 	leases *loop.Client[*coordinationv1.Lease]
 	queue  *loop.Queue[string]
 	// looks holds the latest look at each node, for as long as that is not ready.
-	looks  *loop.Memory[look]
-	ration *rate.Limiter
-	now    func() time.Time
+	looks     *loop.Memory[look]
+	deletions *rate.Limiter
+	now       func() time.Time
+	// lastSample is nil until ready nodes have been asked about.
+	lastSample atomic.Pointer[sample]
 }
 
 // Setup watches Nodes. It reconciles one that is not ready at intervals, and a ready one if it has the shutdown taint.
@@ -53,7 +56,7 @@ func (config Config) Setup(l *loop.Loop) {
 	config.Provider.Attach(l)
 	c := &controller{
 		Config: config, nodes: loop.Watch(l, provider.Nodes), leases: loop.Connect(l, kinds.Leases),
-		ration: rate.NewLimiter(rate.Every(deletionInterval), deletionBurst), now: l.Now,
+		deletions: rate.NewLimiter(rate.Every(deletionInterval), deletionBurst), now: l.Now,
 	}
 	c.looks = loop.NewMemory[look](c.nodes)
 	c.queue = loop.NewQueue(l, "cloud_node_lifecycle", c.reconcile)
@@ -93,7 +96,7 @@ func (c *controller) reconcile(p *loop.Pass, name string) error {
 			return err
 		}
 		if latest.state == provider.Missing && earlier.state == provider.Missing {
-			latest.objection = objectionTo(node, earlier, latest, c.census())
+			latest.objection = c.objection(p, node, earlier, latest)
 			if latest.objection == "" {
 				return c.deleteNode(p, node, latest.at.Sub(earlier.at))
 			}
@@ -119,7 +122,7 @@ func (c *controller) nextLook(latest look) time.Time {
 // rationedUntil returns the zero time if a node may be deleted now.
 func (c *controller) rationedUntil() time.Time {
 	now := c.now()
-	lacking := 1 - c.ration.TokensAt(now)
+	lacking := 1 - c.deletions.TokensAt(now)
 	if lacking <= 0 {
 		return time.Time{}
 	}
@@ -135,8 +138,7 @@ func (c *controller) look(p *loop.Pass, node *corev1.Node) (look, error) {
 	result := look{state: state, reported: provider.Condition(node, corev1.NodeReady).LastHeartbeatTime.Time}
 	if state == provider.Missing {
 		result.renewed, err = c.leaseRenewal(p, node)
-		result.leaseUnreadable = apierrors.IsForbidden(err)
-		if err != nil && !result.leaseUnreadable {
+		if err != nil && !apierrors.IsForbidden(err) { // Without that right, the Ready condition has to do.
 			provider.BackOff(p)
 			return look{}, fmt.Errorf("reading its Lease: %w", err)
 		}
@@ -156,6 +158,17 @@ func (c *controller) leaseRenewal(p *loop.Pass, node *corev1.Node) (time.Time, e
 		return time.Time{}, err
 	}
 	return lease.Spec.RenewTime.Time, nil
+}
+
+// objection asks about other nodes only if nothing else keeps this one.
+func (c *controller) objection(p *loop.Pass, node *corev1.Node, earlier, latest look) string {
+	if objection := objectionTo(node, earlier, latest, c.census()); objection != "" {
+		return objection
+	}
+	if !c.findsReadyNodes(p) {
+		return "the cloud does not find the ready nodes either, so the provider's credentials may be wrong"
+	}
+	return ""
 }
 
 // census counts a node that is not ready as gone unless the cloud has said otherwise, since a slow cloud may not have answered yet.
@@ -184,9 +197,9 @@ func (c *controller) report(p *loop.Pass, node *corev1.Node, earlier, latest loo
 
 func (c *controller) deleteNode(p *loop.Pass, node *corev1.Node, silentFor time.Duration) error {
 	now := p.Now()
-	share := c.ration.ReserveN(now, 1)
-	if wait := share.DelayFrom(now); wait > 0 { // Another node has had the share while the cloud was being asked.
-		share.CancelAt(now)
+	reservation := c.deletions.ReserveN(now, 1)
+	if wait := reservation.DelayFrom(now); wait > 0 { // Another node has used up the ration while the cloud was being asked.
+		reservation.CancelAt(now)
 		p.WakeAfter(wait)
 		return nil
 	}
@@ -199,7 +212,7 @@ func (c *controller) deleteNode(p *loop.Pass, node *corev1.Node, silentFor time.
 		return nil
 	}
 	if !loop.Uncertain(err) {
-		share.CancelAt(now) // A node whose deletion keeps being refused must not use up the ration of the others.
+		reservation.CancelAt(now) // A node whose deletion keeps being refused must not use up the ration of the others.
 	}
 	if !loop.Routine(err) {
 		provider.BackOff(p)

@@ -44,6 +44,10 @@ func instance(i fakecloud.Instance) func(*world, *cloud) {
 	return func(_ *world, c *cloud) { c.With(func(s *fakecloud.State) { s.Instances["a"] = i }) }
 }
 
+func addHealthy(_ *world, c *cloud) {
+	c.With(func(s *fakecloud.State) { s.Instances["healthy"] = fakecloud.Instance{} })
+}
+
 func kept(name, why string) looptest.Call {
 	return looptest.Warning("node/"+name, "NodeKept").With(`{message: "*%s*"}`, why)
 }
@@ -54,9 +58,11 @@ func TestLifecycle(t *testing.T) {
 	exists, both := []string{"Exists a"}, []string{"Exists a", "ShutDown a"}
 	notFound, deletion := looptest.Warning("node/a", "InstanceNotFound"), looptest.Delete("node/a")
 	announced := looptest.Event("node/a", "DeletingNode")
-	firstLook := step{For: 29 * time.Second, Calls: exists, Want: calls{notFound}}
-	deleted := step{Calls: exists, Want: calls{announced, deletion}}
-	hideLeases := step{For: firstLook.For, Calls: exists, Want: firstLook.Want, Do: func(w *world, _ *cloud) {
+	firstLook := step{Do: addHealthy, For: 29 * time.Second, Calls: exists, Want: calls{notFound}}
+	sampled := []string{"Exists a", "Exists healthy"}
+	deleted := step{Calls: sampled, Want: calls{announced, deletion}}
+	hideLeases := step{For: firstLook.For, Calls: exists, Want: firstLook.Want, Do: func(w *world, c *cloud) {
+		addHealthy(w, c)
 		forbidden := apierrors.NewForbidden(schema.GroupResource{Resource: "leases"}, "a", errors.New(`User "x" cannot get it`))
 		w.Fail(looptest.Get("lease/a -n kube-node-lease"), forbidden)
 		w.Fail(looptest.List("lease -n kube-node-lease"), forbidden)
@@ -70,6 +76,14 @@ func TestLifecycle(t *testing.T) {
 		Name:  "a silent node is deleted at the second answer",
 		Given: []string{healthy, silent, lease},
 		Steps: []step{firstLook, deleted, {For: time.Minute}},
+	}, {
+		Name:  "a node stays while the cloud does not find the ready ones either",
+		Given: []string{healthy, silent},
+		Steps: []step{
+			{For: firstLook.For, Calls: exists, Want: firstLook.Want},
+			{Calls: sampled, Want: calls{kept("a", "credentials may be wrong")}},
+			{Do: addHealthy, For: secondLook, Calls: sampled, Want: deleted.Want},
+		},
 	}, {
 		Name:  "one wrong answer deletes nothing",
 		Given: []string{healthy, silent},
@@ -100,15 +114,15 @@ func TestLifecycle(t *testing.T) {
 				w.HoldWatch("node")
 				w.Edit("node/a", readiness("True"))
 			},
-			Calls: exists, Want: calls{announced, deletion.Failing()},
+			Calls: sampled, Want: calls{announced, deletion.Failing()},
 		}, {Do: func(w *world, _ *cloud) { w.ReleaseWatch("node") }, For: time.Minute}},
 	}, {
-		Name:  "if Leases may not be read, a node stays until it is marked unreachable",
+		Name:  "a node stays until it is marked unreachable, and its Lease need not be readable",
 		Given: []string{healthy, node("a", "False")},
 		Steps: []step{
 			hideLeases,
-			{Calls: exists, Want: calls{kept("a", "may not be read")}},
-			{Do: edit("node/a", readiness("Unknown")), For: secondLook, Calls: exists, Want: deleted.Want},
+			{Calls: exists, Want: calls{kept("a", "not been marked unreachable")}},
+			{Do: edit("node/a", readiness("Unknown")), For: secondLook, Calls: sampled, Want: deleted.Want},
 		},
 	}, {
 		Name:  "a node from outside the cloud stays",
@@ -124,12 +138,16 @@ func TestLifecycle(t *testing.T) {
 		Name:  "nothing is deleted while most nodes seem gone, and one that the cloud has not answered for counts",
 		Given: []string{healthy, silent, node("b", "Unknown")},
 		Steps: []step{{
-			Do: func(_ *world, c *cloud) { c.Inject("Exists b", fakecloud.Hang) }, For: firstLook.For,
+			Do: func(w *world, c *cloud) {
+				addHealthy(w, c)
+				c.Inject("Exists b", fakecloud.Hang)
+			},
+			For:   firstLook.For,
 			Calls: []string{"Exists a", "Exists b"}, Want: firstLook.Want,
 		}, {
 			For: 5 * time.Second, Calls: exists, Want: calls{kept("a", "most nodes seem gone (2 of 3)")},
 		}, {
-			Do: edit("node/b", readiness("True")), For: secondLook, Calls: exists, Want: deleted.Want,
+			Do: func(w *world, _ *cloud) { w.Delete("node/b") }, For: secondLook, Calls: sampled, Want: deleted.Want,
 		}},
 	}, {
 		Name:  "an error changes nothing, and backs off",
@@ -143,7 +161,7 @@ func TestLifecycle(t *testing.T) {
 		Given: []string{healthy, silent},
 		Steps: []step{firstLook, {
 			Do:    func(w *world, _ *cloud) { w.Refuse(deletion) },
-			Calls: exists, Want: calls{announced, deletion.Failing(), looptest.Warning("node/a", "DeletingNodeFailed")},
+			Calls: sampled, Want: calls{announced, deletion.Failing(), looptest.Warning("node/a", "DeletingNodeFailed")},
 		}},
 	}, {
 		Name:  "a node is tainted from when its instance is shut down until it is ready",
@@ -157,7 +175,7 @@ func TestLifecycle(t *testing.T) {
 	}, {
 		Name:  "explain says what will become of the node",
 		Given: []string{healthy, silent},
-		Steps: []step{firstLook, {Calls: []string{"Exists a", "Exists a"}, Do: func(w *world, _ *cloud) {
+		Steps: []step{firstLook, {Calls: []string{"Exists a", "Exists healthy", "Exists a"}, Do: func(w *world, _ *cloud) {
 			w.Stop()
 			w.ExpectFindings("node/a", "*will be deleted unless it sends heartbeats")
 			w.Delete("node/healthy")
@@ -169,18 +187,19 @@ func TestLifecycle(t *testing.T) {
 func TestDeletionsAreRationed(t *testing.T) {
 	const gone = 20
 	looptest.Test(t, func(w *world) {
+		fake := fakecloud.New()
 		for i := range gone {
+			fake.With(func(s *fakecloud.State) { s.Instances[fmt.Sprint("healthy-", i)] = fakecloud.Instance{} })
 			w.Add(node(fmt.Sprint("gone-", i), "Unknown"), node(fmt.Sprint("healthy-", i), "True"))
 		}
-		fake := fakecloud.New()
 		w.Start(fake.Spec(setup))
 		w.Advance(secondLook + time.Second)
 		for left := gone - deletionBurst; left >= 0; left-- {
 			w.ExpectCount("node/gone-*", left)
 			w.Advance(deletionInterval)
 		}
-		if n := len(fake.TakeCalls()); n != 2*gone {
-			t.Errorf("the cloud has had %d calls, want two for each node", n)
+		if n := len(fake.TakeCalls()); n != 2*gone+2 {
+			t.Errorf("the cloud has had %d calls, want two for each node and two samples", n)
 		}
 	})
 }

@@ -17,7 +17,6 @@ type look struct {
 	// reported and renewed are the kubelet's last heartbeats, in the Node and in its Lease.
 	// They are compared only with each other, so the kubelet's clock may be wrong.
 	reported, renewed time.Time
-	leaseUnreadable   bool
 	// objection is why the node was kept, if this was a second look.
 	objection string
 }
@@ -27,18 +26,16 @@ type census struct{ all, seemGone int }
 
 // objectionTo says why a node must stay although two looks have found its instance missing. It returns "" if the node may go.
 func objectionTo(node *corev1.Node, earlier, latest look, nodes census) string {
-	// Without the Lease, only the node lifecycle loop can tell that the heartbeats have stopped.
-	heartbeatsUnknown := (earlier.leaseUnreadable || latest.leaseUnreadable) &&
-		provider.Condition(node, corev1.NodeReady).Status != corev1.ConditionUnknown
 	switch {
 	case !earlier.reported.Equal(latest.reported), !earlier.renewed.Equal(latest.renewed):
 		return "its kubelet still sends heartbeats"
-	case heartbeatsUnknown:
-		return "its Lease may not be read, and it has not been marked unreachable"
+	case provider.Condition(node, corev1.NodeReady).Status != corev1.ConditionUnknown:
+		// Only the node lifecycle loop knows how long this cluster's kubelets may be silent.
+		return "it has not been marked unreachable, so its kubelet may still send heartbeats"
 	case node.Spec.ProviderID == "" && !provider.HasTaint(node, cloudapi.TaintExternalCloudProvider):
 		return "it has no provider ID and has never asked for one, so it may not be in this cloud"
 	case nodes.seemGone*2 > nodes.all:
-		return fmt.Sprintf("most nodes seem gone (%d of %d), which wrong credentials would also bring about", nodes.seemGone, nodes.all)
+		return fmt.Sprintf("most nodes seem gone (%d of %d), which is more likely a mistake of the cloud's", nodes.seemGone, nodes.all)
 	default:
 		return ""
 	}

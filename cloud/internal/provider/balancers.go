@@ -24,12 +24,8 @@ func balancerOf(service *corev1.Service) loop.Outside {
 
 // Ensure makes or updates a Service's balancer. The status is nil if the Service's own is to be left as it is.
 func (b *Balancers) Ensure(p *loop.Pass, service *corev1.Service, nodes []*corev1.Node) (*corev1.LoadBalancerStatus, error) {
-	verb := loop.Outside.Update
-	if len(service.Status.LoadBalancer.Ingress) == 0 {
-		verb = loop.Outside.Create
-	}
 	c := b.provider
-	return through(c, p, verb, balancerOf(service), c.config.CallTimeout, func(ctx context.Context) (*corev1.LoadBalancerStatus, error) {
+	ensure := func(ctx context.Context) (*corev1.LoadBalancerStatus, error) {
 		status, err := b.cloud.EnsureLoadBalancer(ctx, c.config.ClusterName, service.DeepCopy(), nodes)
 		switch {
 		case err != nil:
@@ -39,7 +35,8 @@ func (b *Balancers) Ensure(p *loop.Pass, service *corev1.Service, nodes []*corev
 		default:
 			return status.DeepCopy(), nil
 		}
-	})
+	}
+	return invoke(c, p, loop.Outside.Create, balancerOf(service), c.config.CallTimeout, ensure)
 }
 
 // Update gives a Service's balancer other backends.

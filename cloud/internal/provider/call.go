@@ -27,24 +27,29 @@ const (
 // none is the result of a call that returns only an error.
 type none struct{}
 
-// A door is one of the methods Read, Create, Update and Delete of [loop.Outside].
-type door func(loop.Outside, *loop.Pass, func(context.Context) error) error
+// A method is Read, Create, Update or Delete of [loop.Outside].
+type method func(loop.Outside, *loop.Pass, func(context.Context) error) error
 
 // read makes a call that changes nothing.
 func read[T any](c *Provider, p *loop.Pass, about loop.Outside, call func(context.Context) (T, error)) (T, error) {
-	return through(c, p, loop.Outside.Read, about, min(c.config.CallTimeout, longestRead), call)
+	return invoke(c, p, loop.Outside.Read, about, min(c.config.CallTimeout, longestRead), call)
 }
 
 // write makes a call that changes the cloud. A dry run does not make it, and gets no error.
-func (c *Provider) write(p *loop.Pass, verb door, about loop.Outside, call func(context.Context) error) error {
-	_, err := through(c, p, verb, about, c.config.CallTimeout, func(ctx context.Context) (none, error) { return none{}, call(ctx) })
+func (c *Provider) write(p *loop.Pass, verb method, about loop.Outside, call func(context.Context) error) error {
+	_, err := invoke(c, p, verb, about, c.config.CallTimeout, func(ctx context.Context) (none, error) { return none{}, call(ctx) })
 	return err
 }
 
-// through makes a call by a door, and sets the back-off if it fails.
-func through[T any](
-	c *Provider, p *loop.Pass, verb door, about loop.Outside, limit time.Duration, call func(context.Context) (T, error),
+// invoke makes a call, and sets the back-off if it fails.
+func invoke[T any](
+	c *Provider, p *loop.Pass, verb method, about loop.Outside, limit time.Duration, call func(context.Context) (T, error),
 ) (result T, err error) {
+	// A call that has been given up may yet make a balancer after its deletion, so no other is made about the same thing.
+	if _, running := c.abandoned.Load(about); running {
+		BackOff(p)
+		return result, errStillRunning
+	}
 	first, longest := firstPause, longestPause
 	err = verb(about, p, func(ctx context.Context) (err error) {
 		result, err = limited(ctx, c, about, limit, call)
@@ -62,15 +67,10 @@ func through[T any](
 
 var errStillRunning = errors.New("the provider has not returned from an earlier call")
 
-// limited gives up on a call that outlasts its limit. Such a call may yet make a balancer after its
-// deletion, so until it has returned, no other is made about the same thing.
+// limited gives up on a call that outlasts its limit. It notes such a call as abandoned until that has returned.
 func limited[T any](
 	ctx context.Context, c *Provider, about loop.Outside, limit time.Duration, call func(context.Context) (T, error),
 ) (T, error) {
-	var nothing T
-	if _, running := c.abandoned.Load(about); running {
-		return nothing, errStillRunning
-	}
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("the provider has not answered within %v", limit))
 	defer cancel()
 
@@ -97,6 +97,7 @@ func limited[T any](
 		<-returned
 		c.abandoned.Delete(about)
 	}()
+	var nothing T
 	return nothing, context.Cause(ctx)
 }
 

@@ -2,7 +2,6 @@ package provider
 
 import (
 	"context"
-	"errors"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -17,28 +16,19 @@ func TestAPanicIsAnErrorWhoseBriefFormHasNoStack(t *testing.T) {
 	}
 }
 
-func TestACallThatIsGivenUpBarsOnlyItsOwnObject(t *testing.T) {
+func TestACallThatIsGivenUpIsNotedUntilItReturns(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c := &Provider{}
-		call := func(name string, takes time.Duration) error {
-			_, err := limited(t.Context(), c, loop.Outside{Key: loop.Key{Name: name}}, time.Minute, func(context.Context) (none, error) {
-				time.Sleep(takes)
-				return none{}, nil
-			})
-			return err
-		}
-		if err := call("a", time.Hour); err == nil {
-			t.Fatal("a call of an hour has succeeded")
-		}
-		if err := call("a", 0); !errors.Is(err, errStillRunning) {
-			t.Errorf("a second call about the same object has returned %v", err)
-		}
-		if err := call("b", time.Hour); errors.Is(err, errStillRunning) {
-			t.Error("a call about another object was not made")
+		c, about := &Provider{}, loop.Outside{Kind: "Instance"}
+		_, err := limited(t.Context(), c, about, time.Minute, func(context.Context) (none, error) {
+			time.Sleep(time.Hour)
+			return none{}, nil
+		})
+		if _, noted := c.abandoned.Load(about); err == nil || !noted {
+			t.Errorf("a call of an hour has returned %v, and is noted: %t", err, noted)
 		}
 		time.Sleep(time.Hour)
-		if err := call("a", 0); err != nil {
-			t.Errorf("after the first call's return, a second has failed: %v", err)
+		if _, noted := c.abandoned.Load(about); noted {
+			t.Error("the call has returned, and is still noted")
 		}
 	})
 }

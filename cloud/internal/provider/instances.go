@@ -66,6 +66,11 @@ func (i *Instances) Addresses(p *loop.Pass, node *corev1.Node) ([]corev1.NodeAdd
 	})
 }
 
+// Exists asks only whether a node's instance exists.
+func (i *Instances) Exists(p *loop.Pass, node *corev1.Node) (bool, error) {
+	return read(i.provider, p, instanceOf(node), func(ctx context.Context) (bool, error) { return i.source.exists(ctx, node) })
+}
+
 // A State is what the cloud says of an instance.
 type State int
 

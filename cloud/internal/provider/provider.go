@@ -96,12 +96,12 @@ func (c *Provider) start(term context.Context, l *loop.Loop, nodes *loop.Kind[*c
 			startInformers(term, factory)
 		}
 	}
-	c.findParts(klog.FromContext(term))
+	c.findParts(klog.FromContext(term), l.DryRun())
 	return nil
 }
 
 // findParts comes after Initialize, because some providers build their parts from the clients that they get there.
-func (c *Provider) findParts(logger klog.Logger) {
+func (c *Provider) findParts(logger klog.Logger, dryRun bool) {
 	if source := instanceSourceOf(c.cloud); source != nil {
 		c.Instances = &Instances{c, source}
 	}
@@ -109,7 +109,7 @@ func (c *Provider) findParts(logger klog.Logger) {
 		c.Balancers = &Balancers{c, part}
 	}
 	if part, offered := c.cloud.Routes(); offered && part != nil {
-		c.Routes = &Routes{c, part}
+		c.Routes = &Routes{provider: c, cloud: part, mayNotList: dryRun && c.cloud.ProviderName() == "azure"}
 	}
 	logger.Info("Started the cloud provider. A loop whose part it lacks does nothing", "provider", c.cloud.ProviderName(),
 		"instances", c.Instances != nil, "loadBalancers", c.Balancers != nil, "routes", c.Routes != nil)

@@ -17,7 +17,7 @@ func (allRoutes) String() string { return "all routes" }
 
 // listSoon has the routes listed as often as the period allows, until all is quiet again.
 func (c *controller) listSoon() {
-	c.stirred.Store(true)
+	c.nodesChanged.Store(true)
 	c.lists.Add(allRoutes{})
 }
 
@@ -34,10 +34,11 @@ func (c *controller) list(p *loop.Pass, _ allRoutes) error {
 	routes, err := c.Provider.Routes.List(p)
 	c.listErr = err
 	if err != nil {
+		p.BackOff(c.Period, quietPeriods*c.Period)
 		return fmt.Errorf("listing the routes: %w", err)
 	}
 	changed := c.table.replace(version, routes)
-	if stirred := c.stirred.Swap(false); stirred || len(changed) > 0 {
+	if nodesChanged := c.nodesChanged.Swap(false); nodesChanged || len(changed) > 0 {
 		c.interval = 0
 	}
 	if c.listedAt.IsZero() {

@@ -41,8 +41,8 @@ type controller struct {
 	ranges     *loop.Queue[netip.Prefix]
 	conditions *loop.Queue[string]
 
-	// stirred is set if a node has changed since the last list, in a way that may have changed its routes.
-	stirred atomic.Bool
+	// nodesChanged is set if a node has changed since the last list, in a way that may have changed its routes.
+	nodesChanged atomic.Bool
 	// Only the passes of lists use these, and those never overlap.
 	listedAt time.Time
 	interval time.Duration
@@ -116,6 +116,7 @@ func (c *controller) reconcile(p *loop.Pass, destination netip.Prefix) error {
 // apply creates nothing while a stale route is in the way, since the cloud might send traffic down either.
 func (c *controller) apply(p *loop.Pass, destination netip.Prefix, held []route, steps plan) error {
 	if len(steps.stale)+len(steps.unrouted) == 0 {
+		c.table.forgetDeparture(destination)
 		return nil
 	}
 	// Even a call that fails may have changed the cloud.
@@ -128,6 +129,7 @@ func (c *controller) apply(p *loop.Pass, destination netip.Prefix, held []route,
 		held = slices.DeleteFunc(held, stale.equal)
 		c.table.set(destination, held)
 	}
+	c.table.forgetDeparture(destination)
 	for _, node := range steps.unrouted {
 		wanted := cloudprovider.Route{
 			TargetNode: types.NodeName(node.Name), TargetNodeAddresses: slices.Clone(node.Status.Addresses),
@@ -154,22 +156,22 @@ func (c *controller) delete(p *loop.Pass, destination netip.Prefix, stale staleR
 			return false, err
 		}
 	}
-	code, cause := c.causeOf(destination, stale)
+	code, cause, formerNode := c.causeOf(destination, stale)
 	why := p.Because(code, cause, "the route for %s %s", destination, stale.flaw.text)
-	if err := c.Provider.Routes.Delete(why, stale.Route); err != nil {
+	if err := c.Provider.Routes.Delete(why, stale.Route, formerNode); err != nil {
 		return false, fmt.Errorf("deleting a route that %s: %w", stale.flaw.text, err)
 	}
 	return true, nil
 }
 
 // causeOf gives the record a reason, and the node that has led to a route's deletion if there is one.
-func (c *controller) causeOf(destination netip.Prefix, stale staleRoute) (code string, _ loop.Cause) {
+func (c *controller) causeOf(destination netip.Prefix, stale staleRoute) (code string, _ loop.Cause, formerNode string) {
 	target := loop.Key{Name: string(stale.TargetNode)}
-	if departed := c.table.departedFrom(destination); departed != nil && departed.Name == target.Name {
-		return "NodeDeleted", c.nodes.Cause(departed).Deleted()
+	if departed := c.table.departedFrom(destination); departed != nil && (stale.Blackhole || departed.Name == target.Name) {
+		return "NodeDeleted", c.nodes.Cause(departed).Deleted(), departed.Name
 	}
 	if _, exists := c.nodes.Get("", target.Name); exists || target.Name == "" {
-		return stale.flaw.code, loop.Itself
+		return stale.flaw.code, loop.Itself, ""
 	}
-	return "NodeMissing", loop.CauseAt(c.nodes.API(), target).Deleted()
+	return "NodeMissing", loop.CauseAt(c.nodes.API(), target).Deleted(), ""
 }

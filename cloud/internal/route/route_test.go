@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -91,6 +92,17 @@ func TestRoutes(t *testing.T) {
 			{Do: func(w *world, _ *cloud) { w.Delete("node/a") }},
 			{For: period, Calls: []string{"List", deleteA}},
 		},
+	}, {
+		Name:  "a deleted node's route is deleted as the next list has it, and recorded under the node's name",
+		Given: []string{routed},
+		Steps: []step{takeOver, {Do: func(w *world, c *cloud) {
+			w.Delete("node/a")
+			holding(cloudprovider.Route{Name: "renamed", TargetNode: "10.0.0.1", Blackhole: true, DestinationCIDR: rangeA})(w, c)
+		}}, {For: period, Calls: []string{"List", deleteA}, Check: func(w *world, _ *cloud) {
+			if !strings.Contains(w.Log(), `object="cloudroute/a"`) || !strings.Contains(w.Log(), `causeUID="node-a"`) {
+				w.T.Error("the record does not lead from the route to its node")
+			}
+		}}},
 	}, {
 		Name:  "a route stays if only the cache lacks its node",
 		Given: []string{routed},

@@ -1,7 +1,6 @@
 package route
 
 import (
-	"maps"
 	"net/netip"
 	"slices"
 	"sync"
@@ -13,7 +12,7 @@ import (
 // A route is one that the cloud has.
 type route struct {
 	cloudprovider.Route
-	// unlisted is set from a route's creation until a list has shown it.
+	// unlisted is set from a route's creation, or its node's deletion, until a list has shown it.
 	unlisted bool
 }
 
@@ -89,9 +88,6 @@ func (t *table) replace(version int, listed []cloudprovider.Route) (changed []ne
 			changed = append(changed, destination)
 		}
 	}
-	maps.DeleteFunc(t.departed, func(destination netip.Prefix, node *corev1.Node) bool {
-		return !slices.ContainsFunc(routes[destination], func(r route) bool { return string(r.TargetNode) == node.Name })
-	})
 	t.routes = routes
 	return changed
 }
@@ -100,16 +96,28 @@ func sameRoutes(a, b []route) bool {
 	return len(a) == len(b) && !slices.ContainsFunc(a, func(r route) bool { return !slices.ContainsFunc(b, r.equal) })
 }
 
-// noteDeparture remembers a deleted node for as long as the lists show a route to it.
+// noteDeparture remembers a deleted node, and has its routes listed before they are deleted. Some providers
+// look a route's node up to delete it, unless they have listed it as a black hole.
 func (t *table) noteDeparture(node *corev1.Node) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.routes == nil { // No list would ever drop it, if the provider has no routes.
+	if t.routes == nil {
 		return
 	}
+	t.version++
 	for _, destination := range rangesOf(node) {
-		t.departed[destination] = node
+		t.departed[destination], t.changedAt[destination] = node, t.version
+		for i := range t.routes[destination] {
+			t.routes[destination][i].unlisted = true
+		}
 	}
+}
+
+// forgetDeparture is for a range that has no stale route.
+func (t *table) forgetDeparture(destination netip.Prefix) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.departed, destination)
 }
 
 // departedFrom returns the deleted node that has had a range, or nil.
