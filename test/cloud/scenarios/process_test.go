@@ -75,11 +75,11 @@ func TestTheDefaultsAreUpstreams(t *testing.T) {
 	for flag, value := range map[string]string{
 		"secure-port": "10258", "leader-elect": "true", "leader-elect-resource-name": leaseName,
 		"leader-elect-resource-namespace": "kube-system", "cluster-name": "kubernetes", "configure-cloud-routes": "true",
-		"route-reconciliation-period": "10s", "node-status-update-frequency": "5m0s", "node-monitor-period": "5s",
+		"route-reconciliation-period": "10s", "node-status-update-frequency": "5m", "node-monitor-period": "5s",
 	} {
 		// Ours prints a default after an equals sign, and upstream's in brackets.
 		found := regexp.MustCompile(`(?ms)^ +--` + flag + `(?:=(\S+)|\s.*?\(default "?([^)"]*))`).FindStringSubmatch(text)
-		if found == nil || found[1]+found[2] != value {
+		if found == nil || strings.Replace(found[1]+found[2], "m0s", "m", 1) != value {
 			t.Errorf("the default of --%s should be %s: the help says %q", flag, value, found)
 		}
 	}
