@@ -63,7 +63,7 @@ func (f *Flags) borrowedRows() []row {
 	return []row{
 		{"cluster-cidr", "", rangesInto(&f.ipam.cluster).of(routeLoop), "Range of the pods; no route outside it is deleted"},
 		{"node-monitor-period", "5s", period.into(&f.loops.NodeLifecycle.MonitorPeriod),
-			"Time between questions about a node that is not ready"},
+			"Least time between questions about a node that is not ready"},
 	}
 }
 

@@ -21,6 +21,8 @@ const (
 	finalizer = "service.kubernetes.io/load-balancer-cleanup"
 	// nodeBatch lets nodes that come or go together cost each balancer one call.
 	nodeBatch = time.Second
+	// updatePause does the same for a stream of them, as when a node pool is replaced.
+	updatePause = 5 * time.Second
 )
 
 // Config holds the loop's settings.
@@ -121,7 +123,10 @@ func (c *controller) keep(p *loop.Pass, service *corev1.Service) error {
 		if err != nil && !loop.Routine(err) && established(service) && b.backends != wanted {
 			err = errors.Join(err, c.update(p, &b, backends))
 		}
-	case b.backends != wanted:
+	case b.backends == wanted:
+	case p.Now().Before(b.updatedAt.Add(updatePause)):
+		p.WakeAt(b.updatedAt.Add(updatePause))
+	default:
 		err = c.update(p, &b, backends)
 	}
 	if err == nil {
@@ -152,7 +157,7 @@ func (c *controller) update(p *loop.Pass, b *balancer, backends []*corev1.Node) 
 		b.ensured = false // The balancer may be gone, and only an ensure would make it again.
 		return c.failed(p, b.service, "UpdateLoadBalancerFailed", "updating the load balancer's backends", err)
 	}
-	b.backends = wanted
+	b.backends, b.updatedAt = wanted, p.Now()
 	c.services.Event(p, b.service, "UpdatedLoadBalancer", "Updated the load balancer's backends")
 	return nil
 }

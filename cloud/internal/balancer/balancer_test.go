@@ -171,6 +171,15 @@ func TestBackends(t *testing.T) {
 			{Do: edit("node/b", `{status: {conditions: [{type: Ready, status: "False"}]}}`)},
 		},
 	}, {
+		Name:  "a stream of new nodes is taken in batches",
+		Given: []string{served, nodeA},
+		Steps: []step{
+			start,
+			{Do: func(w *world, _ *cloud) { w.Add(nodeB) }, Calls: []string{"Update web"}, Want: calls{updated}},
+			{Do: func(w *world, _ *cloud) { w.Add(`{kind: Node, metadata: {name: c}}`) }},
+			update(func(w *world, _ *cloud) { w.Add(`{kind: Node, metadata: {name: d}}`) }, "a", "b", "c", "d"),
+		},
+	}, {
 		Name:  "the label excludes a node with any value but false",
 		Given: []string{served, nodeA, nodeB},
 		Steps: []step{start, update(exclude(""), "a"), {Do: exclude("true")}, update(exclude("false"), "a", "b")},

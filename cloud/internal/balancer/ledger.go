@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -17,6 +18,8 @@ type balancer struct {
 	// ensured is set while the cloud is known to have what that Service asks for, with these backends.
 	ensured  bool
 	backends digest
+	// updatedAt is when the backends were last updated, or zero.
+	updatedAt time.Time
 	// status is what the last ensure has returned, or nil. Published is set once the Service has had it.
 	status    *corev1.LoadBalancerStatus
 	published bool

@@ -27,6 +27,8 @@ import (
 const (
 	// secondLook is the pause before a missing instance is asked about again. A kubelet renews its Lease three times in it.
 	secondLook = 30 * time.Second
+	// quietPeriods bounds the time between two looks at an instance that exists, which doubles while the answer is the same.
+	quietPeriods = 4
 	// After deletionBurst nodes, one is deleted in each deletionInterval, which leaves an operator time to step in.
 	deletionBurst, deletionInterval = 10, 5 * time.Second
 )
@@ -34,7 +36,7 @@ const (
 // Config holds the loop's settings.
 type Config struct {
 	Provider *provider.Provider
-	// MonitorPeriod is the time between two questions about an instance that exists.
+	// MonitorPeriod is the least time between two questions about an instance that exists.
 	MonitorPeriod time.Duration
 }
 
@@ -95,7 +97,10 @@ func (c *controller) reconcile(p *loop.Pass, name string) error {
 		if err != nil {
 			return err
 		}
-		if latest.state == provider.Missing && earlier.state == provider.Missing {
+		if latest.state == earlier.state {
+			latest.repeats = earlier.repeats + 1
+		}
+		if latest.state == provider.Missing && latest.repeats > 0 {
 			latest.objection = c.objection(p, node, earlier, latest)
 			if latest.objection == "" {
 				return c.deleteNode(p, node, latest.at.Sub(earlier.at))
@@ -114,7 +119,7 @@ func (c *controller) reconcile(p *loop.Pass, name string) error {
 // nextLook puts off a look that may end in a deletion until the ration allows one, so that each deletion follows a fresh answer.
 func (c *controller) nextLook(latest look) time.Time {
 	if latest.state != provider.Missing {
-		return latest.at.Add(c.MonitorPeriod)
+		return latest.at.Add(timing.Pause(latest.repeats+1, c.MonitorPeriod, quietPeriods*c.MonitorPeriod))
 	}
 	return timing.Latest(latest.at.Add(secondLook), c.rationedUntil())
 }

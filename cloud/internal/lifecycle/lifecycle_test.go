@@ -150,6 +150,13 @@ func TestLifecycle(t *testing.T) {
 			Do: func(w *world, _ *cloud) { w.Delete("node/b") }, For: secondLook, Calls: sampled, Want: deleted.Want,
 		}},
 	}, {
+		Name:  "an instance whose state stays the same is asked about less often",
+		Given: []string{silent},
+		Steps: []step{
+			{Do: instance(fakecloud.Instance{}), For: 16 * time.Second, Calls: slices.Repeat(both, 3)},
+			{For: time.Minute, Calls: slices.Repeat(both, 3)},
+		},
+	}, {
 		Name:  "an error changes nothing, and backs off",
 		Given: []string{healthy, silent},
 		Steps: []step{{

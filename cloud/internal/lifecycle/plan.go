@@ -14,6 +14,8 @@ import (
 type look struct {
 	at    time.Time
 	state provider.State
+	// repeats counts the looks before this one that have found the same state.
+	repeats int
 	// reported and renewed are the kubelet's last heartbeats, in the Node and in its Lease.
 	// They are compared only with each other, so the kubelet's clock may be wrong.
 	reported, renewed time.Time

@@ -91,7 +91,7 @@ func TestOneDoesNotExistDeletesNoLivingNode(t *testing.T) {
 	reporting := s.register("reporting", initialized, ready(corev1.ConditionFalse))
 	s.keepReporting("reporting")
 	outsider := s.register("outsider", untainted, silent)
-	s.register("lost", initialized, ready(corev1.ConditionFalse))
+	s.register("lost", initialized, silent)
 	s.addLease("lost")
 	s.start()
 
