@@ -15,21 +15,25 @@ import (
 )
 
 const (
-	replicas    = 20
-	appsPerTeam = 25
-	probe       = "probe" // the namespace whose pods are deleted to time a reaction
+	replicas      = 20
+	appsPerTeam   = 25
+	probe         = "probe" // the namespace whose pods are deleted to time a reaction
+	bulkNamespace = "bulk"
+	heartbeat     = 10 * time.Second
 )
 
 type bench struct {
 	*lab.Cluster
 	results
-	profiles string // a folder, or empty
-	who      contender
-	manager  *lab.Manager
-	pods     int
-	ready    atomic.Int64   // ready pods in the cluster
-	total    atomic.Int64   // all pods in the cluster
-	replaced chan time.Time // a pod appeared in the probe namespace
+	profiles   string // a folder, or empty
+	round      int
+	who        contender
+	manager    *lab.Manager
+	background float64 // the servers' CPU time in each second, without a manager
+	pods       int
+	ready      atomic.Int64   // ready pods in the cluster
+	total      atomic.Int64   // all pods in the cluster
+	replaced   chan time.Time // a pod appeared in the probe namespace
 }
 
 // populate has one manager build the cluster, so that every contender takes over the same one.
@@ -37,14 +41,16 @@ func (b *bench) populate(pods int) {
 	b.watchPods()
 	m := b.StartManager(b.who.bin, b.who.flags...)
 	defer m.Kill()
-	b.Nodes.Heartbeat = 10 * time.Second
+	b.Nodes.Heartbeat = heartbeat
 	var nodes []string
 	for i := range max(pods/50, 3) {
 		nodes = append(nodes, fmt.Sprint("node-", i))
 		b.Nodes.Add(nodes[i], map[string]string{corev1.LabelTopologyZone: fmt.Sprint("zone-", i%3)})
 	}
 	b.Nodes.BindTo(nodes)
-	b.createNamespace(probe)
+	for _, name := range []string{probe, bulkNamespace, floorName} {
+		b.createNamespace(name)
+	}
 	install(b.Client, probe, "app-0", replicas)
 	for i := range pods / replicas {
 		ns := fmt.Sprint("team-", i/appsPerTeam)
@@ -99,7 +105,7 @@ func (b *bench) awaitQuiet() {
 	size := func() int64 { return must(os.Stat(b.Path("audit.log"))).Size() }
 	await(0, func() bool {
 		before := size()
-		time.Sleep(3 * time.Second)
+		time.Sleep(2500 * time.Millisecond) // Events and statuses are batched for up to two seconds.
 		return size()-before < 8<<10
 	})
 }

@@ -27,6 +27,7 @@ func (b *bench) growth(only string) {
 }
 
 func (b *bench) simulate(sh shape) (row string) {
+	const idle = 30 * time.Millisecond
 	s := newSynthetic()
 	sample := sh.build(s)
 	server := httptest.NewServer(s)
@@ -38,12 +39,12 @@ func (b *bench) simulate(sh shape) (row string) {
 	}
 	// A first run writes the statuses and endpoints, so that the second starts on a settled cluster.
 	first := start()
-	awaitIdle(first)
+	awaitIdle(first, idle)
 	first.Kill()
 
 	m := b.profiled(sh.name, start)
 	defer m.Kill()
-	awaitIdle(m)
+	awaitIdle(m, idle)
 	startup := m.CPU()
 	time.Sleep(10 * time.Second)
 	row = fmt.Sprintf("%.0f\t%.0f\t%.1f\t", m.MemoryMiB("VmRSS"), m.MemoryMiB("VmHWM"), startup.Seconds())
@@ -56,7 +57,7 @@ func (b *bench) simulate(sh shape) (row string) {
 		s.add("pods", pod)
 		time.Sleep(10 * time.Millisecond)
 	}
-	awaitIdle(m)
+	awaitIdle(m, idle)
 	return row + fmt.Sprintf("%.1f", (m.CPU()-before).Seconds()*1e3/float64(len(sample)))
 }
 
@@ -77,8 +78,9 @@ func (b *bench) profiled(name string, start func(flags ...string) *lab.Process) 
 	return m
 }
 
-func awaitIdle(m *lab.Process) {
-	for before := -time.Second; m.CPU()-before > 30*time.Millisecond; time.Sleep(2 * time.Second) {
+// awaitIdle waits until a process has used no more than some CPU time in two seconds.
+func awaitIdle(m *lab.Process, most time.Duration) {
+	for before := -time.Second; m.CPU()-before > most; time.Sleep(2 * time.Second) {
 		before = m.CPU()
 	}
 }

@@ -1,8 +1,9 @@
-// Bench measures controller managers side by side, one after the other on one populated cluster:
-// upstream on its defaults, upstream with its rate limit lifted, and minikcm on its defaults.
+// Bench measures controller managers side by side. They take turns on one populated cluster, for several rounds:
+// upstream on its defaults, upstream with its rate limit lifted, minikcm on its defaults, and a floor that is no manager.
 package main
 
 import (
+	"bufio"
 	"encoding/json"
 	"flag"
 	"log"
@@ -16,25 +17,30 @@ import (
 	"github.com/minikcm/minikcm/test/lab"
 )
 
-// subject names the manager under test.
-const subject = "minikcm"
+// The contenders. The baseline is the other build of minikcm that -baseline adds.
+const (
+	throttled   = "upstream"
+	unthrottled = "upstream-unthrottled"
+	subject     = "minikcm"
+	baseline    = "baseline"
+)
 
-// baseline names the other build of minikcm that -baseline adds.
-const baseline = "baseline"
-
-var allSteps = []string{"footprint", "inspect", "latency", "rollout", "bulk", "bystander", "failover"}
+var (
+	defaultSteps = []string{"empty", "footprint", "latency", "rollout", "bulk", "namespaces", "failover"}
+	allSteps     = append(slices.Clone(defaultSteps), "inspect", "bystander")
+)
 
 type contender struct {
 	name, bin string
 	flags     []string
 }
 
-// available lists the managers that can run here. The last of upstream's is the quickest.
-func available() (all []contender) {
+// available lists the contenders that can run here.
+func available(otherBuild string) (all []contender) {
 	if lab.HasUpstream() {
 		all = []contender{
-			{"upstream", lab.Upstream(), nil},
-			{"upstream-unthrottled", lab.Upstream(), []string{"--kube-api-qps=5000", "--kube-api-burst=5000"}},
+			{throttled, lab.Upstream(), nil},
+			{unthrottled, lab.Upstream(), []string{"--kube-api-qps=5000", "--kube-api-burst=5000"}},
 		}
 	} else {
 		log.Print("kube-controller-manager is not installed, so there is nothing to compare with: see docs/testing.md")
@@ -42,14 +48,17 @@ func available() (all []contender) {
 	if !lab.OnUpstream() {
 		all = append(all, contender{subject, lab.Subject(), nil})
 	}
-	return all
+	if otherBuild != "" {
+		if _, err := exec.LookPath(otherBuild); err != nil {
+			log.Fatalf("-baseline: %v", err)
+		}
+		all = append(all, contender{baseline, otherBuild, nil})
+	}
+	return append(all, contender{floorName, floorProgram(), nil})
 }
 
-// choose parses a flag that picks from a list. Empty picks everything.
+// choose parses a flag that picks from a list.
 func choose(flagName, value string, valid []string) []string {
-	if value == "" {
-		return valid
-	}
 	chosen := strings.Split(value, ",")
 	for _, name := range chosen {
 		if !slices.Contains(valid, name) {
@@ -59,13 +68,43 @@ func choose(flagName, value string, valid []string) []string {
 	return chosen
 }
 
+// settings are the flags that may change between the runs on one cluster.
+type settings struct {
+	managers, steps, baseline, json, profiles string
+	rounds                                    int
+}
+
+func (s *settings) declare(flags *flag.FlagSet) {
+	all := strings.Join([]string{throttled, unthrottled, subject, baseline, floorName}, ",")
+	flags.StringVar(&s.managers, "managers", "", "some of "+all+" (default all)")
+	flags.StringVar(&s.baseline, "baseline", "", "the absolute path of another build of "+subject+", to measure as well")
+	flags.StringVar(&s.steps, "steps", strings.Join(defaultSteps, ","), "some of "+strings.Join(allSteps, ","))
+	flags.IntVar(&s.rounds, "rounds", 3, "how many turns each manager gets")
+	flags.StringVar(&s.json, "json", "", "also write each round's figures to this file")
+	flags.StringVar(&s.profiles, "profiles", "", "write heap and CPU profiles and tallies of requests to this folder; the figures then suffer")
+}
+
+func (s *settings) resolve() (contenders []contender, steps []string) {
+	if s.rounds < 1 {
+		log.Fatalf("-rounds: %d is less than one", s.rounds)
+	}
+	contenders = available(s.baseline)
+	if s.managers != "" {
+		var names []string
+		for _, c := range contenders {
+			names = append(names, c.name)
+		}
+		names = choose("managers", s.managers, names)
+		contenders = slices.DeleteFunc(contenders, func(c contender) bool { return !slices.Contains(names, c.name) })
+	}
+	return contenders, choose("steps", s.steps, allSteps)
+}
+
 func main() {
+	var s settings
+	s.declare(flag.CommandLine)
 	pods := flag.Int("pods", 10000, "pods in the cluster: 20 an application, 50 a node")
-	who := flag.String("managers", "", "some of upstream,upstream-unthrottled,"+subject+","+baseline+" (default all)")
-	other := flag.String("baseline", "", "the absolute path of another build of "+subject+", to measure as well")
-	only := flag.String("steps", "", "some of "+strings.Join(allSteps, ",")+" (default all)")
-	out := flag.String("json", "", "also write the figures to this file")
-	profiles := flag.String("profiles", "", "write heap and CPU profiles and tallies of requests to this folder; the figures then suffer")
+	stay := flag.Bool("stay", false, "keep the cluster, and run again for each line of flags on standard input, such as: -steps rollout")
 	growth := flag.Bool("growth", false, "in place of the comparison, run "+subject+" on simulated clusters of awkward sizes and shapes")
 	shape := flag.String("shape", "", "with -growth, only the clusters whose name contains this")
 	flag.Parse()
@@ -74,38 +113,69 @@ func main() {
 	if *pods < replicas {
 		log.Fatalf("-pods: %d is less than one application of %d", *pods, replicas)
 	}
-	steps, contenders := choose("steps", *only, allSteps), available()
-	builder := contenders[min(1, len(contenders)-1)]
-	if *other != "" {
-		if _, err := exec.LookPath(*other); err != nil {
-			log.Fatalf("-baseline: %v", err)
-		}
-		contenders = append(contenders, contender{baseline, *other, nil})
-	}
-	var names []string
-	for _, c := range contenders {
-		names = append(names, c.name)
-	}
-	names = choose("managers", *who, names)
-	contenders = slices.DeleteFunc(contenders, func(c contender) bool { return !slices.Contains(names, c.name) })
+	contenders, steps := s.resolve()
 
 	log.Print("starting etcd and kube-apiserver")
-	b := &bench{Cluster: lab.Start(), profiles: *profiles, results: results{values: map[string]map[string]float64{}}}
+	b := &bench{Cluster: lab.Start(), profiles: s.profiles}
 	defer b.Stop()
 	if *growth {
 		b.growth(*shape)
 		return
 	}
-	for _, b.who = range contenders {
-		b.step("empty cluster", b.empty)
+	if slices.Contains(steps, "empty") {
+		b.empty(contenders, s.rounds)
 	}
-	b.who = builder
-	b.step("populating", func() { b.populate(*pods) })
-	for _, b.who = range contenders {
-		b.measure(steps)
+	if len(steps) > 1 || steps[0] != "empty" || *stay {
+		b.who = builder()
+		b.step("populating", func() { b.populate(*pods) })
 	}
-	b.print(contenders)
-	if *out != "" {
-		check(os.WriteFile(*out, must(json.MarshalIndent(b.values, "", " ")), 0o600))
+	b.compare(s)
+	for lines := bufio.NewScanner(os.Stdin); *stay && lines.Scan(); {
+		b.compareAgain(strings.Fields(lines.Text()))
+	}
+}
+
+// compareAgain outlives a failed step, since the cluster has taken minutes to populate.
+func (b *bench) compareAgain(args []string) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			log.Print("the run has failed: ", cause)
+			if b.manager != nil {
+				b.manager.Kill()
+			}
+		}
+	}()
+	var s settings
+	flags := flag.NewFlagSet("", flag.PanicOnError)
+	s.declare(flags)
+	check(flags.Parse(args))
+	b.results, b.profiles = results{}, s.profiles
+	b.compare(s)
+}
+
+// builder returns the manager that populates the cluster. That is upstream if it is installed, so that minikcm takes over its objects.
+func builder() contender {
+	all := available("")
+	return all[slices.IndexFunc(all, func(c contender) bool { return c.name != throttled })]
+}
+
+// compare gives each contender a turn in each round, and prints the figures.
+func (b *bench) compare(s settings) {
+	contenders, steps := s.resolve()
+	steps = slices.DeleteFunc(steps, func(step string) bool { return step == "empty" })
+	for b.round = 0; b.round < s.rounds && len(steps) > 0; b.round++ {
+		// The order turns round, so that none always follows the same other.
+		order := slices.Clone(contenders)
+		if b.round%2 == 1 {
+			slices.Reverse(order)
+		}
+		b.measureBackground()
+		for _, b.who = range order {
+			b.turn(steps)
+		}
+	}
+	b.print(os.Stdout, contenders)
+	if s.json != "" {
+		check(os.WriteFile(s.json, must(json.MarshalIndent(b.values, "", " ")), 0o600))
 	}
 }

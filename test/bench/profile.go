@@ -22,7 +22,9 @@ func (b *bench) keep(name string, content func() []byte) {
 
 // keepProfile saves a page of the manager's /debug/pprof.
 func (b *bench) keepProfile(name, page string) {
-	b.keep(name+".pprof", func() []byte { return must(b.Page(b.manager, "/debug/pprof/"+page)) })
+	if b.who.name != floorName {
+		b.keep(name+".pprof", func() []byte { return must(b.Page(b.manager, "/debug/pprof/"+page)) })
+	}
 }
 
 // keepTally saves how many requests there were of each sort.

@@ -5,7 +5,6 @@ import (
 	"log"
 	"os"
 	"slices"
-	"sync"
 	"syscall"
 	"time"
 
@@ -18,29 +17,68 @@ import (
 	"github.com/minikcm/minikcm/test/programs"
 )
 
-// empty measures a manager on a cluster with nothing in it.
-func (b *bench) empty() {
-	m := b.StartManager(b.who.bin, b.who.flags...)
-	defer m.Kill()
-	time.Sleep(15 * time.Second)
-	b.record("binary MiB", float64(must(os.Stat(b.who.bin)).Size())/(1<<20))
-	b.record("empty cluster: RSS MiB", m.MemoryMiB("VmRSS"))
-}
+// The names of the figures that the floor has too.
+const (
+	firstRepair = "start to first repair s"
+	scaleUp     = "scale to 1000 pods"
+	cascade     = "cascade 1000 pods"
+)
 
-func (b *bench) measure(steps []string) {
-	b.step("start", func() {
-		start := func() { b.manager = b.StartManager(b.who.bin, b.who.flags...) }
-		b.record("start to first repair s", b.timeRepair(start).Seconds())
-	})
-	run := map[string]func(){"footprint": b.footprint, "inspect": b.inspect, "latency": b.latency, "rollout": b.rollout, "bulk": b.bulk}
-	for _, name := range allSteps {
-		if run[name] != nil && slices.Contains(steps, name) {
-			b.awaitQuiet()
-			b.step(name, run[name])
+func rolloutOf(pods int) string { return fmt.Sprintf("rollout of %d pods", pods) }
+
+// rateLimited are the steps in which upstream's default limit makes it slower and costlier. It takes them only in the first
+// round, which shows that they are, since they last minutes.
+var rateLimited = []string{"rollout", "bulk", "failover"}
+
+// empty measures the managers on a cluster with nothing in it. They run together, since only their memory counts.
+func (b *bench) empty(contenders []contender, rounds int) {
+	managers := slices.DeleteFunc(slices.Clone(contenders), func(c contender) bool { return c.name == floorName })
+	for b.round = range rounds {
+		var running []*lab.Manager
+		for _, c := range managers {
+			running = append(running, b.StartManager(c.bin, c.flags...))
+		}
+		time.Sleep(15 * time.Second)
+		for i, m := range running {
+			b.who = managers[i]
+			b.record("binary MiB", float64(must(os.Stat(b.who.bin)).Size())/(1<<20))
+			b.record("empty cluster: RSS MiB", m.MemoryMiB("VmRSS"))
+			b.record("empty cluster: anonymous MiB", m.MemoryMiB("RssAnon"))
+			m.Kill()
 		}
 	}
+}
+
+// turn has one contender take the cluster over, and go through the steps.
+func (b *bench) turn(steps []string) {
+	if b.who.name == floorName {
+		b.step("all steps", func() { b.floorTurn(steps) })
+		return
+	}
+	whole := b.who.name != throttled || b.round == 0
+	if !whole {
+		steps = slices.DeleteFunc(slices.Clone(steps), func(step string) bool { return slices.Contains(rateLimited, step) })
+	}
+	began, servers := time.Now(), b.serversCPU()
+	b.step("start", func() {
+		start := func() { b.manager = b.StartManager(b.who.bin, b.who.flags...) }
+		b.record(firstRepair, b.timeRepair(start).Seconds())
+	})
 	b.awaitQuiet()
-	b.record("peak RSS MiB", b.manager.MemoryMiB("VmHWM"))
+	for _, step := range []struct {
+		name string
+		run  func()
+	}{
+		{"footprint", func() { b.footprint(began, servers) }}, {"inspect", b.inspect}, {"latency", b.latency},
+		{"rollout", b.rollout}, {"bulk", b.bulk}, {"namespaces", b.namespaces},
+	} {
+		if slices.Contains(steps, step.name) {
+			b.step(step.name, step.run)
+		}
+	}
+	if whole {
+		b.record("peak RSS MiB", b.manager.MemoryMiB("VmHWM"))
+	}
 	if slices.Contains(steps, "bystander") {
 		b.step("bystander", b.bystander)
 	}
@@ -53,19 +91,30 @@ func (b *bench) measure(steps []string) {
 func (b *bench) step(name string, run func()) {
 	name = b.who.name + ": " + name
 	log.Print(name)
-	check(programs.During(os.Stderr, name, func() error {
+	check(programs.During(os.Stderr, name, func() (err error) {
+		// The panic is raised again on the caller's goroutine, where -stay can outlive it.
+		defer func() {
+			if cause := recover(); cause != nil {
+				err = fmt.Errorf("%s: %v", name, cause)
+			}
+		}()
 		run()
 		return nil
 	}))
 }
 
-func (b *bench) footprint() {
-	time.Sleep(10 * time.Second)
+// footprint takes the time at which the manager was started, and the servers' CPU time then.
+func (b *bench) footprint(began time.Time, servers time.Duration) {
+	awaitIdle(b.manager.Process, 300*time.Millisecond)
 	b.record("start-up CPU s", b.manager.CPU().Seconds())
+	b.record("start-up: servers' CPU s", b.serversCPUSince(began, servers).Seconds())
+	// The span is a multiple of the heartbeat, since the nodes send theirs close together.
+	const span = 2 * heartbeat
 	before := b.manager.CPU()
-	time.Sleep(30 * time.Second)
-	b.record("idle CPU ms/s", float64((b.manager.CPU()-before).Milliseconds())/30)
+	time.Sleep(span)
+	b.record("idle CPU ms/s", (b.manager.CPU()-before).Seconds()*1e3/span.Seconds())
 	b.record("steady RSS MiB", b.manager.MemoryMiB("VmRSS"))
+	b.record("steady anonymous MiB", b.manager.MemoryMiB("RssAnon"))
 	b.keepProfile("heap", "heap?gc=1")
 }
 
@@ -75,6 +124,7 @@ func (b *bench) latency() {
 		samples = append(samples, b.timeRepair(func() {}))
 		time.Sleep(250 * time.Millisecond)
 	}
+	b.awaitQuiet()
 	slices.Sort(samples)
 	b.record("pod replaced p50 ms", samples[20].Seconds()*1e3)
 	b.record("pod replaced p95 ms", samples[38].Seconds()*1e3)
@@ -83,7 +133,7 @@ func (b *bench) latency() {
 // rollout restarts one team's applications, as kubectl rollout restart does.
 func (b *bench) rollout() {
 	deployments := b.Client.AppsV1().Deployments("team-0")
-	b.cost(fmt.Sprintf("rollout of %d pods", min(b.pods-replicas, appsPerTeam*replicas)), func() {
+	b.cost(rolloutOf(min(b.pods-replicas, appsPerTeam*replicas)), func() {
 		patch := fmt.Appendf(nil, `{"spec":{"template":{"metadata":{"annotations":{"restartedAt":%q}}}}}`, time.Now())
 		for _, d := range must(deployments.List(ctx, metav1.ListOptions{})).Items {
 			must(deployments.Patch(ctx, d.Name, types.MergePatchType, patch, metav1.PatchOptions{}))
@@ -99,23 +149,29 @@ func (b *bench) rollout() {
 }
 
 func (b *bench) bulk() {
-	const ns = "bulk"
-	b.createNamespace(ns)
-	b.cost("scale to 1000 pods", func() {
+	const ns = bulkNamespace
+	b.cost(scaleUp, func() {
 		install(b.Client, ns, "big", 1000)
 		b.awaitPods(b.pods + 1000)
 	})
-	b.cost("cascade 1000 pods", func() {
+	b.cost(cascade, func() {
 		check(b.Client.AppsV1().Deployments(ns).Delete(ctx, "big", metav1.DeleteOptions{}))
 		b.awaitPods(b.pods)
 	})
-	doomed := []string{ns}
-	for i := range 19 {
+	core := b.Client.CoreV1()
+	check(core.Services(ns).Delete(ctx, "big", metav1.DeleteOptions{}))
+	check(core.ConfigMaps(ns).Delete(ctx, "big", metav1.DeleteOptions{}))
+	check(core.Secrets(ns).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{}))
+}
+
+func (b *bench) namespaces() {
+	var doomed []string
+	for i := range 20 {
 		doomed = append(doomed, fmt.Sprint("preview-", i))
-		b.createNamespace(doomed[i+1])
-		install(b.Client, doomed[i+1], "app", 2)
+		b.createNamespace(doomed[i])
+		install(b.Client, doomed[i], "app", 2)
 	}
-	b.awaitPods(b.pods + 19*2)
+	b.awaitPods(b.pods + 20*2)
 	b.awaitQuiet()
 	b.cost("delete 20 namespaces", func() {
 		for _, name := range doomed {
@@ -138,7 +194,7 @@ func (b *bench) failover() {
 		signal syscall.Signal
 	}{{"SIGTERM", syscall.SIGTERM}, {"SIGKILL", syscall.SIGKILL}} {
 		standby := start()
-		time.Sleep(20 * time.Second)
+		awaitIdle(standby.Process, 100*time.Millisecond)
 		stopped := time.Now()
 		leader.Signal(stop.signal)
 		if _, exited := leader.Wait(time.Minute); !exited {
@@ -148,24 +204,8 @@ func (b *bench) failover() {
 		b.record("failover after "+stop.name+" s", time.Since(stopped).Seconds())
 		leader = standby
 	}
-	b.awaitQuiet()
+	b.awaitPods(b.pods)
 	leader.Kill()
-}
-
-// cost records how long work takes, and what the manager spent on it until it fell quiet.
-func (b *bench) cost(name string, work func()) {
-	began, cpu := time.Now(), b.manager.CPU()
-	var profiling sync.WaitGroup
-	defer profiling.Wait()
-	profiling.Go(func() { b.keepProfile(name, "profile?seconds=20") })
-	work()
-	b.record(name+": wall s", time.Since(began).Seconds())
-	b.awaitQuiet()
-	b.record(name+": CPU s", (b.manager.CPU() - cpu).Seconds())
-	requests := b.Requests(began)
-	b.keepTally(name, requests)
-	b.record(name+": requests", float64(len(requests)))
-	b.record(name+": conflicts", float64(len(slices.DeleteFunc(requests, func(r lab.Request) bool { return r.ResponseStatus.Code != 409 }))))
 }
 
 // timeRepair removes one probe pod, calls then, and times the arrival of the replacement.

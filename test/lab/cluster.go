@@ -164,6 +164,9 @@ func (c *Cluster) Stop() {
 
 func keepFiles() bool { return os.Getenv("LAB_KEEP") != "" }
 
+// Store is the process of etcd, or of kine.
+func (c *Cluster) Store() *Process { return c.etcd }
+
 // Addr is the API server's host and port.
 func (c *Cluster) Addr() string { return c.addr }
 

@@ -8,7 +8,6 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
-	"time"
 )
 
 // MemoryMiB reads one field of Linux's accounting: VmRSS, VmHWM or RssAnon.
@@ -23,21 +22,6 @@ func (p *Process) MemoryMiB(field string) float64 {
 	default:
 		return math.NaN()
 	}
-}
-
-// CPU is the user and system time used so far.
-func (p *Process) CPU() time.Duration {
-	if runtime.GOOS != "linux" {
-		var seconds float64
-		for part := range strings.SplitSeq(p.ps("time"), ":") {
-			seconds = 60*seconds + number(part)
-		}
-		return time.Duration(seconds * float64(time.Second))
-	}
-	const userTicks, systemTicks, tick = 11, 12, 10 * time.Millisecond
-	stat := p.proc("stat")
-	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
-	return time.Duration(number(fields[userTicks])+number(fields[systemTicks])) * tick
 }
 
 func (p *Process) proc(file string) string {
