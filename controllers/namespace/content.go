@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -38,7 +39,7 @@ func (c *controller) empty(p *loop.Pass, ns *corev1.Namespace, d *deletion) *lef
 func (c *controller) sweepRemaining(p *loop.Pass, ns *corev1.Namespace, d *deletion) *leftovers {
 	left := &leftovers{}
 	if d.swept == nil { // It has got no further than the pods.
-		c.sweep(p, ns, d.remaining, left)
+		c.sweep(p, ns, d, d.remaining, left)
 		return left
 	}
 	catalog := c.discovery.Catalog()
@@ -49,7 +50,7 @@ func (c *controller) sweepRemaining(p *loop.Pass, ns *corev1.Namespace, d *delet
 	for _, offer := range d.remaining {
 		done.Delete(offer.API)
 	}
-	c.sweep(p, ns, slices.DeleteFunc(afterPods(catalog), func(o loop.Offer) bool { return done.Has(o.API) }), left)
+	c.sweep(p, ns, d, slices.DeleteFunc(afterPods(catalog), func(o loop.Offer) bool { return done.Has(o.API) }), left)
 	d.swept, left.unavailable = catalog, catalog.Unavailable
 	return left
 }
@@ -69,11 +70,12 @@ func (c *controller) sweepAll(p *loop.Pass, ns *corev1.Namespace, d *deletion) *
 	catalog, err := c.discovery.Live(p)
 	left.discoveryErr, left.unavailable = err, catalog.Unavailable
 	if err != nil && d.swept != nil { // The sweep could not be the last one, and the known kinds have had theirs.
-		c.sweep(p, ns, d.remaining, left)
+		c.sweep(p, ns, d, d.remaining, left)
 		return left
 	}
 	d.swept, d.sweptAt = catalog, p.Now()
-	c.sweep(p, ns, afterPods(catalog), left)
+	c.sweep(p, ns, d, afterPods(catalog), left)
+	d.sharesListsFrom = time.Time{}
 	return left
 }
 
@@ -85,9 +87,12 @@ func afterPods(catalog *loop.Catalog) []loop.Offer {
 	})
 }
 
-func (c *controller) sweep(p *loop.Pass, ns *corev1.Namespace, offers []loop.Offer, left *leftovers) {
+func (c *controller) sweep(p *loop.Pass, ns *corev1.Namespace, d *deletion, offers []loop.Offer, left *leftovers) {
 	var mu sync.Mutex
 	err := loop.Parallel(offers, func(offer loop.Offer) error {
+		if !d.sharesListsFrom.IsZero() && offer.API != pods.API && c.unusedSince(p, offer, d.sharesListsFrom) {
+			return nil
+		}
 		found := c.clear(p, ns, offer)
 		mu.Lock()
 		defer mu.Unlock()

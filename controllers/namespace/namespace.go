@@ -39,6 +39,8 @@ type controller struct {
 	discovery  *loop.Discovery
 	deletions  *loop.Memory[*deletion]
 	brake      *brake.Brake
+	emptying   loop.Index[*corev1.Namespace, bool]
+	unused     unusedKinds
 
 	mu sync.Mutex
 	// common holds the resources that the last namespace had any of. The next is likely to have them too, which saves a list.
@@ -52,6 +54,7 @@ func (config Config) Setup(l *loop.Loop) {
 		common: map[schema.GroupResource]bool{},
 	}
 	c.deletions = loop.NewMemory[*deletion](c.namespaces)
+	c.emptying = loop.NewIndex(c.namespaces, "emptying", func(ns *corev1.Namespace) []bool { return []bool{awaitsEmptying(ns)} })
 	l.ReportWithoutAccount()
 	queue := tenant.Reconcile(l, c.namespaces, "namespace", c.reconcile)
 	c.brake = brake.New(l, config.Brake, func(claim loop.Key) { queue.Add(tenant.Namespace(claim.Namespace)) })
@@ -63,6 +66,7 @@ func (config Config) Setup(l *loop.Loop) {
 	})
 	c.discovery.OnChange(func() {
 		c.forgetLostKinds()
+		c.unused.forget()
 		for _, ns := range c.namespaces.List("") {
 			if awaitsEmptying(ns) {
 				queue.Add(tenant.Namespace(ns.Name))
@@ -82,7 +86,9 @@ func (c *controller) reconcile(p *loop.Pass, cached *corev1.Namespace) error {
 		return nil
 	}
 	// The wait goes by this process's clock, because another machine's clock wrote the deletionTimestamp.
-	d := c.deletions.Update(cached, func(known *deletion) *deletion { return cmp.Or(known, &deletion{settledAt: p.Now().Add(c.Settle)}) })
+	d := c.deletions.Update(cached, func(known *deletion) *deletion {
+		return cmp.Or(known, &deletion{settledAt: p.Now().Add(c.Settle), sharesListsFrom: time.Now().Add(c.Settle)})
+	})
 	if p.Now().Before(d.settledAt) {
 		p.WakeAt(d.settledAt)
 		return nil

@@ -22,6 +22,9 @@ const podPatience = 2 * time.Second
 type deletion struct {
 	// settledAt is when the other API servers are taken to have stopped admitting content.
 	settledAt time.Time
+	// sharesListsFrom is the same on the real clock. It is zero after the first look at all kinds,
+	// since a later one must be the namespace's own.
+	sharesListsFrom time.Time
 	// remaining holds the kinds that had content at the last look, or could not be looked at.
 	remaining []loop.Offer
 	// swept is the catalog whose other kinds have been emptied, or nil. Their last look was at sweptAt.
