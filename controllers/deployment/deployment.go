@@ -8,6 +8,7 @@ package deployment
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -35,6 +36,7 @@ type controller struct {
 	podsOf      loop.Index[*pod.Pod, types.UID]
 	podsByLabel loop.Labels[*pod.Pod]
 	server      release.Server
+	pace        family.StatusPace
 }
 
 // Setup watches Deployments, ReplicaSets and pods, and reconciles a Deployment when it or one of its ReplicaSets changes.
@@ -44,6 +46,7 @@ func (cfg Config) Setup(l *loop.Loop) {
 	c.podsByLabel = loop.ByLabel(pods)
 	c.family = family.New(c.deployments, c.sets, func(d *appsv1.Deployment) *metav1.LabelSelector { return d.Spec.Selector })
 	queue := loop.Reconcile(c.deployments, "deployment", c.reconcile)
+	c.pace = family.NewStatusPace(c.deployments, queue)
 	c.family.Wake(queue.Add, nil)
 	loop.Explainer(c.deployments, c.explain)
 
@@ -86,7 +89,8 @@ func (c *controller) reconcile(p *loop.Pass, d *appsv1.Deployment) error {
 		beyondLimit := p.Because("HistoryLimit", c.deployments.Cause(d), "it is empty, and beyond the Deployment's revisionHistoryLimit")
 		err = loop.Parallel(r.expired(), func(rs *appsv1.ReplicaSet) error { return c.sets.Delete(beyondLimit, rs, loop.IfUnchanged()) })
 	}
-	return errors.Join(err, c.writeStatus(p, r, status))
+	statusErr := c.pace.Write(d, interim(&r.Status, &status), func() error { return c.writeStatus(p, r, status) })
+	return errors.Join(err, statusErr)
 }
 
 // advance plans one step of the rollout and applies it. Afterwards r has the ReplicaSets as they were written.
@@ -128,6 +132,10 @@ func (r *rollout) plan(oldPodsRemain bool) plan {
 
 // writeStatus sets the revision annotation in the same request, since the status subresource takes annotations too.
 func (c *controller) writeStatus(p *loop.Pass, r *rollout, status appsv1.DeploymentStatus) error {
+	sameRevision := !r.currentIsLatest() || r.Annotations[revisionKey] == r.current.Annotations[revisionKey]
+	if sameRevision && reflect.DeepEqual(status, r.Status) { // An update would copy and encode the whole Deployment to find that out.
+		return nil
+	}
 	_, err := c.deployments.UpdateStatus(p, r.Deployment, func(d *appsv1.Deployment) {
 		d.Status = status
 		if r.currentIsLatest() {

@@ -192,3 +192,13 @@ func (c *conditionList) renew(kind appsv1.DeploymentConditionType, status corev1
 func (c *conditionList) remove(kind appsv1.DeploymentConditionType) {
 	c.list = conditions.Remove(c.list, kind)
 }
+
+// interim reports whether a status only has other counts, in the midst of a rollout.
+func interim(stored, next *appsv1.DeploymentStatus) bool {
+	rolling := next.UpdatedReplicas < next.Replicas
+	sameNews := func(a, b appsv1.DeploymentCondition) bool {
+		return a.Type == b.Type && a.Status == b.Status && a.Reason == b.Reason && a.Message == b.Message
+	}
+	return rolling && next.ObservedGeneration == stored.ObservedGeneration && ptr.Equal(next.CollisionCount, stored.CollisionCount) &&
+		slices.EqualFunc(next.Conditions, stored.Conditions, sameNews)
+}

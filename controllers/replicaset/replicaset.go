@@ -13,6 +13,7 @@ package replicaset
 
 import (
 	"errors"
+	"reflect"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -33,13 +34,9 @@ type Config struct{ Gates gates.Settings }
 // Setup watches ReplicaSets and pods, and reconciles a ReplicaSet when it or one of its pods changes.
 func (cfg Config) Setup(l *loop.Loop) {
 	view := func(rs *appsv1.ReplicaSet) *appsv1.ReplicaSet { return rs }
-	setStatus := func(rs *appsv1.ReplicaSet, status appsv1.ReplicaSetStatus) {
-		if cfg.Gates.Off(gates.DeploymentReplicaSetTerminatingReplicas) {
-			status.TerminatingReplicas = nil // The Deployment's figure is the sum of these, and goes with them.
-		}
-		rs.Status = status
-	}
+	setStatus := func(rs *appsv1.ReplicaSet, status appsv1.ReplicaSetStatus) { rs.Status = status }
 	c := &controller[*appsv1.ReplicaSet]{owners: loop.Watch(l, kinds.ReplicaSets), view: view, setStatus: setStatus}
+	c.dropsTerminating = cfg.Gates.Off(gates.DeploymentReplicaSetTerminatingReplicas)
 	c.setup(l, "replicaset")
 }
 
@@ -48,8 +45,11 @@ type controller[O loop.Whole] struct {
 	owners    *loop.Kind[O]
 	view      func(O) *appsv1.ReplicaSet
 	setStatus func(O, appsv1.ReplicaSetStatus)
+	// dropsTerminating is set if a gate has turned terminatingReplicas off. The Deployment's figure is their sum, and goes with them.
+	dropsTerminating bool
 
 	pods     family.Pods[O]
+	pace     family.StatusPace
 	siblings loop.Index[O, types.UID] // It finds owners by the UID of their own controller, such as a Deployment.
 }
 
@@ -59,6 +59,7 @@ func (c *controller[O]) setup(l *loop.Loop, queueName string) {
 	c.pods.Adoptable = (*pod.Pod).Active
 
 	queue := loop.Reconcile(c.owners, queueName, c.reconcile)
+	c.pace = family.NewStatusPace(c.owners, queue)
 	c.pods.Wake(queue.Add, family.LifeChanged)
 
 	loop.Explainer(c.owners, c.explain)
@@ -84,9 +85,19 @@ func (c *controller[O]) reconcile(p *loop.Pass, owner O) error {
 
 	// Report. The status is written even if scaling has failed, because it is where users see why.
 	status := statusOf(rs, pods, failure, p.Now())
+	if c.dropsTerminating {
+		status.TerminatingReplicas = nil
+	}
 	p.WakeAt(family.NextAvailable(pods, rs.Spec.MinReadySeconds, p.Now()))
 	p.Rest(min(time.Duration(len(pods))*restPerPod, maxRest))
-	_, err = c.owners.UpdateStatus(p, owner, func(o O) { c.setStatus(o, status) })
+	// An update would copy and encode the whole owner to find this out.
+	if reflect.DeepEqual(status, rs.Status) {
+		return scaleErr
+	}
+	err = c.pace.Write(owner, interim(rs.Status, status), func() error {
+		_, err := c.owners.UpdateStatus(p, owner, func(o O) { c.setStatus(o, status) })
+		return err
+	})
 	return errors.Join(scaleErr, err)
 }
 

@@ -1,11 +1,13 @@
 package replicaset
 
 import (
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
 
 	"github.com/minikcm/minikcm/controllers/internal/conditions"
 	"github.com/minikcm/minikcm/controllers/internal/refusal"
@@ -83,4 +85,13 @@ func withFailure(current []appsv1.ReplicaSetCondition, failed *failure, now time
 	return conditions.Set(others, appsv1.ReplicaSetCondition{
 		Type: appsv1.ReplicaSetReplicaFailure, Status: corev1.ConditionTrue, Reason: failed.reason, Message: failed.message,
 	}, now)
+}
+
+// interim reports whether a status only tells of some more pods that have started or gone, while others have yet to.
+func interim(stored, next appsv1.ReplicaSetStatus) bool {
+	waiting := next.AvailableReplicas < next.Replicas || ptr.Deref(next.TerminatingReplicas, 0) > 0
+	worse := next.ReadyReplicas < stored.ReadyReplicas || next.AvailableReplicas < stored.AvailableReplicas
+	completed := next.AvailableReplicas == next.Replicas && stored.AvailableReplicas < next.AvailableReplicas
+	return waiting && !worse && !completed && next.ObservedGeneration == stored.ObservedGeneration &&
+		slices.Equal(next.Conditions, stored.Conditions)
 }
