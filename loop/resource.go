@@ -49,6 +49,12 @@ func (r Resource[T]) KeepsMetadata() Resource[T] {
 	return Resource[T]{r.source.KeepsMetadata()}
 }
 
+// DecodedBy gives a projection a quicker way from an object's protobuf, which must have the same result and must not keep the bytes.
+// A later [Resource.Without] undoes it.
+func (r Resource[T]) DecodedBy(decode func(protobuf []byte) (T, error)) Resource[T] {
+	return Resource[T]{r.source.DecodedBy(func(protobuf []byte) (Object, error) { return decode(protobuf) })}
+}
+
 // Where narrows the cache to one namespace, unless that is empty, and to a field selector.
 func (r Resource[T]) Where(namespace, fieldSelector string) Resource[T] {
 	return Resource[T]{r.source.Where(namespace, fieldSelector)}

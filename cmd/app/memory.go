@@ -69,20 +69,18 @@ func cgroupLimit(root fs.FS) int64 {
 }
 
 // trimHeadroom looks after the collector's headroom, which Go makes as large as the caches and never gives back.
-// It halves that for large caches, and returns it to the system once a burst of work is over. Whoever sets GOGC gets Go's own behaviour.
+// It halves that, and returns it to the system once a burst of work is over. Whoever sets GOGC gets Go's own behaviour.
 func trimHeadroom(ctx context.Context) {
-	const period, idleAllocation, worthwhile, large = 5 * time.Second, 2 << 20, 8 << 20, 100 << 20
+	const period, idleAllocation, worthwhile = 2 * time.Second, 1 << 20, 8 << 20
 	if os.Getenv("GOGC") != "" {
 		return
 	}
+	debug.SetGCPercent(50)
 	samples := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"}}
 	var before, shrunkAt uint64
 	for timing.Sleep(ctx, period) {
 		metrics.Read(samples)
 		allocated, live := samples[0].Value.Uint64(), samples[1].Value.Uint64()
-		if live > large {
-			debug.SetGCPercent(50)
-		}
 		if allocated-before < idleAllocation && allocated-shrunkAt > max(live/2, worthwhile) {
 			debug.FreeOSMemory()
 			shrunkAt = allocated

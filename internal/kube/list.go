@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -173,9 +174,17 @@ func cutShort(err error) error {
 	return err
 }
 
+// listReaders read in large pieces, because HTTP/2 answers each read of 4 KiB or more with a write of its own.
+var listReaders = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, 64<<10) }}
+
 func readProtobufList(body io.Reader, listMeta *metav1.ListMeta, each func(Raw) error) error {
 	const metaField, itemField = 1, 2
-	r := &countingReader{Reader: bufio.NewReader(body)}
+	r := &countingReader{Reader: listReaders.Get().(*bufio.Reader)}
+	r.Reset(body)
+	defer func() {
+		r.Reset(nil)
+		listReaders.Put(r.Reader)
+	}()
 	if start, err := r.value(uint64(len(magic))); err != nil || string(start) != magic {
 		return errors.Join(errors.New("the list does not start as protobuf does"), err)
 	}

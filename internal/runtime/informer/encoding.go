@@ -21,27 +21,35 @@ var scratch = sync.Pool{New: func() any { return new([]byte) }}
 
 // Decode turns an encoded object into the form that a source asks for.
 // It notes whether the Go type had room for all of it, which an update needs to know.
-func (f *Factory) Decode(s *Source, raw kube.Raw) (meta.Object, error) {
+func (f *Factory) Decode(s *Source, raw kube.Raw) (object meta.Object, err error) {
+	err = panics.Catch(func() (err error) {
+		if raw.Protobuf && s.shortcut != nil {
+			object, err = s.shortcut(raw.Data)
+		} else {
+			object, err = f.decodeAndProject(s, raw)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("decoding a %s: %w", s.API().Kind, err)
+	}
+	return object, nil
+}
+
+func (f *Factory) decodeAndProject(s *Source, raw kube.Raw) (meta.Object, error) {
 	wire := reflect.New(s.wire).Interface().(runtime.Object)
 	decode := s.decodeJSON
 	if raw.Protobuf {
 		decode = s.decodeProtobuf
 	}
 	unknownFields, err := decode(raw.Data, wire)
-	var object meta.Object
-	if err == nil {
-		err = panics.Catch(func() error {
-			object = s.project(wire)
-			return nil
-		})
-	}
 	if err != nil {
-		return nil, fmt.Errorf("decoding a %s: %w", s.API().Kind, err)
+		return nil, err
 	}
 	if unknownFields {
 		f.noteUnknownFields(s.API())
 	}
-	return object, nil
+	return s.project(wire), nil
 }
 
 func (f *Factory) noteUnknownFields(api meta.API) {

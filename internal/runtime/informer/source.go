@@ -22,8 +22,10 @@ type Source struct {
 	sourceID
 	keep, drop []string
 	project    func(wire runtime.Object) meta.Object
-	mask       func() (*protomask.Mask, error)
-	schema     func() *protomask.Schema
+	// shortcut, unless it is nil, does the work of mask and project for protobuf.
+	shortcut func(protobuf []byte) (meta.Object, error)
+	mask     func() (*protomask.Mask, error)
+	schema   func() *protomask.Schema
 }
 
 // sourceID is equal for sources that can share a cache. It holds everything that bears on what the cache contains.
@@ -94,7 +96,13 @@ func builtIn(t reflect.Type) bool {
 func (s Source) Without(fields ...string) Source {
 	s.drop = slices.Concat(s.drop, fields)
 	s.dropped = strings.Join(s.drop, ",")
-	s.mask = sync.OnceValues(s.newMask)
+	s.mask, s.shortcut = sync.OnceValues(s.newMask), nil
+	return s
+}
+
+// DecodedBy sets the shortcut.
+func (s Source) DecodedBy(shortcut func(protobuf []byte) (meta.Object, error)) Source {
+	s.shortcut = shortcut
 	return s
 }
 

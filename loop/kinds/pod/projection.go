@@ -18,23 +18,30 @@ import (
 
 // Resource is the one pod cache of the built-in loops.
 var Resource = loop.Projected(loop.API{Version: "v1", Kind: "Pod", Resource: "pods", Namespaced: true}, Project, decoded...).
-	Without(skipped...).KeepsMetadata()
+	Without(skipped...).KeepsMetadata().DecodedBy(decode)
 
-// decoded lists what Project reads, and skipped what it does not read within that. A test holds them to it.
+// These list what Project reads for each part of a Pod, and skipped what it does not read within that. A test holds them to it.
 var (
-	decoded = slices.Concat(
-		under("metadata", "name namespace uid resourceVersion generation creationTimestamp deletionTimestamp deletionGracePeriodSeconds "+
-			"labels annotations ownerReferences finalizers"),
-		under("spec", "nodeName hostname subdomain tolerations restartPolicy priorityClassName activeDeadlineSeconds overhead resources "+
-			"schedulingGroup volumes resourceClaims affinity.podAffinity affinity.podAntiAffinity "+
+	ownFields = slices.Concat(
+		under("metadata", "name uid resourceVersion generation creationTimestamp deletionTimestamp deletionGracePeriodSeconds"),
+		under("spec", "nodeName hostname volumes resourceClaims "+
 			"affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms.matchFields"),
+		under("status", "podIP podIPs startTime resourceClaimStatuses extendedResourceClaimStatus.resourceClaimName"),
+		under("status.conditions", "type lastTransitionTime"),
+	)
+	metaFields = under("metadata", "namespace labels annotations ownerReferences finalizers")
+	specFields = slices.Concat(
+		under("spec", "subdomain tolerations restartPolicy priorityClassName activeDeadlineSeconds overhead resources "+
+			"schedulingGroup affinity.podAffinity affinity.podAntiAffinity"),
 		under("spec.containers spec.initContainers", "name ports resources restartPolicy"),
-		under("status", "phase reason qosClass podIP podIPs startTime resourceClaimStatuses extendedResourceClaimStatus.resourceClaimName"),
-		under("status.ephemeralContainerStatuses", "state.running"),
-		under("status.conditions", "type status reason lastTransitionTime"),
+	)
+	statusFields = slices.Concat(
+		under("status", "phase reason qosClass ephemeralContainerStatuses.state.running"),
+		under("status.conditions", "type status reason"),
 		under("status.containerStatuses status.initContainerStatuses",
 			"name restartCount resources allocatedResources state.running state.terminated.exitCode state.terminated.finishedAt"),
 	)
+	decoded = slices.Concat(ownFields, metaFields, specFields, statusFields)
 	skipped = under("spec.volumes", "configMap secret projected downwardAPI emptyDir hostPath image gitRepo")
 
 	annotations = []string{
@@ -61,6 +68,13 @@ var (
 
 // Project makes the compact form of a pod. It takes its argument apart.
 func Project(whole *corev1.Pod) *Pod {
+	p := ownPartOf(whole)
+	p.Meta, p.Spec, p.Status = metaOf(&whole.ObjectMeta), specOf(&whole.Spec), statusOf(&whole.Status)
+	return p
+}
+
+// ownPartOf makes a pod without the parts that it shares.
+func ownPartOf(whole *corev1.Pod) *Pod {
 	node := unique.Make(whole.Spec.NodeName)
 	p := &Pod{
 		Name: whole.Name, UID: whole.UID, ResourceVersion: whole.ResourceVersion, Generation: whole.Generation,
@@ -80,7 +94,6 @@ func Project(whole *corev1.Pod) *Pod {
 		p.IPs = []string{whole.Status.PodIP}
 	}
 	p.takeTimes(&whole.Status)
-	p.Meta, p.Spec, p.Status = metaOf(&whole.ObjectMeta), specOf(&whole.Spec), statusOf(&whole.Status)
 	return p
 }
 

@@ -58,6 +58,17 @@ func TestMaskKeepsAllThatIsProjected(t *testing.T) {
 		if diff := cmp.Diff(project(encoded), project(masked), cmpopts.EquateEmpty(), cmpopts.IgnoreUnexported(Pod{})); err != nil || diff != "" {
 			t.Fatalf("seed %d: error %v, difference:\n%s", seed, err, diff)
 		}
+		// The second time, the shared parts are remembered.
+		for range 2 {
+			want := project(masked)
+			got, err := decode(encoded)
+			if diff := cmp.Diff(want, got, cmpopts.EquateEmpty(), cmpopts.IgnoreUnexported(Pod{})); err != nil || diff != "" {
+				t.Fatalf("seed %d: decode has the error %v, and the difference:\n%s", seed, err, diff)
+			}
+			if got.Meta != want.Meta || got.Spec != want.Spec || got.Status != want.Status {
+				t.Fatalf("seed %d: decode and Project do not share their parts", seed)
+			}
+		}
 	}
 }
 
