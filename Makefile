@@ -45,11 +45,11 @@ test: ## Run the unit tests, the examples, all but the slow scenarios of the man
 	@$(if $(SUITE),true,$(MAKE) --no-print-directory unit)
 	@$(MAKE) --no-print-directory --keep-going -j 2 short=-short scenarios $(if $(SUITE),,cloud examples $(if $(value RUN),,torture-slice))
 
-# The harness and the companion are left out of the race detector, for which they would compile all of client-go once more.
+# The harness, the cloud and the companion are left out of the race detector, for which they would compile all of client-go once more.
 unit: ## Run the unit tests, with the race detector if there is a C compiler (RUN=pattern)
 	@$(if $(race),true,echo "No C compiler was found, so the race detector is left out.")
-	@$(call in_modules,$(filter-out ./test% ./cmd/minikcm-typecheck ./examples%,$(MODULES)),$(if $(race),CGO_ENABLED=1 go test -race,go test) $(only) $(ARGS) ./...)
-	@$(call in_modules,$(filter ./test ./cmd/minikcm-typecheck,$(MODULES)),go test $(only) $(ARGS) $$(go list ./... | grep -v -e /scenarios/ -e '/torture$$' -e '/neighbours$$' -e '/operator$$'))
+	@$(call in_modules,$(filter-out ./test% ./cloud ./cmd/minikcm-typecheck ./examples%,$(MODULES)),$(if $(race),CGO_ENABLED=1 go test -race,go test) $(only) $(ARGS) ./...)
+	@$(call in_modules,$(filter ./test ./cloud ./cmd/minikcm-typecheck,$(MODULES)),go test $(only) $(ARGS) $$(go list ./... | grep -v -e /scenarios/ -e '/torture$$' -e '/neighbours$$' -e '/operator$$'))
 
 # Installs etcd and the Kubernetes programs on first use.
 programs:
