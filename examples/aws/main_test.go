@@ -99,9 +99,9 @@ func (f fixture) terminateThirdInstance(t *testing.T) {
 		r.Routes["10.244.3.0/24"] = route
 		return nil
 	}))
-	// A node that is not marked unreachable is deleted only if its Lease may be read, which puts that right to the test.
-	const notReady = `{"status": {"conditions": [{"type": "Ready", "status": "False"}]}}`
-	testbed.Run(t, f.Kubectl("patch", "node", nodeName(3), "--subresource=status", "--patch="+notReady))
+	// No node lifecycle loop runs here, so the test marks the node unreachable.
+	const unreachable = `{"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}}`
+	testbed.Run(t, f.Kubectl("patch", "node", nodeName(3), "--subresource=status", "--patch="+unreachable))
 }
 
 // plan runs the command plan while no host runs. It must find changes, print each wanted text, and only read from AWS.
