@@ -27,11 +27,12 @@ const managedByLabel, manager = "endpoints.kubernetes.io/managed-by", "endpoint-
 type (
 	endpoints = corev1.Endpoints
 	subset    = corev1.EndpointSubset
+	packed    = loop.Packed[*endpoints]
 )
 
 type controller struct {
 	*backends.Backends
-	endpoints  *loop.Kind[*endpoints]
+	endpoints  *loop.PackedKind[*endpoints]
 	queue      *loop.Queue[loop.Key]
 	amendments *backends.Amendments
 	// leftovers holds the Endpoints that had no Service when the loop started, or lost it since.
@@ -44,15 +45,15 @@ type controller struct {
 // Setup watches Services, pods and Endpoints. A Service is reconciled when it changes, or a pod that it selects does.
 func (cfg Config) Setup(l *loop.Loop) {
 	l.ReportAs(manager)
-	c := &controller{Backends: backends.Watch(l), endpoints: loop.Watch(l, kinds.Endpoints), amendments: backends.NewAmendments()}
-	c.leftovers = loop.NewMemory[time.Time](c.endpoints)
+	c := &controller{Backends: backends.Watch(l), endpoints: loop.WatchPacked(l, kinds.Endpoints), amendments: backends.NewAmendments()}
+	c.leftovers = loop.NewMemory[time.Time](c.endpoints.Cache)
 	const unseenCreates = 1 << 12
 	c.creating = lru.New(unseenCreates)
 	c.queue = loop.NewQueue(l, "endpoint", c.reconcile)
 	c.Wake(c.queue, cfg.BatchPeriod)
 	c.Services.OnChange(func(old, current *corev1.Service) {
 		key := loop.KeyOf(cmp.Or(current, old))
-		if e, ok := c.endpoints.Get(key.Namespace, key.Name); ok && current == nil {
+		if e, ok := c.endpoints.Cache.Get(key.Namespace, key.Name); ok && current == nil {
 			c.leftovers.Set(e, time.Time{})
 		}
 		if current == nil || backends.Edited(old, current) {
@@ -61,7 +62,7 @@ func (cfg Config) Setup(l *loop.Loop) {
 			c.queue.Add(key)
 		}
 	})
-	c.endpoints.OnLaterChange(func(old, current *endpoints) {
+	c.endpoints.Cache.OnLaterChange(func(old, current *packed) {
 		if old == nil || current == nil {
 			c.queue.Add(loop.KeyOf(cmp.Or(current, old)))
 		}

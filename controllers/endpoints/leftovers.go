@@ -15,8 +15,8 @@ const headStart = 30 * time.Second
 
 // findLeftovers runs once, when the loop starts.
 func (c *controller) findLeftovers(*loop.Pass, struct{}) error {
-	for _, e := range c.endpoints.List("") {
-		if _, served := c.Services.Get(e.Namespace, e.Name); !served && !backends.IsLock(e) {
+	for _, e := range c.endpoints.Cache.List("") {
+		if _, served := c.Services.Get(e.Namespace, e.Name); !served && !backends.IsLock(e.ObjectMeta) {
 			c.leftovers.Set(e, e.CreationTimestamp.Add(headStart))
 			c.queue.Add(loop.KeyOf(e))
 		}

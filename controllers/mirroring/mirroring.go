@@ -29,14 +29,14 @@ type Config struct {
 type controller struct {
 	Config
 	services  *loop.Kind[*corev1.Service]
-	endpoints *loop.Kind[*corev1.Endpoints]
+	endpoints *loop.PackedKind[*corev1.Endpoints]
 	keeper    *slicing.Keeper
 }
 
 // Setup watches Services, Endpoints and slices.
 func (cfg Config) Setup(l *loop.Loop) {
 	l.ReportAs("endpoint-slice-mirroring-controller")
-	c := &controller{Config: cfg, services: loop.Watch(l, kinds.Services), endpoints: loop.Watch(l, kinds.Endpoints)}
+	c := &controller{Config: cfg, services: loop.Watch(l, kinds.Services), endpoints: loop.WatchPacked(l, kinds.Endpoints)}
 	c.keeper = slicing.NewKeeper(l, "endpointslicemirroring-controller.k8s.io")
 	queue := loop.NewQueue(l, "endpoint_slice_mirroring", c.reconcile)
 	c.keeper.Repair(queue, cfg.BatchPeriod)
@@ -45,7 +45,7 @@ func (cfg Config) Setup(l *loop.Loop) {
 			queue.Add(loop.KeyOf(cmp.Or(current, old)))
 		}
 	})
-	c.endpoints.OnLaterChange(func(old, current *corev1.Endpoints) {
+	c.endpoints.Cache.OnLaterChange(func(old, current *loop.Packed[*corev1.Endpoints]) {
 		key := loop.KeyOf(cmp.Or(current, old))
 		s, _ := c.services.Get(key.Namespace, key.Name)
 		switch {
@@ -61,7 +61,7 @@ func (cfg Config) Setup(l *loop.Loop) {
 func manual(s *corev1.Service) bool { return s != nil && len(s.Spec.Selector) == 0 }
 
 func mirrored(s *corev1.Service, e *corev1.Endpoints) bool {
-	return manual(s) && e != nil && e.Labels[discoveryv1.LabelSkipMirror] != "true" && !backends.IsLock(e)
+	return manual(s) && e != nil && e.Labels[discoveryv1.LabelSkipMirror] != "true" && !backends.IsLock(e.ObjectMeta)
 }
 
 func (c *controller) reconcile(p *loop.Pass, key loop.Key) error {

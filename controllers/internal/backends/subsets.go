@@ -25,8 +25,8 @@ func PortsOf(s corev1.EndpointSubset) (keys []PortKey) {
 }
 
 // IsLock reports whether some old program uses the Endpoints to elect a leader.
-func IsLock(e *corev1.Endpoints) bool {
-	return metav1.HasAnnotation(e.ObjectMeta, "control-plane.alpha.kubernetes.io/leader")
+func IsLock(endpoints metav1.ObjectMeta) bool {
+	return metav1.HasAnnotation(endpoints, "control-plane.alpha.kubernetes.io/leader")
 }
 
 // Optional returns the value of a field that is left out when it is zero.

@@ -20,6 +20,8 @@ import (
 // Slice is an EndpointSlice.
 type Slice = discoveryv1.EndpointSlice
 
+type packed = loop.Packed[*Slice]
+
 // Want is what a Service's slices should be.
 type Want struct {
 	Service loop.Key
@@ -56,38 +58,51 @@ type Endpoint struct {
 // Keeper reads and writes the slices of one manager.
 type Keeper struct {
 	manager    string
-	slices     *loop.Kind[*Slice]
-	byService  loop.Index[*Slice, loop.Key]
+	slices     *loop.PackedKind[*Slice]
+	byService  loop.Index[*packed, loop.Key]
 	amendments *backends.Amendments
 }
 
 // NewKeeper declares the cache. Call it in Setup.
 func NewKeeper(l *loop.Loop, manager string) *Keeper {
-	k := &Keeper{manager: manager, slices: loop.Watch(l, kinds.EndpointSlices), amendments: backends.NewAmendments()}
-	k.byService = loop.NewIndex(k.slices, manager, k.serviceOf)
+	k := &Keeper{manager: manager, slices: loop.WatchPacked(l, kinds.EndpointSlices), amendments: backends.NewAmendments()}
+	k.byService = loop.NewIndex(k.slices.Cache, manager, func(s *packed) []loop.Key { return k.serviceOf(s) })
 	return k
 }
 
-func (k *Keeper) serviceOf(s *Slice) []loop.Key {
-	if s == nil || s.Labels[discoveryv1.LabelManagedBy] != k.manager || s.Labels[discoveryv1.LabelServiceName] == "" {
+func (k *Keeper) serviceOf(s loop.Object) []loop.Key {
+	service := s.GetLabels()[discoveryv1.LabelServiceName]
+	if s.GetLabels()[discoveryv1.LabelManagedBy] != k.manager || service == "" {
 		return nil
 	}
-	return []loop.Key{{Namespace: s.Namespace, Name: s.Labels[discoveryv1.LabelServiceName]}}
+	return []loop.Key{{Namespace: s.GetNamespace(), Name: service}}
 }
 
 // Repair wakes a Service whose slices have changed. Most such changes are the echo of
 // a pass, so they wait for one that is due anyway. Call it in Setup.
 func (k *Keeper) Repair(q *loop.Queue[loop.Key], batchPeriod time.Duration) {
-	k.slices.OnChange(func(old, current *Slice) {
-		for _, service := range append(k.serviceOf(old), k.serviceOf(current)...) {
+	wake := func(s *packed) {
+		if s == nil {
+			return
+		}
+		for _, service := range k.serviceOf(s) {
 			q.AddAfter(service, max(batchPeriod, time.Second))
 		}
+	}
+	k.slices.Cache.OnChange(func(old, current *packed) {
+		wake(old)
+		wake(current)
 	})
 }
 
 // Of returns a Service's slices, except those that are being deleted.
-func (k *Keeper) Of(service loop.Key) []*Slice {
-	return slices.DeleteFunc(k.byService.Get(service), func(s *Slice) bool { return loop.Terminating(s) })
+func (k *Keeper) Of(service loop.Key) (staying []*Slice) {
+	for _, s := range k.byService.Get(service) {
+		if !loop.Terminating(s) {
+			staying = append(staying, s.Unpack())
+		}
+	}
+	return staying
 }
 
 // Keep turns the slices that [Keeper.Of] gave into those that are wanted. It deletes only once all else is written.

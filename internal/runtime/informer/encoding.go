@@ -23,9 +23,12 @@ var scratch = sync.Pool{New: func() any { return new([]byte) }}
 // It notes whether the Go type had room for all of it, which an update needs to know.
 func (f *Factory) Decode(s *Source, raw kube.Raw) (object meta.Object, err error) {
 	err = panics.Catch(func() (err error) {
-		if raw.Protobuf && s.shortcut != nil {
+		switch {
+		case raw.Protobuf && s.shortcut != nil:
 			object, err = s.shortcut(raw.Data)
-		} else {
+		case raw.Protobuf && s.packed:
+			object, err = f.pack(s, raw.Data)
+		default:
 			object, err = f.decodeAndProject(s, raw)
 		}
 		return err
@@ -52,6 +55,17 @@ func (f *Factory) decodeAndProject(s *Source, raw kube.Raw) (meta.Object, error)
 	return s.project(wire), nil
 }
 
+func (f *Factory) pack(s *Source, protobuf []byte) (packed meta.Object, err error) {
+	unknownFields, err := s.readMasked(protobuf, func(masked []byte) (err error) {
+		packed, err = s.pack(masked)
+		return err
+	})
+	if unknownFields {
+		f.noteUnknownFields(s.API())
+	}
+	return packed, err
+}
+
 func (f *Factory) noteUnknownFields(api meta.API) {
 	if _, known := f.outgrown.LoadOrStore(api, true); !known {
 		f.Logger.V(1).Info("Some objects have fields that this program does not know; updates will keep them", "resource", api.GroupResource())
@@ -69,6 +83,11 @@ func (s *Source) decodeProtobuf(data []byte, wire runtime.Object) (unknownFields
 	if !ok || !builtIn(s.wire) {
 		return false, errors.New("the server sent protobuf where JSON was asked for")
 	}
+	return s.readMasked(data, message.Unmarshal)
+}
+
+// readMasked calls read with the fields of a message that the source keeps. The bytes are only lent.
+func (s *Source) readMasked(data []byte, read func([]byte) error) (unknownFields bool, err error) {
 	mask, err := s.mask()
 	if err != nil {
 		return false, err
@@ -79,7 +98,7 @@ func (s *Source) decodeProtobuf(data []byte, wire runtime.Object) (unknownFields
 	if err != nil {
 		return false, err
 	}
-	return !s.Partial() && !s.schema().Covers(*buffer), message.Unmarshal(*buffer)
+	return !s.Partial() && !s.schema().Covers(*buffer), read(*buffer)
 }
 
 func (s *Source) decodeJSON(data []byte, wire runtime.Object) (unknownFields bool, err error) {

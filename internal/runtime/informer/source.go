@@ -24,8 +24,10 @@ type Source struct {
 	project    func(wire runtime.Object) meta.Object
 	// shortcut, unless it is nil, does the work of mask and project for protobuf.
 	shortcut func(protobuf []byte) (meta.Object, error)
-	mask     func() (*protomask.Mask, error)
-	schema   func() *protomask.Schema
+	// pack, unless it is nil, takes the place of decoding and project. It gets the masked protobuf, and must not keep it.
+	pack   func(protobuf []byte) (meta.Object, error)
+	mask   func() (*protomask.Mask, error)
+	schema func() *protomask.Schema
 }
 
 // sourceID is equal for sources that can share a cache. It holds everything that bears on what the cache contains.
@@ -35,6 +37,7 @@ type sourceID struct {
 	projection    *definition  // nil if the decoded object is cached as it is
 	dropped       string       // the arguments of Without
 	optional      bool
+	packed        bool
 	keepsMetadata bool
 }
 
@@ -103,6 +106,17 @@ func (s Source) Without(fields ...string) Source {
 // DecodedBy sets the shortcut.
 func (s Source) DecodedBy(shortcut func(protobuf []byte) (meta.Object, error)) Source {
 	s.shortcut = shortcut
+	return s
+}
+
+// Packed has the objects of a built-in kind held as pack returns them.
+func (s Source) Packed(pack func(protobuf []byte) (meta.Object, error)) Source {
+	s.packed, s.pack = true, pack
+	s.project = func(wire runtime.Object) meta.Object {
+		protobuf, _ := wire.(kube.Message).Marshal() // API types always encode,
+		packed, _ := pack(protobuf)                  // and what they have encoded can be read.
+		return packed
+	}
 	return s
 }
 
