@@ -49,7 +49,7 @@ test: ## Run the unit tests, the examples, all but the slow scenarios of the man
 unit: ## Run the unit tests, with the race detector if there is a C compiler (RUN=pattern)
 	@$(if $(race),true,echo "No C compiler was found, so the race detector is left out.")
 	@$(call in_modules,$(filter-out ./test% ./cloud ./cmd/minikcm-typecheck ./examples%,$(MODULES)),$(if $(race),CGO_ENABLED=1 go test -race,go test) $(only) $(ARGS) ./...)
-	@$(call in_modules,$(filter ./test ./cloud ./cmd/minikcm-typecheck,$(MODULES)),go test $(only) $(ARGS) $$(go list ./... | grep -v -e /scenarios/ -e '/torture$$' -e '/neighbours$$' -e '/operator$$'))
+	@$(call in_modules,$(filter ./test ./cloud ./cmd/minikcm-typecheck,$(MODULES)),go test $(only) $(ARGS) $$(go list ./... | grep -v -e /scenarios/ -e '/torture$$' -e '/neighbours$$' -e '/operator$$' -e '/release$$'))
 
 # Installs etcd and the Kubernetes programs on first use.
 programs:

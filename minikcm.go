@@ -1,4 +1,4 @@
-// Package minikcm runs Kubernetes' controllers inside another program, such as a test that uses envtest.
+// Package minikcm runs Kubernetes' controllers inside another program, such as a test that uses envtest, or a host of many clusters.
 //
 // [Start] runs the loops that finish deletions, and those that [Loops] names, on any [k8s.io/client-go/rest.Config].
 // It has no global state, so several managers can run in one process. To write a loop, see package
@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
+	"github.com/minikcm/minikcm/internal/base/panics"
 	"github.com/minikcm/minikcm/internal/base/telemetry"
 	"github.com/minikcm/minikcm/internal/kube"
 	"github.com/minikcm/minikcm/internal/simulation"
@@ -35,7 +36,7 @@ type Manager struct {
 // Start runs loops in this process until ctx ends or [Manager.Stop] is called, and returns when they are at work.
 // By default they are those that finish deletions: the garbage collector, the namespace loop and the protection loops.
 //
-// It does not campaign for a Lease and opens no port, so nothing else may be running the same loops. It logs to ctx's logger.
+// Without [Lease], nothing else may be running the same loops. It opens no port, and logs to ctx's logger.
 func Start(ctx context.Context, config *rest.Config, opts ...Option) (*Manager, error) {
 	m, err := start(ctx, config, opts)
 	if err != nil {
@@ -52,6 +53,9 @@ func start(ctx context.Context, config *rest.Config, opts []Option) (*Manager, e
 	resolved, err := settings.resolve(config)
 	if err != nil {
 		return nil, err
+	}
+	if settings.cluster != "" {
+		ctx = klog.NewContext(ctx, klog.FromContext(ctx).WithValues("cluster", settings.cluster))
 	}
 	for _, warning := range resolved.Warnings {
 		klog.FromContext(ctx).Info("Warning: " + warning)
@@ -76,7 +80,7 @@ func start(ctx context.Context, config *rest.Config, opts []Option) (*Manager, e
 		m.stop()
 		close(m.done)
 	}()
-	if err := m.awaitLoops(ctx); err != nil {
+	if err := panics.Catch(func() error { return m.awaitLoops(ctx) }); err != nil {
 		return nil, errors.Join(err, m.Stop())
 	}
 	return m, nil
@@ -125,7 +129,8 @@ func (m *Manager) Stop() error {
 }
 
 // Wait returns when the loops have ended and no write is in flight. It returns
-// an error only if they ended by themselves, because the credentials kept being refused or a [github.com/minikcm/minikcm/loop.Loop.Background] failed.
+// an error only if they ended by themselves: the credentials kept being refused, something other than a pass
+// panicked, or a [github.com/minikcm/minikcm/loop.Loop.Background] failed.
 func (m *Manager) Wait() error {
 	<-m.done
 	return m.err

@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
+	"k8s.io/utils/ptr"
 
 	"github.com/minikcm/minikcm/internal/simulation"
 	"github.com/minikcm/minikcm/internal/simulation/scheduler"
@@ -22,7 +23,10 @@ type Option func(*settings)
 type settings struct {
 	loops, flags []string
 	extra        []loop.Spec
-	settle       time.Duration
+	settle       *time.Duration
+	lease        bool
+	cluster      string
+	keys         []func(*options.Flags) error
 	clock        loop.Clock
 	metrics      prometheus.Registerer
 	simulation   *simulation.Config
@@ -58,7 +62,7 @@ func SimulatedNodes(n int) Option {
 }
 
 // Flags sets up the loops with the command's flags, such as "--service-account-private-key-file=sa.key".
-// Those for the kubeconfig, the Lease and the ports have no effect.
+// Those for the kubeconfig and the ports have no effect, and those for the Lease have one only with [Lease].
 func Flags(flags ...string) Option {
 	return func(s *settings) { s.flags = append(s.flags, flags...) }
 }
@@ -67,13 +71,13 @@ func Flags(flags ...string) Option {
 // and the API server's own timestamps keep to the real clock, so start a fake one at the present.
 func Clock(c loop.Clock) Option { return func(s *settings) { s.clock = c } }
 
-// Metrics registers the manager's metrics until it stops. A registry serves one manager at a time. Some names are
-// also controller-runtime's, so wrap its registry in [prometheus.WrapRegistererWithPrefix].
+// Metrics registers the manager's metrics until it stops. Managers that share a registry need a [Cluster] each.
+// Some names are also controller-runtime's, so wrap its registry in [prometheus.WrapRegistererWithPrefix].
 func Metrics(r prometheus.Registerer) Option { return func(s *settings) { s.metrics = r } }
 
 // NamespaceSettle delays the emptying of a deleted namespace. With several API servers, give
-// them 5 seconds to stop admitting content, as the command does.
-func NamespaceSettle(d time.Duration) Option { return func(s *settings) { s.settle = d } }
+// them 5 seconds to stop admitting content, as the command does. That is the default with [Lease], and otherwise it is 0.
+func NamespaceSettle(d time.Duration) Option { return func(s *settings) { s.settle = &d } }
 
 // apply gathers what the options say.
 func apply(opts []Option) (*settings, error) {
@@ -86,6 +90,12 @@ func apply(opts []Option) (*settings, error) {
 	}
 	if s.clock == nil || s.metrics == nil {
 		return nil, errors.New("the clock and the metrics registry may not be nil")
+	}
+	if s.lease && s.simulation != nil {
+		return nil, errors.New("a simulation cannot stand by for a Lease")
+	}
+	if s.cluster != "" {
+		s.metrics = prometheus.WrapRegistererWith(prometheus.Labels{"cluster": s.cluster}, s.metrics)
 	}
 	return s, nil
 }
@@ -117,7 +127,17 @@ func (s *settings) resolve(config *rest.Config) (*options.Config, error) {
 	if err := flags.Select(names...); err != nil {
 		return nil, err
 	}
-	resolved, err := flags.ConfigFor(config, s.settle)
+	for _, use := range s.keys {
+		if err := use(flags); err != nil {
+			return nil, err
+		}
+	}
+	var settle time.Duration
+	if s.lease {
+		flags.Campaign()
+		settle = options.NamespaceSettle
+	}
+	resolved, err := flags.ConfigFor(config, ptr.Deref(s.settle, settle))
 	if err != nil {
 		return nil, err
 	}

@@ -3,7 +3,7 @@ module github.com/minikcm/minikcm/cloud
 go 1.26.0
 
 require (
-	github.com/minikcm/minikcm v0.0.0
+	github.com/minikcm/minikcm v0.2.0
 	github.com/spf13/pflag v1.0.10
 	golang.org/x/text v0.43.0
 	golang.org/x/time v0.15.0

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -17,6 +16,7 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
+	"github.com/minikcm/minikcm/internal/base/panics"
 	"github.com/minikcm/minikcm/internal/base/signal"
 	"github.com/minikcm/minikcm/internal/kube"
 	"github.com/minikcm/minikcm/internal/runtime/events"
@@ -59,7 +59,7 @@ type manager struct {
 
 	life    context.Context
 	fail    context.CancelCauseFunc
-	running sync.WaitGroup
+	running panics.Group
 	changes signal.Broadcast // of caches, loops and discovery
 
 	term    context.Context
@@ -77,6 +77,7 @@ func NewManager(ctx context.Context, specs []Spec, config host.Config) (host.Man
 	m.madeAt = time.Now()
 	m.madeAtOnClock = m.clock.Now()
 	m.life, m.fail = context.WithCancelCause(context.WithoutCancel(ctx))
+	m.running.Fail = m.fail
 	m.passes, m.unsettled, m.sending = m.changes.NewTally(), m.changes.NewTally(), m.changes.NewTally()
 	informers := informer.Options{
 		Reader: m.cluster.Unfenced("shared-informers"), Logger: m.logger, Metrics: m.registry,
@@ -99,7 +100,7 @@ func NewManager(ctx context.Context, specs []Spec, config host.Config) (host.Man
 		}
 	}
 	m.metrics.loads.source.Store(m)
-	m.events = events.Start(m.life, m.sending)
+	m.events = events.Start(m.life, m.sending, m.fail)
 	m.informers.Start()
 	if m.dryRun == nil {
 		for _, l := range m.loops {
@@ -147,7 +148,7 @@ func (m *manager) Lead(ctx context.Context, began time.Time, handover string) (n
 	defer context.AfterFunc(m.life, cancel)()
 	m.term = ctx
 	m.leading.Store(true)
-	var loops sync.WaitGroup
+	loops := panics.Group{Fail: m.fail}
 	for _, l := range m.loops {
 		loops.Go(func() { l.run(ctx, informer.Term{Began: began, Note: handover}) })
 	}
@@ -185,11 +186,22 @@ func (m *manager) handover() string {
 }
 
 func (m *manager) AwaitLoops(ctx context.Context) error {
+	return m.awaitEach(ctx, func(l *Loop) bool { return l.started.Load() })
+}
+
+func (m *manager) AwaitCaches(ctx context.Context) error {
+	return m.awaitEach(ctx, func(l *Loop) bool { return l.cutOff() == nil })
+}
+
+func (m *manager) awaitEach(ctx context.Context, ready func(*Loop) bool) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(m.life, cancel)()
 	var problem error
 	m.changes.Await(ctx, func() bool {
 		problem = nil
 		for _, l := range m.loops {
-			if !l.started.Load() {
+			if !ready(l) {
 				problem = fmt.Errorf("the loop %s has not started: %w", l.spec.Name, cmp.Or(l.problem(true), informer.ErrNotListed))
 			}
 			for _, i := range l.informers {

@@ -5,11 +5,11 @@ import (
 	"time"
 )
 
-// namespaceSettle lets every API server learn that a namespace is going, and stop admitting content, before it is emptied.
-const namespaceSettle = 5 * time.Second
+// NamespaceSettle lets every API server learn that a namespace is going, and stop admitting content, before it is emptied.
+const NamespaceSettle = 5 * time.Second
 
 func (f *Flags) cleanupRows() []row {
-	f.loops.Namespace.Settle = namespaceSettle
+	f.loops.Namespace.Settle = NamespaceSettle
 	threshold := between[int32](math.MinInt32, math.MaxInt32)
 	return []row{
 		{"terminated-pod-gc-threshold", "12500", threshold.into(&f.loops.PodGC.TerminatedThreshold), "Finished pods to keep; 0 or less keeps all"},

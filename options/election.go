@@ -13,7 +13,9 @@ import (
 
 type electionFlags struct {
 	enabled bool
-	lease   leaderelection.Config
+	// embedded is set if a program that embeds the loops wants the election.
+	embedded bool
+	lease    leaderelection.Config
 }
 
 func (f *Flags) electionRows() []row {
@@ -30,6 +32,9 @@ func (f *Flags) electionRows() []row {
 		{"leader-elect-resource-lock", "leases", oneOf("leases").unused(), "Kind of lock; there is no other"},
 	}
 }
+
+// Campaign makes [Flags.ConfigFor] heed the flags of the leader election.
+func (f *Flags) Campaign() { f.election.embedded = true }
 
 func (f *Flags) resolveElection(cfg *Config) error {
 	if !f.election.enabled {

@@ -28,6 +28,15 @@ func (f *Flags) identityRows() []row {
 
 func (f *Flags) resolveIdentity(cfg *Config) error {
 	rootCAFile, keyFile := f.identity.rootCAFile, f.identity.keyFile
+	switch {
+	case f.keys.token != nil && keyFile != "":
+		return errors.New("--service-account-private-key-file: the key is given as bytes too")
+	case f.keys.roots != nil && rootCAFile != "":
+		return errors.New("--root-ca-file: the root CA is given as bytes too")
+	}
+	if f.keys.token != nil {
+		f.loops.TokenSecret.Key = func() (crypto.Signer, error) { return f.keys.token, nil }
+	}
 	if keyFile != "" && f.runs(tokenLoop) {
 		f.loops.TokenSecret.Key = func() (crypto.Signer, error) {
 			return readPEM("service-account-private-key-file", keyFile, tokenKey)
@@ -37,10 +46,14 @@ func (f *Flags) resolveIdentity(cfg *Config) error {
 		}
 	}
 	read := func() (roots, error) {
-		if rootCAFile == "" {
+		switch {
+		case f.keys.roots != nil:
+			return *f.keys.roots, nil
+		case rootCAFile != "":
+			return readPEM("root-ca-file", rootCAFile, publishable)
+		default:
 			return clientRoots(cfg.REST)
 		}
-		return readPEM("root-ca-file", rootCAFile, publishable)
 	}
 	f.loops.RootCA.Bundle = func() ([]byte, error) {
 		current, err := read()
@@ -51,7 +64,11 @@ func (f *Flags) resolveIdentity(cfg *Config) error {
 		return nil
 	}
 	current, err := read()
-	if current.omissions != "" {
+	switch {
+	case current.omissions == "":
+	case f.keys.roots != nil:
+		cfg.warn("The root CA bundle: %s", current.omissions)
+	default:
 		cfg.warn("The root CA bundle of %s: %s", cmp.Or(rootCAFile, "--kubeconfig"), current.omissions)
 	}
 	return err

@@ -13,7 +13,7 @@ func TestALeaderDescribesItselfWithoutPaths(t *testing.T) {
 	f := New()
 	err := f.Parse(strings.Fields("--master=https://u:secret@host --root-ca-file=ca.crt --controllers=*,-job --pod-eviction-timeout=30s"))
 	equal(t, "the error", err, nil)
-	equal(t, "the description", f.describe(), `{"flags":["--controllers=*,-job","--pod-eviction-timeout=30s"],"version":"0.1.0"}`)
+	equal(t, "the description", f.describe(), `{"flags":["--controllers=*,-job","--pod-eviction-timeout=30s"],"version":"0.2.0"}`)
 }
 
 func TestFollow(t *testing.T) {

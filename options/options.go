@@ -56,6 +56,7 @@ type Flags struct {
 	ipam     ipamFlags
 	recycler recyclerFlags
 	cloud    CloudSettings
+	keys     keysInMemory
 }
 
 // A Group is a section of the help.
@@ -105,7 +106,7 @@ func (f *Flags) Select(names ...string) error {
 	return nil
 }
 
-// ConfigFor is [Flags.Config] for loops that run with the given credentials, and with no Lease and no port.
+// ConfigFor is [Flags.Config] for loops that run with the given credentials, with no port, and with no Lease unless [Flags.Campaign] was called.
 // Settle is how long a namespace's deletion waits for other API servers.
 // A loop that is named but lacks something, such as a key, is an error rather than a warning.
 func (f *Flags) ConfigFor(config *rest.Config, settle time.Duration) (*Config, error) {
@@ -115,6 +116,9 @@ func (f *Flags) ConfigFor(config *rest.Config, settle time.Duration) (*Config, e
 	config = rest.CopyConfig(config)
 	return f.resolve(func(cfg *Config) error {
 		cfg.REST = func() (*rest.Config, error) { return rest.CopyConfig(config), nil }
+		if f.election.embedded {
+			return f.resolveElection(cfg)
+		}
 		return nil
 	})
 }

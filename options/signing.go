@@ -2,7 +2,9 @@ package options
 
 import (
 	"crypto/tls"
+	"errors"
 	"fmt"
+	"maps"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
 
@@ -62,6 +64,10 @@ func (f *Flags) resolveSigning(*Config) error {
 			enabled[signer.name] = shared.Current
 		}
 	}
+	if len(enabled) > 0 && len(f.keys.signers) > 0 {
+		return errors.New("the signing CAs are given both as bytes and by --cluster-signing-* flags")
+	}
+	maps.Copy(enabled, f.keys.signers)
 	f.loops.CSRSigning.Signers = enabled
 	return nil
 }
@@ -71,9 +77,16 @@ func loadAuthority(stem string, files pairFiles) (*pemfile.Pair, error) {
 	if pair == nil {
 		return nil, err
 	}
-	// A version 1 certificate cannot say what it is, and verifiers accept it as a root.
-	if leaf := pair.Current().Leaf; leaf.Version >= 3 && !leaf.IsCA {
-		return nil, fmt.Errorf("--%s-cert-file: %s: %q is not a CA, so nobody would trust what it signs", stem, files.cert, leaf.Subject)
+	if err := checkAuthority(pair.Current()); err != nil {
+		return nil, fmt.Errorf("--%s-cert-file: %s: %w", stem, files.cert, err)
 	}
 	return pair, nil
+}
+
+// checkAuthority lets a version 1 certificate pass, since that cannot say what it is, and verifiers accept it as a root.
+func checkAuthority(pair *tls.Certificate) error {
+	if pair.Leaf.Version >= 3 && !pair.Leaf.IsCA {
+		return fmt.Errorf("%q is not a CA, so nobody would trust what it signs", pair.Leaf.Subject)
+	}
+	return nil
 }

@@ -42,6 +42,7 @@ func newCommand(extra ...loop.Spec) *command {
 func newManagerCommand(flags *options.Flags, more ...options.Group) *command {
 	c := newRoot(flags, more...)
 	c.addWhatIf()
+	c.AddCommand(installCommand())
 	return c
 }
 

@@ -47,10 +47,10 @@ func output(t *testing.T, args ...string) (text string, status int) {
 
 func TestQuestionsAreAnswered(t *testing.T) {
 	for line, want := range map[string]string{
-		"--version":                         "minikcm 0.1.0 (Kubernetes v1.37.2)\n",
-		"version":                           "minikcm 0.1.0\nIt serves Kubernetes 1.31 to 1.37",
-		"--version=raw":                     "version=0.1.0 kubernetes=v1.37.2 ",
-		"--concurrent_rc_syncs=2 --version": "minikcm 0.1.0",
+		"--version":                         "Kubernetes v1.37.2+minikcm.0.2.0\n",
+		"version":                           "minikcm 0.2.0\nIt serves Kubernetes 1.31 to 1.37",
+		"--version=raw":                     "version=0.2.0 kubernetes=v1.37.2 ",
+		"--concurrent_rc_syncs=2 --version": "Kubernetes v1.37.2+",
 		"--help":                            "\nLeader election:\n  --leader-elect=true ",
 		"controllers":                       " replicaset-controller ",
 		"controllers --help":                "Usage:\n  minikcm controllers",
@@ -146,7 +146,7 @@ func TestRegistryDescribesTheProcess(t *testing.T) {
 		t.Fatal(err)
 	}
 	missing := map[string]string{
-		"kubernetes_build_info": "v1.37.2", "minikcm_build_info": "0.1.0", "go_goroutines": "", "process_start_time_seconds": "",
+		"kubernetes_build_info": "v1.37.2", "minikcm_build_info": "0.2.0", "go_goroutines": "", "process_start_time_seconds": "",
 	}
 	for _, family := range families {
 		if strings.Contains(family.String(), missing[family.GetName()]) {

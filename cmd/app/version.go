@@ -34,7 +34,8 @@ func (v *versionFlag) Set(s string) error {
 func (v *versionFlag) print(out io.Writer) bool {
 	switch *v {
 	case "true":
-		fmt.Fprintf(out, "minikcm %s (Kubernetes %s)\n", version.Number, version.Kubernetes)
+		// Hosts take the first X.Y.Z for the release of Kubernetes, and choose their flags by it.
+		fmt.Fprintf(out, "Kubernetes %s+minikcm.%s\n", version.Kubernetes, version.Number)
 	case "raw":
 		fmt.Fprintf(out, "version=%s kubernetes=%s commit=%s go=%s platform=%s\n",
 			version.Number, version.Kubernetes, cmp.Or(version.Commit(), "unknown"), runtime.Version(), version.Platform)

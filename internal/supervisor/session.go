@@ -3,12 +3,12 @@ package supervisor
 import (
 	"context"
 	"errors"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/rest"
 
+	"github.com/minikcm/minikcm/internal/base/panics"
 	"github.com/minikcm/minikcm/internal/kube"
 	"github.com/minikcm/minikcm/internal/runtime/host"
 	"github.com/minikcm/minikcm/internal/runtime/informer"
@@ -72,7 +72,7 @@ func (s *session) run(supervisor context.Context) error {
 
 	// The first call of end gives the cause.
 	ctx, end := context.WithCancelCause(supervisor)
-	var monitors sync.WaitGroup
+	monitors := panics.Group{Fail: end}
 	monitors.Go(func() { end(s.awaitRefusal(ctx)) })
 	monitors.Go(func() { s.monitorExpiry(ctx) })
 	monitors.Go(func() { s.monitorRights(ctx) })
@@ -89,7 +89,7 @@ func (s *session) run(supervisor context.Context) error {
 		s.manager.Lead(ctx, time.Time{}, "")
 		end(nil)
 	} else {
-		end(s.leadOneTerm(ctx, supervisor))
+		end(panics.Catch(func() error { return s.leadOneTerm(ctx, supervisor) }))
 	}
 
 	s.cluster.Close()

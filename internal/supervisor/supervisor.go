@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
+	"github.com/minikcm/minikcm/internal/base/panics"
 	"github.com/minikcm/minikcm/internal/base/telemetry"
 	"github.com/minikcm/minikcm/internal/base/timing"
 	"github.com/minikcm/minikcm/internal/kube"
@@ -81,7 +82,7 @@ func Start(ctx context.Context, config Config) (_ *Supervisor, err error) {
 	s.latest.Store(first)
 	go func() {
 		defer close(s.done)
-		s.err = s.runSessions(ctx, first)
+		s.err = panics.Catch(func() error { return s.runSessions(ctx, first) })
 	}()
 	return s, nil
 }
@@ -96,9 +97,31 @@ func (s *Supervisor) Wait() error {
 	return s.err
 }
 
-// AwaitLoops waits until every loop is at work. It fails when ctx ends, or as soon as a list or a watch is refused.
+// AwaitLoops waits until every loop is at work or, with a Lease, would be if this process led.
+// It fails when ctx or the supervisor ends, or as soon as a list or a watch is refused.
 func (s *Supervisor) AwaitLoops(ctx context.Context) error {
-	return s.latest.Load().manager.AwaitLoops(ctx)
+	for {
+		manager := s.latest.Load().manager
+		await := manager.AwaitLoops
+		if s.config.Election != nil {
+			await = manager.AwaitCaches
+		}
+		err := await(ctx)
+		if ctx.Err() != nil || !errors.Is(err, context.Canceled) {
+			return err
+		}
+		select { // The session has ended, and another may follow.
+		case <-s.done:
+			return err
+		case <-time.After(pauseBetweenSessions):
+		}
+	}
+}
+
+// Leading reports whether the loops may write.
+func (s *Supervisor) Leading() bool {
+	current := s.latest.Load()
+	return !current.ended.Load() && current.fence() == nil
 }
 
 // Manager returns the latest session's manager. It works only until its session ends, so ask for it anew each time.

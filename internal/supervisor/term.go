@@ -4,10 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"k8s.io/klog/v2"
+
+	"github.com/minikcm/minikcm/internal/base/panics"
 )
 
 // errSteppedDown ends a session whose leader has made way for the preferred holder of a coordinated election.
@@ -29,11 +30,12 @@ func (s *session) leadOneTerm(ctx, supervisor context.Context) error {
 	stepDown := func(preferred string) { endTerm(fmt.Errorf("%w, %q", errSteppedDown, preferred)) }
 	// Renewals go on after the term's end, so that nobody else leads while the last writes are in flight.
 	renewing, stopRenewing := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopRenewing()
 	var lost error
-	var background sync.WaitGroup
+	background := panics.Group{Fail: endTerm}
 	background.Go(func() {
 		defer endTerm(nil)
-		lost = s.elector.Hold(renewing, stepDown)
+		lost = panics.Catch(func() error { return s.elector.Hold(renewing, stepDown) })
 		if lost != nil {
 			s.cluster.Close()
 		}
@@ -50,6 +52,8 @@ func (s *session) leadOneTerm(ctx, supervisor context.Context) error {
 	switch cause := context.Cause(term); {
 	case lost != nil:
 		return lost
+	case errors.Is(cause, panics.Err):
+		return cause
 	case errors.Is(cause, errSteppedDown):
 		s.releaseLease(ctx, logger, handover)
 		return cause

@@ -26,7 +26,7 @@ func naming(image string) (map[string]string, error) {
 	return map[string]string{"io.containerd.image.name": full, "org.opencontainers.image.ref.name": full}, nil
 }
 
-func writeArchive(output string, index v1.ImageIndex, annotations map[string]string) error {
+func writeArchive(output string, index v1.ImageIndex, namings []map[string]string) error {
 	dir, err := os.MkdirTemp("", "minikcm-image-")
 	if err != nil {
 		return err
@@ -36,8 +36,10 @@ func writeArchive(output string, index v1.ImageIndex, annotations map[string]str
 	if err != nil {
 		return err
 	}
-	if err := folder.AppendIndex(index, layout.WithAnnotations(annotations)); err != nil {
-		return err
+	for _, annotations := range namings {
+		if err := folder.AppendIndex(index, layout.WithAnnotations(annotations)); err != nil {
+			return err
+		}
 	}
 	archive, err := pack(func(w *tar.Writer) error { return addTree(w, "", os.DirFS(dir)) })
 	if err != nil {

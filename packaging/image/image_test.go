@@ -58,7 +58,7 @@ func TestArchive(t *testing.T) {
 	command(t, []string{"CGO_ENABLED=0", "GOOS=linux", "GOARCH=arm64"}, "go", "build", "-o", binary, source)
 	ok(0, os.Link(binary, binary+"-typecheck"))
 	for _, output := range []string{archive, archive + ".again"} {
-		ok(0, run("example.com/minikcm:1", zoneinfo, output, []string{binary}))
+		ok(0, run([]string{"example.com/minikcm:v1.37.2", "example.com/minikcm:v1.36.3"}, zoneinfo, output, []string{binary}))
 	}
 	if !bytes.Equal(ok(os.ReadFile(archive)), ok(os.ReadFile(archive+".again"))) {
 		t.Error("two runs gave different archives")
@@ -66,7 +66,11 @@ func TestArchive(t *testing.T) {
 
 	command(t, nil, "tar", "-C", dir, "-xf", archive)
 	top := ok(layout.ImageIndexFromPath(dir))
-	index := ok(top.ImageIndex(ok(top.IndexManifest()).Manifests[0].Digest))
+	tags := ok(top.IndexManifest()).Manifests
+	if len(tags) != 2 || tags[0].Digest != tags[1].Digest || tags[1].Annotations["io.containerd.image.name"] != "example.com/minikcm:v1.36.3" {
+		t.Fatalf("the archive has the images %+v", tags)
+	}
+	index := ok(top.ImageIndex(tags[0].Digest))
 	if err := validate.Index(index); err != nil {
 		t.Fatal(err)
 	}

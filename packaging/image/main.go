@@ -7,31 +7,36 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"strings"
 )
 
 func main() {
-	name := flag.String("name", "", "the image's name and tag, such as example.com/minikcm:1.0")
+	names := flag.String("name", "", "the image's names and tags, such as example.com/minikcm:v1.37.2, with spaces between them")
 	zoneinfo := flag.String("zoneinfo", "", "Go's lib/time/zoneinfo.zip")
 	output := flag.String("o", "", "the archive to write")
 	flag.Parse()
-	if err := run(*name, *zoneinfo, *output, flag.Args()); err != nil {
+	if err := run(strings.Fields(*names), *zoneinfo, *output, flag.Args()); err != nil {
 		fmt.Fprintln(os.Stderr, "image:", err)
 		os.Exit(1)
 	}
 	fmt.Println(*output)
 }
 
-func run(name, zoneinfo, output string, binaries []string) error {
-	if name == "" || zoneinfo == "" || output == "" || len(binaries) == 0 {
+func run(names []string, zoneinfo, output string, binaries []string) error {
+	if len(names) == 0 || zoneinfo == "" || output == "" || len(binaries) == 0 {
 		return errors.New("usage: image -name NAME:TAG -zoneinfo ZIP -o ARCHIVE BINARY [BINARY]")
 	}
-	annotations, err := naming(name)
-	if err != nil {
-		return err
+	var namings []map[string]string
+	for _, name := range names {
+		annotations, err := naming(name)
+		if err != nil {
+			return err
+		}
+		namings = append(namings, annotations)
 	}
 	index, err := assemble(zoneinfo, binaries)
 	if err != nil {
 		return err
 	}
-	return writeArchive(output, index, annotations)
+	return writeArchive(output, index, namings)
 }

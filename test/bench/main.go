@@ -107,6 +107,7 @@ func main() {
 	stay := flag.Bool("stay", false, "keep the cluster, and run again for each line of flags on standard input, such as: -steps rollout")
 	growth := flag.Bool("growth", false, "in place of the comparison, run "+subject+" on simulated clusters of awkward sizes and shapes")
 	shape := flag.String("shape", "", "with -growth, only the clusters whose name contains this")
+	fleet := flag.Int("fleet", 0, "in place of the comparison, measure examples/fleet with this many empty clusters, such as 50")
 	flag.Parse()
 	klog.SetLogger(klog.New(nil))
 	log.SetFlags(log.Ltime)
@@ -120,6 +121,10 @@ func main() {
 	defer b.Stop()
 	if *growth {
 		b.growth(*shape)
+		return
+	}
+	if *fleet > 0 {
+		b.fleet(*fleet)
 		return
 	}
 	if slices.Contains(steps, "empty") {

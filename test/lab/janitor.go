@@ -40,7 +40,10 @@ func newJanitor(dir string, keepFiles bool) *janitor {
 
 // adopt makes a command that has not yet started end with the cluster.
 func (j *janitor) adopt(cmd *exec.Cmd) {
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: j.killer.Process.Pid}
+	if cmd.SysProcAttr == nil {
+		cmd.SysProcAttr = &syscall.SysProcAttr{}
+	}
+	cmd.SysProcAttr.Setpgid, cmd.SysProcAttr.Pgid = true, j.killer.Process.Pid
 }
 
 func (j *janitor) clear() {

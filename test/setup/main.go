@@ -14,6 +14,7 @@ import (
 func main() {
 	describes := flag.Bool("describe", false, "print the release, and the scenarios that need a newer one")
 	hosts := flag.Bool("hosts", false, "install kubeadm and the kubelet too")
+	kwok := flag.Bool("kwok", false, "install kwok and kwokctl too, and print their folder")
 	flag.Parse()
 	output, err := programs.Find(context.Background(), os.Stderr)
 	if err == nil {
@@ -21,6 +22,9 @@ func main() {
 	}
 	if err == nil && *hosts {
 		err = programs.AddHostPrograms(context.Background(), os.Stderr, output)
+	}
+	if err == nil && *kwok {
+		output, err = programs.FindKwok(context.Background(), os.Stderr)
 	}
 	if err == nil && *describes {
 		output, err = describe()

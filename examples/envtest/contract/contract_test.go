@@ -39,6 +39,12 @@ func TestContract(t *testing.T) {
 		{"projections harm nobody", projections},
 		{"fields that a type lacks", unknownFields},
 		{"one registry", oneRegistry},
+		{"a standby takes over", standby},
+		{"keys as bytes", keysAsBytes},
+		{"bad keys", badKeys},
+		{"nothing is left of a leader", leaderLeavesNothing},
+		{"a panic ends one manager", panicEndsOneManager},
+		{"readiness follows the API server", readiness},
 		{"plug-in", plugIn},
 		{"binary", binary},
 	} {
@@ -60,6 +66,10 @@ func newConfigMap(t testing.TB, c *testbed.Cluster, namespace, name string, owne
 	return m
 }
 
+func ownedBy(owner *corev1.ConfigMap) metav1.OwnerReference {
+	return metav1.OwnerReference{APIVersion: "v1", Kind: "ConfigMap", Name: owner.Name, UID: owner.UID}
+}
+
 func endNamespace(t testing.TB, c *testbed.Cluster, ns *corev1.Namespace) {
 	t.Helper()
 	testbed.Must(t, c.Client.Delete(t.Context(), ns))
@@ -71,7 +81,7 @@ func seeCleanUp(t *testing.T, c *testbed.Cluster) {
 	t.Helper()
 	ns := newNamespace(t, c)
 	owner := newConfigMap(t, c, ns.Name, "owner")
-	newConfigMap(t, c, ns.Name, "dependent", metav1.OwnerReference{APIVersion: "v1", Kind: "ConfigMap", Name: owner.Name, UID: owner.UID})
+	newConfigMap(t, c, ns.Name, "dependent", ownedBy(owner))
 	newConfigMap(t, c, ns.Name, "bystander")
 	testbed.Must(t, c.Client.Delete(t.Context(), owner))
 	c.Await(t, "configmaps/"+ns.Name+"/dependent", "", testbed.Gone)

@@ -1,10 +1,11 @@
-// Package panics keeps one object or one loop from ending the process.
+// Package panics keeps one object, one loop or one cluster from ending the process.
 package panics
 
 import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"sync"
 
 	"k8s.io/klog/v2"
 )
@@ -21,6 +22,29 @@ func Catch(f func() error) (err error) {
 	}()
 	return f()
 }
+
+// Report calls f, and hands a panic to fail as an error.
+func Report(fail func(error), f func()) {
+	err := Catch(func() error {
+		f()
+		return nil
+	})
+	if err != nil {
+		fail(err)
+	}
+}
+
+// Group is a [sync.WaitGroup] whose goroutines hand their panics to Fail.
+type Group struct {
+	Fail    func(error)
+	running sync.WaitGroup
+}
+
+// Go calls f in a new goroutine.
+func (g *Group) Go(f func()) { g.running.Go(func() { Report(g.Fail, f) }) }
+
+// Wait returns when the goroutines have ended.
+func (g *Group) Wait() { g.running.Wait() }
 
 // Log ends a panic with a line in the log. It has to be deferred.
 func Log(logger klog.Logger) {

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -37,6 +38,23 @@ func NewPair(certFile, keyFile string) (*Pair, error) {
 		return nil, err
 	}
 	return pair, nil
+}
+
+// ParsePair is [NewPair] for text that is in no file.
+func ParsePair(certText, keyText []byte) (*tls.Certificate, error) {
+	certificates, err := Certificates(Text(certText))
+	if err != nil {
+		return nil, fmt.Errorf("the certificate: %w", err)
+	}
+	key, err := PrivateKey(Text(keyText))
+	if err != nil {
+		return nil, fmt.Errorf("the key: %w", err)
+	}
+	matched := match(certificates, key)
+	if matched == nil {
+		return nil, errors.New("no certificate matches the key")
+	}
+	return matched, nil
 }
 
 // Current rereads the files and returns the last good pair, which the caller must not change.

@@ -22,7 +22,7 @@ func NewClaim(registry prometheus.Registerer) (*Claim, error) {
 	marker := prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: "minikcm_registry_claim", Help: "Marks a registry that a manager uses."}, nil)
 	err := c.Register(marker)
 	if _, taken := errors.AsType[prometheus.AlreadyRegisteredError](err); taken {
-		return nil, errors.New("another manager is using the metrics registry: give each its own, or its own label with prometheus.WrapRegistererWith")
+		return nil, errors.New("another manager is using the metrics registry: give each its own, or a name of its own with minikcm.Cluster")
 	}
 	return c, err
 }

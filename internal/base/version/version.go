@@ -24,7 +24,7 @@ const (
 const Platform = runtime.GOOS + "/" + runtime.GOARCH
 
 // Number is minikcm's own version. It is a variable so that a packager can set it with -ldflags=-X.
-var Number = "0.1.0"
+var Number = "0.2.0"
 
 // Commit returns the revision that the binary was built from, or "" if the build has no VCS stamp.
 func Commit() string {

@@ -65,7 +65,7 @@ func withSink(t *testing.T, test func(*testing.T, *sink)) {
 		s, changes := &sink{}, &signal.Broadcast{}
 		client, _ := stubserver.Server(s.serve).Connect(t).ForLoop("test", "", false)
 		busy := changes.NewTally()
-		s.Recorder, s.reporter = Start(t.Context(), busy), &Reporter{Client: client}
+		s.Recorder, s.reporter = Start(t.Context(), busy, func(err error) { t.Error(err) }), &Reporter{Client: client}
 		test(t, s)
 		s.Stop()
 		changes.Await(t.Context(), busy.Zero)

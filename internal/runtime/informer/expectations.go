@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/minikcm/minikcm/internal/base/panics"
 	"github.com/minikcm/minikcm/internal/base/timing"
 	"github.com/minikcm/minikcm/internal/kube"
 	"github.com/minikcm/minikcm/loop/meta"
@@ -182,11 +183,12 @@ func (i *Informer) expect(pending *Pending, key meta.Key, patience time.Duration
 	if added == nil {
 		return
 	}
-	time.AfterFunc(patience, func() {
+	askServer := func() {
 		if len(i.waits.take(key, func(w *wait) bool { return w == added })) > 0 && i.compare(i.factory.Life, pending, &key) {
 			pending.Done()
 		}
-	})
+	}
+	time.AfterFunc(patience, func() { panics.Report(i.factory.Fail, askServer) })
 }
 
 // WhenCached calls f once the cache has an object under key, unless cancel is called first.

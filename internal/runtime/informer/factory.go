@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/klog/v2"
 
+	"github.com/minikcm/minikcm/internal/base/panics"
 	"github.com/minikcm/minikcm/internal/base/signal"
 	"github.com/minikcm/minikcm/internal/base/telemetry"
 	"github.com/minikcm/minikcm/internal/base/timing"
@@ -22,11 +23,11 @@ type Options struct {
 	Reader  *kube.Client
 	Logger  klog.Logger
 	Metrics prometheus.Registerer
-	// Life ends the caches. Fail is called with [ErrRestored].
+	// Life ends the caches. Fail is called with [ErrRestored], or after a panic.
 	Life context.Context
 	Fail func(error)
 	// Running counts the factory's goroutines.
-	Running *sync.WaitGroup
+	Running *panics.Group
 	// Changes is told when the health of a cache changes, or the catalog.
 	Changes *signal.Broadcast
 	// Snapshot, unless it is nil, makes each cache list once in place of watching.

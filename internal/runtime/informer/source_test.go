@@ -3,9 +3,12 @@ package informer
 import (
 	"encoding/json"
 	"reflect"
+	"slices"
 	"testing"
 
+	"google.golang.org/protobuf/encoding/protowire"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -30,6 +33,8 @@ func TestWhichCachesAreShared(t *testing.T) {
 		"projected and whole":     {projected, configMaps, false},
 		"two projections":         {projected, projection(), false},
 		"other fields dropped":    {configMaps.Without("data"), configMaps.Without("binaryData"), false},
+		"packed and whole":        {configMaps.Packed(nil), configMaps, false},
+		"two packed ones":         {configMaps.Packed(nil), configMaps.Packed(nil), true},
 		"optional and required":   {configMaps.Optional(), configMaps, false},
 	} {
 		if shared := c.first.sourceID == c.second.sourceID; shared != c.shared {
@@ -45,6 +50,7 @@ func TestWhichCachesServeTheCollector(t *testing.T) {
 		serves bool
 	}{
 		"whole":                    {configMaps, true},
+		"packed":                   {configMaps.Packed(nil), true},
 		"metadata":                 {Metadata(api), true},
 		"without data":             {configMaps.Without("data"), true},
 		"a projection's promise":   {projection("immutable").KeepsMetadata(), true},
@@ -71,6 +77,27 @@ func TestJSONIsTrimmedAsProtobufIs(t *testing.T) {
 		want, protobufErr := new(Factory).Decode(&source, kube.Raw{Data: asProtobuf, Protobuf: true})
 		if jsonErr != nil || protobufErr != nil || !reflect.DeepEqual(got, want) || got.(*corev1.ConfigMap).BinaryData != nil {
 			t.Errorf("%s: JSON gives %v (%v), and protobuf %v (%v)", name, got, jsonErr, want, protobufErr)
+		}
+	}
+}
+
+func TestAPackedCacheDropsManagedFieldsAndNoticesUnknownOnes(t *testing.T) {
+	source := configMaps.Packed(func(protobuf []byte) (meta.Object, error) {
+		m := &corev1.ConfigMap{}
+		return m, m.Unmarshal(protobuf)
+	})
+	stored := &corev1.ConfigMap{Data: map[string]string{"key": "value"}}
+	stored.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: "kubectl"}}
+	known, _ := stored.Marshal()
+	newer := protowire.AppendVarint(protowire.AppendTag(slices.Clone(known), 99, protowire.VarintType), 1)
+	for lacksFields, encoded := range map[bool][]byte{false: known, true: newer} {
+		f := &Factory{}
+		o, err := f.Decode(&source, kube.Raw{Protobuf: true, Data: encoded})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if m := o.(*corev1.ConfigMap); m.ManagedFields != nil || m.Data["key"] != "value" || f.MayLackFields(source.API()) != lacksFields {
+			t.Errorf("got %v, and MayLackFields is not %v", m, lacksFields)
 		}
 	}
 }

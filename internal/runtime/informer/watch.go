@@ -5,7 +5,6 @@ import (
 	"errors"
 	"math/rand/v2"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"github.com/minikcm/minikcm/internal/base/panics"
 	"github.com/minikcm/minikcm/internal/base/timing"
 	"github.com/minikcm/minikcm/internal/kube"
 	"github.com/minikcm/minikcm/loop/meta"
@@ -208,7 +208,7 @@ func (i *Informer) list(ctx context.Context) (string, error) {
 func (f *follower) watch(ctx context.Context) (worked bool, err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	w := &openWatch{Informer: f.Informer, opened: make(chan struct{}), suspect: !f.brokenAt.IsZero(), reached: f.waits.progress().reached}
-	var supervisor sync.WaitGroup
+	supervisor := panics.Group{Fail: f.factory.Fail}
 	supervisor.Go(func() { cancel(w.supervise(ctx)) })
 
 	began, timeout := time.Now(), minWatchTime+rand.N(minWatchTime)

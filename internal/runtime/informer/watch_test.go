@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"reflect"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -19,6 +18,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2/ktesting"
 
+	"github.com/minikcm/minikcm/internal/base/panics"
 	"github.com/minikcm/minikcm/internal/base/signal"
 	"github.com/minikcm/minikcm/internal/base/timing"
 	"github.com/minikcm/minikcm/internal/runtime/stubserver"
@@ -79,7 +79,7 @@ func onWire(t *testing.T, list, watch stubserver.Server, test func(*testing.T, *
 		life, end := context.WithCancelCause(t.Context())
 		f := NewFactory(Options{
 			Reader: stubserver.Server(w.serve).Connect(t).Unfenced("test"), Logger: logger, Metrics: prometheus.NewRegistry(),
-			Life: life, Fail: end, Running: &sync.WaitGroup{}, Changes: &signal.Broadcast{},
+			Life: life, Fail: end, Running: &panics.Group{Fail: end}, Changes: &signal.Broadcast{},
 		})
 		api := meta.API{Group: "example.com", Version: "v1", Kind: "ConfigMap", Resource: "things"}
 		w.Informer = f.For(new(Typed(api, reflect.TypeFor[*corev1.ConfigMap]()).Optional()))
