@@ -10,7 +10,8 @@ import (
 // This file has what a program needs to run the managers of real clusters.
 
 // Lease has the manager stand by until it holds kube-controller-manager's Lease, and release that when it is stopped.
-// [Start] then returns once the caches are filled, whoever leads. The --leader-elect-* [Flags] name and time the Lease.
+// [Start] then returns once the API server has answered, and [Manager.Ready] tells the rest.
+// The --leader-elect-* [Flags] name and time the Lease.
 //
 // The holder keeps every other manager idle, so give it Loops("*") or a Lease of its own.
 func Lease() Option { return func(s *settings) { s.lease = true } }

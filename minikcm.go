@@ -105,6 +105,9 @@ func (m *Manager) awaitLoops(ctx context.Context) error {
 	if _, err := m.supervisor.Reader().Do(ctx, kube.Request{Method: http.MethodGet, Path: "/version"}); err != nil {
 		return fmt.Errorf("reaching the API server: %w", err)
 	}
+	if m.config.Election != nil {
+		return nil // A standby's loops are not at work, and one cache that cannot be filled must not keep a leader from its host.
+	}
 	return m.supervisor.AwaitLoops(ctx)
 }
 

@@ -119,7 +119,7 @@ func (m *manager) add(spec Spec) error {
 	l.reporter = &events.Reporter{Component: spec.Name, Client: l.asLoop, Logger: l.logger}
 	l.pool = queue.NewPool(queue.Options{
 		Workers: cmp.Or(spec.Workers, defaultWorkers), Clock: m.clock, AwaitReady: l.awaitContact, Busy: m.passes, Hasty: m.dryRun != nil,
-		RefusalPause: spec.RefusalPause,
+		RefusalPause: spec.RefusalPause, Fail: m.fail,
 	})
 	if err := l.setUp(); err != nil {
 		return fmt.Errorf("setting up the loop %s: %w", spec.Name, err)
@@ -186,14 +186,6 @@ func (m *manager) handover() string {
 }
 
 func (m *manager) AwaitLoops(ctx context.Context) error {
-	return m.awaitEach(ctx, func(l *Loop) bool { return l.started.Load() })
-}
-
-func (m *manager) AwaitCaches(ctx context.Context) error {
-	return m.awaitEach(ctx, func(l *Loop) bool { return l.cutOff() == nil })
-}
-
-func (m *manager) awaitEach(ctx context.Context, ready func(*Loop) bool) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(m.life, cancel)()
@@ -201,7 +193,7 @@ func (m *manager) awaitEach(ctx context.Context, ready func(*Loop) bool) error {
 	m.changes.Await(ctx, func() bool {
 		problem = nil
 		for _, l := range m.loops {
-			if !ready(l) {
+			if !l.started.Load() {
 				problem = fmt.Errorf("the loop %s has not started: %w", l.spec.Name, cmp.Or(l.problem(true), informer.ErrNotListed))
 			}
 			for _, i := range l.informers {

@@ -22,6 +22,9 @@ var gateDefaults = map[string]bool{
 	coordinatedElectionGate: false, certificateUIDGate: true, proxyUIDGate: true, flagzGate: true, statuszGate: true,
 }
 
+// servingRotationGate is on by default, and installers still turn it on. Kubelets' serving certificates are always signed.
+const servingRotationGate = "RotateKubeletServerCertificate"
+
 const allAlpha, allBeta = "AllAlpha", "AllBeta"
 
 func (f *Flags) gateRows() []row {
@@ -63,7 +66,8 @@ func (f *Flags) resolveGates(cfg *Config) error {
 	for _, g := range f.gates {
 		_, ofProcess := gateDefaults[g.name]
 		_, ofLoop := f.loops.Gates[gates.Gate(g.name)]
-		if !ofProcess && !ofLoop && g.name != allAlpha && g.name != allBeta {
+		alreadySo := g == gate{servingRotationGate, true}
+		if !ofProcess && !ofLoop && !alreadySo && g.name != allAlpha && g.name != allBeta {
 			ignored = append(ignored, g.name)
 		}
 	}

@@ -115,7 +115,11 @@ func (f *Flags) ConfigFor(config *rest.Config, settle time.Duration) (*Config, e
 	f.cloud.Inspecting = true
 	config = rest.CopyConfig(config)
 	return f.resolve(func(cfg *Config) error {
-		cfg.REST = func() (*rest.Config, error) { return rest.CopyConfig(config), nil }
+		cfg.REST = func() (*rest.Config, error) {
+			// The files are read for each session, since client-go would follow them with a goroutine that outlives the manager.
+			loaded := rest.CopyConfig(config)
+			return loaded, rest.LoadTLSFiles(loaded)
+		}
 		if f.election.embedded {
 			return f.resolveElection(cfg)
 		}

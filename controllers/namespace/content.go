@@ -21,7 +21,8 @@ import (
 var pods = loop.Offer{API: pod.Resource.API(), Verbs: []string{"list", "delete", "deletecollection"}}
 
 // empty deletes what it can, and returns what is left. While something that remained last time still does, the other
-// kinds need no look. Nothing is left only if one pass has seen every kind that the API server then served to be empty.
+// kinds need no look. Nothing is left only if one pass has seen every kind that the API server then served to be empty,
+// by a list that began after the deletion had settled.
 func (c *controller) empty(p *loop.Pass, ns *corev1.Namespace, d *deletion) *leftovers {
 	left := &leftovers{}
 	overdue := d.swept != nil && !p.Now().Before(d.sweptAt.Add(resweepPeriod))

@@ -1,6 +1,7 @@
 package namespace
 
 import (
+	"strings"
 	"sync"
 	"time"
 
@@ -31,7 +32,10 @@ type answer struct {
 
 // unusedSince reports whether a list that began after a time has found no object of a kind in any namespace.
 func (c *controller) unusedSince(p *loop.Pass, offer loop.Offer, since time.Time) bool {
-	if !offer.Allows("list") || c.emptying.Count(true) < severalNamespaces {
+	// Without a time to settle, a create that was admitted before the deletion could land after the shared list.
+	// An extension's server might answer a list of all namespaces with only some of them.
+	kubernetesOwn := !strings.Contains(offer.Group, ".") || strings.HasSuffix(offer.Group, ".k8s.io")
+	if c.Settle == 0 || !kubernetesOwn || !offer.Allows("list") || c.emptying.Count(true) < severalNamespaces {
 		return false
 	}
 	a, isNew := c.unused.answerAbout(offer.API, since)

@@ -13,15 +13,24 @@ import (
 
 func TestNamespacesThatGoTogetherShareTheListsOfUnusedKinds(t *testing.T) {
 	const together = 10
-	start := func(w *looptest.World, objects ...string) {
+	startWith := func(w *looptest.World, settle time.Duration, objects ...string) {
 		for i := range together {
 			w.Add(terminating(fmt.Sprint("preview-", i)))
 		}
 		w.Add(objects...)
 		w.Delay(looptest.Get("namespace/*"), time.Millisecond) // A shared list must begin later than the deletions have settled.
-		w.Start(loop.Spec{Workers: together + 1, Setup: Config{}.Setup})
+		w.Start(loop.Spec{Workers: together + 1, Setup: Config{Settle: settle}.Setup})
 		w.Advance(100 * time.Millisecond)
 	}
+	start := func(w *looptest.World, objects ...string) { startWith(w, time.Millisecond, objects...) }
+	t.Run("nothing is shared without a time to settle", func(t *testing.T) {
+		looptest.Test(t, func(w *looptest.World) {
+			startWith(w, 0)
+			w.ExpectCount("namespace/*", 0)
+			expectRequests(w, looptest.List("cronjob -n preview-0"), 1, 2)
+			expectRequests(w, looptest.List("cronjob -n preview-1"), 1, 2)
+		})
+	})
 	t.Run("one list serves all, and a kind that is used anywhere is listed in each", func(t *testing.T) {
 		looptest.Test(t, func(w *looptest.World) {
 			start(w, terminating("shop"), secret)

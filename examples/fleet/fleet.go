@@ -44,8 +44,8 @@ func (f *fleet) scan(ctx context.Context) error {
 	}
 	for name, kubeconfig := range files {
 		previous := f.tenants[name]
-		if previous != nil && previous.kubeconfig == kubeconfig {
-			continue
+		if previous != nil && (kubeconfig == previous.kubeconfig || kubeconfig == "") {
+			continue // A file that is empty or unreadable is probably being written.
 		}
 		ctx, stop := context.WithCancel(ctx)
 		t := &tenant{kubeconfig: kubeconfig, stop: stop, stopped: make(chan struct{})}
@@ -70,10 +70,14 @@ func (f *fleet) manage(ctx context.Context, name string, t *tenant) {
 		return
 	}
 	for delay := time.Second; ctx.Err() == nil; delay = min(2*delay, time.Minute) {
+		began := time.Now()
 		manager, err := minikcm.Start(ctx, config, append([]minikcm.Option{minikcm.Cluster(name)}, f.options...)...)
 		if err == nil {
 			t.manager.Store(manager)
 			err = manager.Wait()
+		}
+		if time.Since(began) > time.Hour {
+			delay = time.Second
 		}
 		if ctx.Err() == nil {
 			log.Printf("Trying %q again in %v: %q", name, delay, err)

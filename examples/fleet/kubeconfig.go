@@ -15,13 +15,17 @@ import (
 const maxSize = 1 << 20
 
 // readFolder leaves out hidden files, among them those of a mounted Secret, and all that is no plain file or link to one.
-// A file that cannot be read counts as empty.
+// A file that cannot be read is given as empty.
 func readFolder(folder string) (map[string]string, error) {
 	entries, err := os.ReadDir(folder)
 	files := map[string]string{}
 	for _, entry := range entries {
 		path := filepath.Join(folder, entry.Name())
-		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && !strings.HasPrefix(entry.Name(), ".") {
+		switch info, err := os.Stat(path); {
+		case strings.HasPrefix(entry.Name(), "."), errors.Is(err, os.ErrNotExist):
+		case err != nil:
+			files[entry.Name()] = ""
+		case info.Mode().IsRegular():
 			files[entry.Name()] = readStart(path)
 		}
 	}
@@ -57,5 +61,9 @@ func parse(text string) (*rest.Config, error) {
 			return nil, fmt.Errorf("it names the local file %s; kubectl config view --raw --flatten embeds keys", *path)
 		}
 	}
-	return clientcmd.NewNonInteractiveClientConfig(*kubeconfig, "", &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+	config, err := clientcmd.NewNonInteractiveClientConfig(*kubeconfig, "", &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+	if err != nil { // The error may quote a proxy's password.
+		return nil, errors.New("its current context lacks a usable server, proxy or user; kubectl version says why")
+	}
+	return config, nil
 }

@@ -32,7 +32,8 @@ func TestWhatCouldUseTheHostsRightsIsRefused(t *testing.T) {
 		{kubeconfig("", "client-key: key"), "local file key"},
 		{kubeconfig("certificate-authority: ca", ""), "local file ca"},
 		{kubeconfig("", "token: [secret]"), "not a kubeconfig"},
-		{"kind: Config", "no configuration"},
+		{"kind: Config", "lacks a usable server"},
+		{kubeconfig(`proxy-url: "socks9://user:secret@127.0.0.1"`, ""), "lacks a usable server"},
 		{"", "empty"},
 		{kubeconfig("", "") + strings.Repeat(" ", maxSize), "larger than"},
 	} {
@@ -50,6 +51,19 @@ func TestAFileIsReadAsEditorsSaveIt(t *testing.T) {
 	} {
 		if config, err := parse(text); err != nil || config.BearerToken != "secret" {
 			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
+
+func TestFlagsThatCannotServeEveryClusterAreRefused(t *testing.T) {
+	for flag, want := range map[string]string{
+		"--cluster-signing-key-file=ca.key":         "one key",
+		"--service-account-private-key-file=sa.key": "one key",
+		"--root-ca-file=ca.crt":                     "one key",
+		"--leader-elekt":                            "leader-elekt",
+	} {
+		if err := checkFlags([]string{flag}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", flag, err, want)
 		}
 	}
 }

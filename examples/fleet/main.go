@@ -5,11 +5,16 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
+	"fmt"
 	"log"
 	"net"
 	"net/http"
+	"os"
 	"os/signal"
+	"runtime/debug"
+	"strings"
 	"syscall"
 	"time"
 
@@ -17,6 +22,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/minikcm/minikcm"
+	"github.com/minikcm/minikcm/options"
 )
 
 func main() {
@@ -25,9 +31,13 @@ func main() {
 	if flag.NArg() == 0 {
 		log.Fatal("usage: fleet [-listen ADDRESS] FOLDER [flags of kube-controller-manager]")
 	}
-	listener, err := net.Listen("tcp", *address)
-	if err != nil {
+	_, folderErr := os.ReadDir(flag.Arg(0))
+	listener, listenErr := net.Listen("tcp", *address)
+	if err := errors.Join(folderErr, listenErr, checkFlags(flag.Args()[1:])); err != nil {
 		log.Fatal(err)
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50) // The command does the same. The library leaves the collector to its host.
 	}
 	registry := prometheus.NewRegistry()
 	f := &fleet{
@@ -51,6 +61,16 @@ func main() {
 		}
 		pause(ctx, time.Second)
 	}
+}
+
+// checkFlags refuses keys and CAs, since a certificate or a token that one tenant has had signed would be valid for all.
+func checkFlags(flags []string) error {
+	for _, arg := range flags {
+		if name, _, _ := strings.Cut(arg, "="); strings.HasPrefix(name, "--") && strings.HasSuffix(name, "-file") {
+			return fmt.Errorf("%s would give every cluster one key or CA", name)
+		}
+	}
+	return options.New().Parse(flags)
 }
 
 func pause(ctx context.Context, d time.Duration) {

@@ -8,6 +8,8 @@ import (
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/connrotation"
+
+	"github.com/minikcm/minikcm/internal/base/panics"
 )
 
 // WithOwnConnections returns a config whose connections client-go shares with no other, and a function that closes them, idle or not.
@@ -19,8 +21,11 @@ func WithOwnConnections(config *rest.Config) (own *rest.Config, closeAll func())
 	}
 	dialer := connrotation.NewDialer(own.Dial)
 	var closed atomic.Bool
-	own.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
-		conn, err := dialer.DialContext(ctx, network, address)
+	own.Dial = func(ctx context.Context, network, address string) (conn net.Conn, err error) {
+		err = panics.Catch(func() (err error) { // net/http dials on a goroutine of its own.
+			conn, err = dialer.DialContext(ctx, network, address)
+			return err
+		})
 		// A dial can outlast the request that began it, and so the session.
 		if closed.Load() {
 			dialer.CloseAll()

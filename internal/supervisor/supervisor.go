@@ -97,16 +97,10 @@ func (s *Supervisor) Wait() error {
 	return s.err
 }
 
-// AwaitLoops waits until every loop is at work or, with a Lease, would be if this process led.
-// It fails when ctx or the supervisor ends, or as soon as a list or a watch is refused.
+// AwaitLoops waits until every loop is at work. It fails when ctx or the supervisor ends, or as soon as a list or a watch is refused.
 func (s *Supervisor) AwaitLoops(ctx context.Context) error {
 	for {
-		manager := s.latest.Load().manager
-		await := manager.AwaitLoops
-		if s.config.Election != nil {
-			await = manager.AwaitCaches
-		}
-		err := await(ctx)
+		err := s.latest.Load().manager.AwaitLoops(ctx)
 		if ctx.Err() != nil || !errors.Is(err, context.Canceled) {
 			return err
 		}

@@ -26,10 +26,7 @@ func (b *bench) fleet(clusters int) {
 		"go", "build", "-trimpath", "-ldflags=-s -w", "-o", program, "."))
 	check(os.Mkdir(folder, 0o700))
 	kubeconfig := must(os.ReadFile(b.Path("controller-manager.conf")))
-	// With the keys, the loops are those of upstream's run.
-	host := b.Run(program, "-listen", address, folder, "--leader-elect=false", "--use-service-account-credentials",
-		"--cluster-signing-cert-file="+b.Path("ca.crt"), "--cluster-signing-key-file="+b.Path("ca.key"),
-		"--service-account-private-key-file="+b.Path("sa.key"))
+	host := b.Run(program, "-listen", address, folder, "--leader-elect=false", "--use-service-account-credentials")
 	add := func(i int) {
 		name := fmt.Sprint("cluster-", i)
 		check(os.WriteFile(filepath.Join(folder, "."+name), kubeconfig, 0o600))

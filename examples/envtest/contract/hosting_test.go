@@ -43,6 +43,7 @@ func standby(t *testing.T, c *testbed.Cluster) {
 	leader := c.Manage(t, minikcm.Lease())
 	awaitLeader(t, leader)
 	standby := c.Manage(t, minikcm.Lease(), minikcm.Loops("serviceaccount"))
+	testbed.Eventually(t, standby.Ready)
 	ns := newNamespace(t, c)
 	owner := newConfigMap(t, c, ns.Name, "owner")
 	newConfigMap(t, c, ns.Name, "dependent", ownedBy(owner))
@@ -167,6 +168,8 @@ func leaderLeavesNothing(t *testing.T, c *testbed.Cluster) {
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
 	var open atomic.Int64
 	config, registry := rest.CopyConfig(c.Config), prometheus.NewRegistry()
+	config.CertFile, config.KeyFile = testbed.File(t, config.CertData), testbed.File(t, config.KeyData)
+	config.CertData, config.KeyData = nil, nil
 	config.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := new(net.Dialer).DialContext(ctx, network, address)
 		if err != nil {
@@ -232,6 +235,10 @@ func panicEndsOneManager(t *testing.T, c *testbed.Cluster) {
 		cancel()
 		wantError(t, err, "panic: in the transport")
 	}
+	config := rest.CopyConfig(c.Config)
+	config.Dial = func(context.Context, string, string) (net.Conn, error) { panic("in the dialer") }
+	_, err := minikcm.Start(t.Context(), config)
+	wantError(t, err, "panic: in the dialer")
 	seeCleanUp(t, c)
 }
 

@@ -19,7 +19,6 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
-	"github.com/minikcm/minikcm/internal/base/panics"
 	"github.com/minikcm/minikcm/internal/base/signal"
 	"github.com/minikcm/minikcm/internal/kube"
 	"github.com/minikcm/minikcm/internal/runtime/queue"
@@ -108,11 +107,10 @@ func (s *series) Tenant() string { return s.topic.namespace }
 func Start(ctx context.Context, busy *signal.Tally, fail func(error)) *Recorder {
 	r := &Recorder{seed: maphash.MakeSeed(), topics: map[topicID]*topic{}, waiting: map[string]int{}}
 	r.ctx, r.stop = context.WithCancel(ctx)
-	r.pool = queue.NewPool(queue.Options{Workers: senders, Clock: clock.RealClock{}, Busy: busy, AwaitReady: func() bool { return r.ctx.Err() == nil }})
-	r.queue = queue.New(r.pool, nil, func(s *series, turn *queue.Turn) (result queue.Result) {
-		panics.Report(fail, func() { result = r.deliver(s, turn) })
-		return result
+	r.pool = queue.NewPool(queue.Options{
+		Workers: senders, Clock: clock.RealClock{}, Busy: busy, Fail: fail, AwaitReady: func() bool { return r.ctx.Err() == nil },
 	})
+	r.queue = queue.New(r.pool, nil, r.deliver)
 	r.pool.Start(func() {})
 	return r
 }

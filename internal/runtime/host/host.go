@@ -40,8 +40,6 @@ type Manager interface {
 
 	// AwaitLoops waits until every loop is at work. It fails when ctx or the manager ends, or as soon as a list or a watch is refused.
 	AwaitLoops(ctx context.Context) error
-	// AwaitCaches is AwaitLoops for a manager that may be a standby: it waits only until every loop's caches are filled.
-	AwaitCaches(ctx context.Context) error
 	// AwaitPresent waits until the loops' caches show all that the API server holds now.
 	AwaitPresent(ctx context.Context) error
 	// Settle lets the loops do at once all that is due at the present time, and all that follows from it. It is for a host that

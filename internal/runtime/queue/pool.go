@@ -8,6 +8,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/minikcm/minikcm/internal/base/fair"
+	"github.com/minikcm/minikcm/internal/base/panics"
 	"github.com/minikcm/minikcm/internal/base/signal"
 	"github.com/minikcm/minikcm/internal/base/timing"
 )
@@ -36,6 +37,8 @@ type Options struct {
 	RefusalPause time.Duration
 	// Hasty makes [Queue.AddAfter] wait for nothing.
 	Hasty bool
+	// Fail is told of a worker's panic, after which the pool cannot be trusted.
+	Fail func(error)
 }
 
 // Pool is the workers that the queues of one loop share.
@@ -151,7 +154,7 @@ func (p *Pool) startWorker() {
 	if p.started && !p.stopped && p.workers < p.Workers && hasWork {
 		p.workers++
 		p.Busy.Add()
-		go p.work()
+		go panics.Report(p.Fail, p.work)
 	}
 }
 
