@@ -108,7 +108,12 @@ func (c *controller) deletePod(p *loop.Pass, o *observed, target *pod.Pod) error
 			c.sets.Event(p, o.StatefulSet, "RecreatingTerminatedPod", "StatefulSet %s is recreating terminated Pod %s", loop.KeyOf(o), target.Name)
 		}
 	}
-	return c.report(p, o, "Delete", "Pod "+target.Name, c.pods.Children.Delete(c.whyDelete(p, o, target), target))
+	var options []loop.DeleteOption
+	if target.NodeName == "" {
+		// The API server gives no grace period to a pod that is bound while it is being deleted, so it could run beside its successor.
+		options = append(options, loop.IfUnchanged())
+	}
+	return c.report(p, o, "Delete", "Pod "+target.Name, c.pods.Children.Delete(c.whyDelete(p, o, target), target, options...))
 }
 
 func (c *controller) whyDelete(p *loop.Pass, o *observed, target *pod.Pod) *loop.Pass {

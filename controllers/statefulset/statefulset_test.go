@@ -68,6 +68,10 @@ func TestPods(t *testing.T) {
 			w.ExpectFindings("statefulset/db", "*not ready: 1 of 1", "*It goes on only when each pod is available*")
 		},
 	}, {
+		Name:  "a pod without a node is deleted only if it has not been bound since",
+		Given: []string{looptest.With(db, `{spec: {replicas: 0}}`), revisionOne, member("db-0", `{spec: {nodeName: null}}`)},
+		Want:  []looptest.Call{looptest.Delete("pod/db-0").With(`{preconditions: {resourceVersion: "*"}}`), deleted, statuses},
+	}, {
 		Name:  "the next pod waits for minReadySeconds",
 		Given: []string{looptest.With(db, `{spec: {replicas: 2, minReadySeconds: 10}}`), revisionOne, member("db-0")},
 		For:   9500 * time.Millisecond,

@@ -88,7 +88,7 @@ func secondThoughts(tr *trial) func() {
 	tr.awaitPods(1)
 	return func() {
 		db.Patch(tr.t, "spec: {replicas: 2}")
-		tr.awaitPods(2) // The API server gives no grace period to a pod that is bound while it is being deleted.
+		tr.awaitPods(2)
 		second := witness.Find[*corev1.Pod](tr.view(), "db-1").UID
 		tr.require(func(v view) error {
 			left := pods(v, func(p *corev1.Pod) bool { return p.UID == second })
