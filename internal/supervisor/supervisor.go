@@ -142,7 +142,7 @@ func (s *Supervisor) runSessions(ctx context.Context, current *session) error {
 		err := current.run(ctx)
 		_, everAccepted := current.cluster.Refusal()
 		switch {
-		case errors.As(err, new(loopFailure)):
+		case errors.As(err, new(loopFailure)), errors.Is(err, panics.Err):
 			return err
 		case ctx.Err() != nil:
 			return nil
