@@ -47,7 +47,7 @@ func (x *trial) hugeRollout(ns string) func() error {
 	d.Patch(x.T, "spec: {template: {metadata: {labels: {release: next}}}}")
 	lab.Eventually(x.T, "the rollout has begun", d.Shows("{.status.observedGeneration}", "2"))
 	d.Patch(x.T, "spec: {replicas: %d}", x.size)
-	return lab.All(d.Shows("{.status.observedGeneration} {.status.availableReplicas} {.status.updatedReplicas}", "3 3 "),
+	return lab.All(d.Shows("{.status.observedGeneration} {.status.availableReplicas} {.status.updatedReplicas}", "3 3"),
 		budget.Shows("{.status.expectedPods} {.status.desiredHealthy} {.status.disruptionsAllowed}", fmt.Sprint(x.size, x.size/2, 0)))
 }
 
@@ -74,6 +74,6 @@ func (x *trial) hugeJob(mode string, parallelism int) func(string) func() error 
 		job := scene.Create(x.T, x.c, ns, `{apiVersion: batch/v1, kind: Job, metadata: {name: huge}, spec: {
   completions: %d, backoffLimit: %[1]d, parallelism: %d, completionMode: %s,
   template: {spec: {restartPolicy: Never, containers: [{name: app, image: app}]}}}}`, x.size, parallelism, mode)
-		return lab.All(job.Shows("{.status.ready} {.status.conditions}", "3 "), scene.HasEvent(x.T, x.c, job, "FailedCreate"))
+		return lab.All(job.Shows("{.status.ready} {.status.conditions}", "3"), scene.HasEvent(x.T, x.c, job, "FailedCreate"))
 	}
 }
