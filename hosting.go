@@ -16,7 +16,8 @@ import (
 // The holder keeps every other manager idle, so give it Loops("*") or a Lease of its own.
 func Lease() Option { return func(s *settings) { s.lease = true } }
 
-// Cluster names the cluster in each log line, and in the label "cluster" of each metric. Managers with different names can share a registry.
+// Cluster names the cluster in each log line, and in the label "cluster" of each metric.
+// Managers with different names can share a registry.
 func Cluster(name string) Option { return func(s *settings) { s.cluster = name } }
 
 // RootCA gives, as PEM, the CAs by which pods know the API server. Without it they are those of the rest.Config.

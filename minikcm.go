@@ -36,7 +36,8 @@ type Manager struct {
 // Start runs loops in this process until ctx ends or [Manager.Stop] is called, and returns when they are at work.
 // By default they are those that finish deletions: the garbage collector, the namespace loop and the protection loops.
 //
-// Without [Lease], nothing else may be running the same loops. It opens no port, and logs to ctx's logger.
+// With [Lease] it returns sooner, and may stand by. Without that, nothing else may be running the same loops.
+// It opens no port, and logs to ctx's logger.
 func Start(ctx context.Context, config *rest.Config, opts ...Option) (*Manager, error) {
 	m, err := start(ctx, config, opts)
 	if err != nil {

@@ -106,7 +106,8 @@ func (f *Flags) Select(names ...string) error {
 	return nil
 }
 
-// ConfigFor is [Flags.Config] for loops that run with the given credentials, with no port, and with no Lease unless [Flags.Campaign] was called.
+// ConfigFor is [Flags.Config] for loops that run with the given credentials, and with no port.
+// They have no Lease unless [Flags.Campaign] was called.
 // Settle is how long a namespace's deletion waits for other API servers.
 // A loop that is named but lacks something, such as a key, is an error rather than a warning.
 func (f *Flags) ConfigFor(config *rest.Config, settle time.Duration) (*Config, error) {
